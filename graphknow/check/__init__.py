@@ -1,0 +1,1 @@
+"""The write checks: JSON Schema and SHACL."""

@@ -1,0 +1,1 @@
+"""What users can do. Each module is handed a caller, and does one job for it."""

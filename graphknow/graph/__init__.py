@@ -1,0 +1,1 @@
+"""The graph: a projection of the ledger into Oxigraph, and SPARQL over it."""

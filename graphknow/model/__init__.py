@@ -1,0 +1,1 @@
+"""Values, names and pure conversions. Nothing here touches a store."""

@@ -1,0 +1,50 @@
+"""The one JSON-LD context, read into tables."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from graphknow.model.assets import CONTEXTS
+
+CONTEXT: dict[str, Any] = json.loads((CONTEXTS / "graphknow.jsonld").read_bytes())["@context"]
+
+FIELD: str = CONTEXT["@vocab"]
+PREFIXES: dict[str, str] = {
+    name: value
+    for name, value in CONTEXT.items()
+    if not name.startswith("@") and isinstance(value, str) and value.endswith((":", "/", "#"))
+}
+
+GK = PREFIXES["gk"]
+TYPE = PREFIXES["type"]
+ENTITY = PREFIXES["entity"]
+AGENT = PREFIXES["agent"]
+PROV = PREFIXES["prov"]
+RDF = PREFIXES["rdf"]
+RDFS = PREFIXES["rdfs"]
+XSD = PREFIXES["xsd"]
+SH = PREFIXES["sh"]
+
+
+def expand_prefix(text: str) -> str:
+    """`type:paper` as a full IRI. As in JSON-LD, anything else stays as it is."""
+    prefix, colon, rest = text.partition(":")
+    if colon and prefix in PREFIXES and not rest.startswith("//"):
+        return PREFIXES[prefix] + rest
+    return text
+
+
+# The envelope's terms, each with its predicate.
+FACT_TERMS: dict[str, str] = {
+    name: expand_prefix(definition["@id"])
+    for name, definition in {
+        "subject": CONTEXT["subject"],
+        "confidence": CONTEXT["confidence"],
+        **CONTEXT["Fact"]["@context"],
+    }.items()
+}
+FACT = expand_prefix(CONTEXT["Fact"]["@id"])
+RELATION = expand_prefix(CONTEXT["Relation"]["@id"])
+NULL = expand_prefix(CONTEXT["Null"]["@id"])
+INDEX = expand_prefix("gk:index")

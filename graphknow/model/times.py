@@ -1,0 +1,121 @@
+"""Times and durations. Inside the store both are whole microseconds; times count from 1970 in UTC."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+
+from graphknow.errors import Invalid, shown
+
+Moment = datetime | date | str | float
+Duration = timedelta | str | float
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _TICK
+LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _TICK
+
+_UNITS = {
+    name: size
+    for names, size in (
+        ("ms", SECOND // 1000),
+        ("s sec secs second seconds", SECOND),
+        ("m min mins minute minutes", 60 * SECOND),
+        ("h hr hrs hour hours", 3600 * SECOND),
+        ("d day days", DAY),
+        ("w week weeks", 7 * DAY),
+    )
+    for name in names.split()
+}
+_NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,9})?"
+_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
+_PARTS = re.compile(rf"(?:{_PART.pattern}){{1,6}}")
+_ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd]){{0,2}})(?:t((?:{_NUMBER}[hms]){{1,3}}))?")
+
+
+def to_datetime(time: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time)
+
+
+def from_datetime(moment: datetime) -> int:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
+
+
+@lru_cache(maxsize=4096)
+def _format_second(second: int) -> str:
+    return to_datetime(second * SECOND).isoformat()[:19]
+
+
+def format_time(time: int) -> str:
+    """ISO 8601 in UTC, which is also an xsd:dateTime."""
+    second, fraction = divmod(time, SECOND)
+    return f"{_format_second(second)}.{fraction:06}Z" if fraction else f"{_format_second(second)}Z"
+
+
+def parse_time(value: object, field: str, *, end_of_day: bool = False) -> int:
+    """An ISO 8601 time. No zone means UTC; a date alone is its first or, on request, its last instant."""
+    text = value.isoformat() if isinstance(value, date) else value
+    try:
+        if not isinstance(text, str):
+            raise ValueError
+        text = text.strip().upper()
+        time = from_datetime(datetime.fromisoformat(text))
+    except ValueError:
+        raise Invalid(
+            f"{field}: {shown(value)} is not an ISO 8601 time. Write 2027-01-04T10:00:00Z or 2027-01-04."
+        ) from None
+    if end_of_day and len(text) <= len("2027-01-04"):
+        time += DAY - 1
+    return _in_range(time, field)
+
+
+def _in_range(time: int, field: str) -> int:
+    if not EARLIEST <= time <= LATEST:
+        raise Invalid(f"{field}: the time falls outside the years 1 to 9999.")
+    return time
+
+
+def parse_moment(value: object, field: str, now: int, *, end_of_day: bool = False) -> int:
+    """A time in a call: as `parse_time`, or seconds since 1970, "now", or a duration ago such as "2h"."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < LATEST:
+        return _in_range(round(value * SECOND), field)
+    if isinstance(value, str):
+        text = value.strip().lower().removesuffix(" ago")
+        if text == "now":
+            return now
+        if (ago := _length_of(text)) is not None:
+            return _in_range(now - ago, field)
+    return parse_time(value, field, end_of_day=end_of_day)
+
+
+def parse_duration(value: object, field: str) -> int:
+    """A positive length of time: seconds, a timedelta, "90m", "7d" or "PT1H"."""
+    length = None
+    if isinstance(value, timedelta):
+        length = value // _TICK
+    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < LATEST:
+        length = round(value * SECOND)
+    elif isinstance(value, str):
+        text = value.strip().lower()
+        length = _length_of(text + "s" if re.fullmatch(_NUMBER, text) else text)
+    if length is None or not 0 < length <= LATEST:
+        raise Invalid(
+            f'{field}: {shown(value)} is not a positive duration. Write seconds, or "90m", "7d" or "PT1H" '
+            "(months and years have no fixed length: use days)."
+        )
+    return length
+
+
+def _length_of(text: str) -> int | None:
+    if iso := _ISO_DURATION.fullmatch(text):
+        text = iso[1] + (iso[2] or "")
+    if not _PARTS.fullmatch(text):
+        return None
+    parts = _PART.findall(text)
+    if any(unit not in _UNITS for _, unit in parts):
+        return None
+    return sum(round(float(number) * _UNITS[unit]) for number, unit in parts)
