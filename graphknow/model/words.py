@@ -1,0 +1,102 @@
+"""Text as the index holds it, and the terms of a question.
+
+The index splits at ASCII punctuation, lowers ASCII letters and stems English. All else is done here.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from graphknow.model.jsontext import dumps
+
+# Han, kana, Hangul, Thai, Lao, Myanmar and Khmer: each character is a token, and a word is a phrase.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
+    "\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+_IDEOGRAPH = re.compile("[\u3400-\u9fff\U00020000-\U0003ffff]")
+# Accents, Hebrew and Arabic vowel points, variation selectors and soft breaks. Other marks spell words.
+_IGNORED = re.compile(
+    "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u065f\u0670"
+    "\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+# Letters that Unicode does not decompose.
+_PLAIN_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h", "þ": "th"}
+_ESCAPE = re.compile(r"\\(?:u....|.)")
+_OWN_NAMESPACE = re.compile(r'"(?:iri://(?:entity|agent)/|urn:graphknow:type:)')
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+TOKEN = re.compile("[a-z0-9\x80-\U0010ffff]+")
+
+_FILLER_TEXT = """a about an and are as at be been but by can could did do does for from had has have how i if in
+    into is it its me my of on or our s should so t than that the their them then there these they this to us
+    was we were what when where which who whom whose why will with would you your
+    的 了 是 在 吗 呢 吧 和 有 个 什 么 哪 多 少 谁 怎 我 你 们 何 什么 多少 怎么 哪里 です ます すか"""
+_FILLERS = frozenset(_FILLER_TEXT.split())
+_LONE_IDEOGRAPH_WEIGHT = 0.3
+
+
+class _Folding(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        kind = unicodedata.category(character)
+        if _IGNORED.match(character):
+            folded = ""
+        elif kind == "So" or (kind[0] in "LMN" and _UNSPACED.match(character)):
+            folded = f" {character} "
+        elif kind[0] in "LMN":
+            bare = _IGNORED.sub("", unicodedata.normalize("NFD", character.casefold()))
+            folded = _PLAIN_LETTERS.get(bare, bare)
+        else:
+            folded = " "
+        self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+
+
+def fold(text: str) -> str:
+    """`text` without accents or variant forms, and with a space around each unspaced character."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_FOLDING)
+
+
+def searchable(value: Any) -> str:
+    """The keys and values of JSON, as text for the index."""
+    text = dumps(value).decode()
+    if "\\" in text:
+        text = _ESCAPE.sub(" ", text)
+    return fold(_OWN_NAMESPACE.sub(" ", text))
+
+
+def label_text(label: str) -> str:
+    """A label as text for the index. PostalAddress is found by "postal address" too."""
+    spaced = _HUMP.sub(" ", label)
+    return fold(label if spaced == label else f"{label} {spaced}")
+
+
+class Term(NamedTuple):
+    tokens: tuple[str, ...]
+    weight: float = 1.0
+
+
+def tokens_of(text: str) -> list[str]:
+    return TOKEN.findall(fold(text).lower())
+
+
+def terms_of(tokens: list[str]) -> list[Term]:
+    """What to look for, each once. Words such as "what" and "the" count only when there is nothing else."""
+    terms: list[Term] = []
+    for unspaced, group in groupby(tokens, lambda token: _UNSPACED.match(token) is not None):
+        run = list(group)
+        if not unspaced or len(run) == 1:
+            terms += (Term((token,)) for token in run)
+            continue
+        terms += (Term(pair) for pair in pairwise(run))
+        if len(run) > 2:
+            # A longer run is a sentence, which may hold words of one character.
+            terms += (Term((token,), _LONE_IDEOGRAPH_WEIGHT) for token in run if _IDEOGRAPH.match(token))
+    telling = [term for term in terms if "".join(term.tokens) not in _FILLERS]
+    return list(dict.fromkeys(telling or terms))
