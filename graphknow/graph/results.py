@@ -1,0 +1,170 @@
+"""What a query gives back: rows, a truth value or triples. Terms become Python values when read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any, overload
+
+import pyoxigraph as ox
+
+from graphknow.errors import Invalid, LimitExceeded, did_you_mean, shown
+from graphknow.model.context import FIELD, PREFIXES
+from graphknow.model.terms import Term, to_python
+
+Solution = ox.QuerySolution | tuple[Term | None, ...]
+
+ROW_FORMATS = ("json", "xml", "csv", "tsv")
+TRIPLE_FORMATS = ("turtle", "ntriples", "rdfxml", "jsonld")
+_SHOWN_ITEMS = 20
+
+
+class Row(Mapping[str, Any]):
+    """One solution, by variable name. An unbound variable gives None."""
+
+    __slots__ = ("_positions", "_terms")
+
+    def __init__(self, positions: dict[str, int], terms: Solution) -> None:
+        self._positions = positions
+        self._terms = terms
+
+    def __getitem__(self, variable: str) -> Any:
+        return to_python(self._terms[self._positions[variable]])
+
+    def term(self, variable: str) -> Term | None:
+        """The exact pyoxigraph term."""
+        return self._terms[self._positions[variable]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Row, (self._positions, tuple(self._terms))
+
+
+class _ListLike(Sequence[Any]):
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return list(self) == list(other) if isinstance(other, list | _ListLike) else NotImplemented
+
+    def __repr__(self) -> str:
+        more = f" and {len(self) - _SHOWN_ITEMS:,} more" if len(self) > _SHOWN_ITEMS else ""
+        return f"{list(self[:_SHOWN_ITEMS])!r}{more}"
+
+
+class Rows(_ListLike):
+    """The answer to a SELECT: a list of `Row`."""
+
+    __slots__ = ("_positions", "solutions", "variables")
+
+    def __init__(self, variables: Sequence[str], solutions: Sequence[Solution]) -> None:
+        self.variables = list(variables)
+        self.solutions = solutions
+        self._positions = {name: position for position, name in enumerate(variables)}
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> Rows: ...
+    def __getitem__(self, index: int | slice) -> Row | Rows:
+        if isinstance(index, slice):
+            return Rows(self.variables, self.solutions[index])
+        return Row(self._positions, self.solutions[index])
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(Row, repeat(self._positions), self.solutions)
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Rows, (self.variables, [tuple(solution) for solution in self.solutions])
+
+
+class Triples(_ListLike):
+    """The answer to a CONSTRUCT or DESCRIBE: a list of (subject, predicate, object)."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Sequence[ox.Triple]) -> None:
+        self.terms = terms
+
+    @overload
+    def __getitem__(self, index: int) -> tuple[Any, Any, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Triples: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        return Triples(self.terms[index]) if isinstance(index, slice) else to_python(self.terms[index])
+
+    def __iter__(self) -> Iterator[tuple[Any, Any, Any]]:
+        return map(to_python, self.terms)
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Triples, (self.terms,)
+
+
+Answer = Rows | bool | Triples
+
+
+def serialize(answer: Answer, format: str) -> bytes:
+    """An answer in a W3C syntax: one of ROW_FORMATS, or for triples one of TRIPLE_FORMATS.
+
+    Triples asked for in a row format come as the columns subject, predicate and object.
+    """
+    if format not in ROW_FORMATS + TRIPLE_FORMATS:
+        known = ROW_FORMATS + TRIPLE_FORMATS
+        raise Invalid(
+            f"format: {shown(format)} is not one of {', '.join(known)}.{did_you_mean(format, known)}"
+        )
+    if isinstance(answer, Triples):
+        if format in TRIPLE_FORMATS:
+            return _write_triples(answer, format)
+        answer = Rows(("subject", "predicate", "object"), [tuple(triple) for triple in answer.terms])
+    if format in TRIPLE_FORMATS:
+        raise Invalid(
+            f"format: {format} is for the triples of CONSTRUCT and DESCRIBE. Use {', '.join(ROW_FORMATS)}."
+        )
+    # Oxigraph writes only the results that it has made or read, so ours pass through its TSV reader.
+    try:
+        results = ox.parse_query_results(_as_tsv(answer), ox.QueryResultsFormat.TSV)
+        return results.serialize(format=ox.QueryResultsFormat.from_extension(format)) or b""
+    except (OSError, MemoryError) as error:
+        raise LimitExceeded(f"the answer cannot be written as {format}: {error}. Select less.") from None
+
+
+def _write_triples(triples: Triples, format: str) -> bytes:
+    syntax = {
+        "turtle": ox.RdfFormat.TURTLE,
+        "ntriples": ox.RdfFormat.N_TRIPLES,
+        "rdfxml": ox.RdfFormat.RDF_XML,
+        "jsonld": ox.RdfFormat.JSON_LD,
+    }[format]
+    prefixes = {"": FIELD, **PREFIXES} if format == "turtle" else None
+    try:
+        return ox.serialize(triples.terms, format=syntax, prefixes=prefixes) or b""
+    except OSError as error:
+        raise Invalid(f"format: {format} cannot hold these triples ({error}). Use turtle.") from None
+
+
+def _as_tsv(answer: Rows | bool) -> str:
+    if isinstance(answer, bool):
+        return "true" if answer else "false"
+    lines = ["\t".join(f"?{name}" for name in answer.variables)]
+    lines += ("\t".join(map(_cell, solution)) for solution in answer.solutions)
+    return "\n".join(lines) + "\n"
+
+
+def _cell(term: Term | None) -> str:
+    if type(term) is ox.Triple:
+        return f"<<( {term} )>>"
+    return "" if term is None else str(term)

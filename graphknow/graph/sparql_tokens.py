@@ -1,0 +1,116 @@
+"""Splits SPARQL into tokens and measures it against the limits. The grammar is left to Oxigraph."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from graphknow.errors import LimitExceeded, QueryError, shown
+from graphknow.model import limits
+
+_TOKEN = re.compile(
+    r"(?:[ \t\r\n]++|#[^\r\n]*+)*+(?:"
+    r"(?P<variable>[?$][^\x00-/:-@\[-^`{-\xb6]++)"
+    r"|(?P<iri><(?:[^<>\"{}|^`\\\x00-\x20]|\\[uU])*+>)"
+    r'|(?P<string>"""(?:[^"\\]++|\\.|"(?!""))*+"""|' + r"'''(?:[^'\\]++|\\.|'(?!''))*+'''"
+    r'|"(?:[^"\\\r\n]++|\\.)*+"|' + r"'(?:[^'\\\r\n]++|\\.)*+')"
+    r"|(?P<private>graph:agent/[\w%/-]++(?:\.++[\w%/-]++)*+)"
+    r"|(?P<name>(?:[^\x00-@\[-^`{-\xbf][^\x00-,/:-@\[-^`{-\xb6]{0,255}+)?:"
+    r"(?:(?!-)(?:\.*+(?:[^\x00-$&-,./;-@\[-^`{-\xb6]|\\.))++)?)"
+    r"|(?P<number>[0-9]*+\.?[0-9]++(?:[eE][+-]?[0-9]++)?|[0-9]++)"
+    r"|(?P<word>[A-Za-z][A-Za-z0-9_]*+)"
+    r"|(?P<language>@[A-Za-z0-9-]++)"
+    r"|(?P<mark><<|>>|&&|\|\||\^\^|.)|\Z)",
+    re.DOTALL,
+)
+_CLOSER = {"(": ")", "{": "}", "[": "]", "<<": ">>"}
+_OPERANDS = frozenset({"variable", "iri", "string", "name", "number", "language"})
+# Each of these deepens the tree that Oxigraph walks by recursion.
+_OPERATORS = frozenset([*"+-*/|^!.;,({[", "||", "&&", "<<"])
+# Oxigraph's parser reads what stands inside these twice, so that nesting them takes exponential time.
+_REREAD = frozenset({"SUBSTR", "REGEX", "REPLACE", "GROUP_CONCAT", "!"})
+_SAFE_NESTING = 12
+_SAFE_OPERATORS = 250
+
+
+class Token(NamedTuple):
+    kind: str
+    text: str  # A word is in upper case.
+    start: int
+    end: int
+    inside: str  # The innermost open bracket, or nothing.
+    depth: int
+    is_data: bool  # Within the braces of VALUES, INSERT DATA or DELETE DATA.
+
+
+class Scan(NamedTuple):
+    tokens: list[Token]
+    risky: bool
+
+
+def place(text: str, offset: int) -> str:
+    """An offset as messages name it."""
+    return f"line {text.count(chr(10), 0, offset) + 1}, column {offset - text.rfind(chr(10), 0, offset)}"
+
+
+def scan(text: str) -> Scan:
+    """The tokens of `text`, and whether it might crash or hang the parser although within the limits."""
+    tokens: list[Token] = []
+    brackets = [""]
+    position = operators = deepest = data_depth = 0
+    data_follows = doubtful = False
+    while (match := _TOKEN.match(text, position)) and (kind := match.lastgroup):
+        start, position = match.span(kind)
+        word = match[kind]
+        if kind == "word":
+            word = word.upper()
+            data_follows = data_follows or word in ("VALUES", "DATA")
+        elif kind == "iri" and brackets[-1] == "(" and not data_depth and _ends_operand(tokens[-1]):
+            # In an expression this "<" is less-than; in a collection it opens an IRI.
+            doubtful = True
+            if word[1] in "?$=" or "&&" in word:
+                kind, word, position = "mark", "<", start + 1
+        elif kind == "mark" and word == _CLOSER.get(brackets[-1]):
+            brackets.pop()
+            data_depth = 0 if len(brackets) <= data_depth else data_depth
+        elif word in ('"', "'"):
+            raise QueryError(f"{place(text, start)}: the text in quotes never ends. Close it with {word}.")
+        tokens.append(Token(kind, word, start, position, brackets[-1], len(brackets) - 1, data_depth > 0))
+        if kind == "mark":
+            operators += word in _OPERATORS and not data_depth
+            if word in _CLOSER:
+                if data_follows and word == "{":
+                    data_follows, data_depth = False, data_depth or len(brackets)
+                brackets.append(word)
+                deepest = max(deepest, len(brackets) - 1)
+                _check_nesting(deepest)
+        elif not data_depth and brackets[-1] == "(" and len(tokens) > 1 and _ends_operand(tokens[-2]):
+            operators += 1  # A member of a collection stands for two triple patterns.
+    if operators > limits.QUERY_OPERATORS:
+        raise LimitExceeded(
+            f"the query has over {limits.QUERY_OPERATORS:,} patterns and operators. "
+            "Put long lists in VALUES, or split the query."
+        )
+    if doubtful:
+        # The parser may see brackets and operators where we saw an IRI, a string or a comment.
+        deepest = sum(map(text.count, _CLOSER))
+        operators = sum(map(text.count, _OPERATORS))
+    elif len(brackets) > 1:
+        _refuse_unclosed(text, tokens, brackets)
+    return Scan(tokens, deepest > _SAFE_NESTING or operators > _SAFE_OPERATORS)
+
+
+def _ends_operand(token: Token) -> bool:
+    return token.kind in _OPERANDS or token.text in (")", "}", "]", ">>", "TRUE", "FALSE")
+
+
+def _check_nesting(depth: int) -> None:
+    if depth > limits.QUERY_NESTING:
+        raise LimitExceeded(f"the query is nested deeper than {limits.QUERY_NESTING} levels. Flatten it.")
+
+
+def _refuse_unclosed(text: str, tokens: list[Token], brackets: list[str]) -> None:
+    opener = next(t for t in reversed(tokens) if t.text == brackets[-1] and t.depth == len(brackets) - 2)
+    raise QueryError(
+        f"{place(text, opener.start)}: this {shown(opener.text)} is never closed. Add {_CLOSER[opener.text]}"
+    )
