@@ -35,6 +35,7 @@ _RANGES = {
     "cited_by": (1, 1000),
     "challenged": (-1, 0),
     "failed": (-1, 0),
+    "unstated": (0.01, 0.99),
     "decay_days": _DAYS,
     "half_life_days": _DAYS,
     "touched_days": _DAYS,
@@ -63,6 +64,7 @@ class Policy:
     record_weight: float = 0.5
     half_life_days: float = 365
     min_lead: float = 0.05
+    unstated: float = 0.7
 
     health: Table = field(default_factory=lambda: _HEALTH)
     touched_days: float = 30

@@ -1,0 +1,94 @@
+"""What a calibration knows: how often each agent is right, and how it errs."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+from typing import NamedTuple
+
+from graphknow.model.fusion import within_reason
+
+# What is assumed of an agent weighs as much as this many of its graded claims.
+PRIOR_CLAIMS = 2
+
+
+class Level(NamedTuple):
+    """An agent's claims at about one stated confidence."""
+
+    stated: float
+    observed: float
+    claims: int
+
+
+@dataclass(frozen=True)
+class Trust:
+    """An agent's record. The three counts say what graded its claims."""
+
+    accuracy: float
+    benchmarks: int = 0
+    feedback: int = 0
+    agreement: int = 0
+    levels: tuple[Level, ...] = ()
+
+    def reliability(self, stated: float | None) -> float:
+        """The chance that a claim of this agent is right."""
+        if stated is None or not self.levels:
+            return self.accuracy
+        near = min(self.levels, key=lambda level: abs(level.stated - stated))
+        return within_reason(near.observed + stated - near.stated)
+
+    @cached_property
+    def usual(self) -> float:
+        """The accuracy of the claims that state a confidence."""
+        claims = sum(level.claims for level in self.levels)
+        return (
+            sum(level.observed * level.claims for level in self.levels) / claims if claims else self.accuracy
+        )
+
+
+def smoothed(right: float, claims: float, assumed: float) -> float:
+    return (right + PRIOR_CLAIMS * assumed) / (claims + PRIOR_CLAIMS)
+
+
+def levels_of(graded: Iterable[tuple[float, float]]) -> tuple[Level, ...]:
+    """From pairs of stated confidence and grade. A thin level leans on the agent's overall bias."""
+    tenths: dict[int, list[tuple[float, float]]] = {}
+    for pair in graded:
+        tenths.setdefault(round(pair[0] * 10), []).append(pair)
+    sums = [(*map(sum, zip(*pairs, strict=True)), len(pairs)) for _, pairs in sorted(tenths.items())]
+    bias = smoothed(sum(right - stated for stated, right, _ in sums), sum(count for *_, count in sums), 0)
+    return tuple(
+        Level(stated / count, smoothed(right, count, within_reason(stated / count + bias)), count)
+        for stated, right, count in sums
+    )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """How one field is answered. Only a field with a small set of values has more than `choices`."""
+
+    choices: int
+    values: Sequence[Hashable] = ()
+    priors: Sequence[float] = ()
+    # For each agent and each value that it names: the chance of that answer under each true value.
+    confusion: Mapping[str, Sequence[Sequence[float]]] | None = None
+
+    @cached_property
+    def log_likelihoods(self) -> dict[tuple[str, Hashable], list[float]]:
+        return {
+            (agent, said): [log(chance) for chance in row]
+            for agent, rows in (self.confusion or {}).items()
+            for said, row in zip(self.values, rows, strict=True)
+        }
+
+    @cached_property
+    def precision(self) -> dict[tuple[str, Hashable], float]:
+        """The chance that a value is true, given only that one agent named it."""
+        found = {}
+        for agent, rows in (self.confusion or {}).items():
+            for index, (said, row) in enumerate(zip(self.values, rows, strict=True)):
+                joint = [prior * chance for prior, chance in zip(self.priors, row, strict=True)]
+                found[agent, said] = joint[index] / sum(joint)
+        return found
