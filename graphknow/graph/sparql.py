@@ -84,7 +84,9 @@ def _filled(source: str, shape: Outline, values: dict[str, object], base: str | 
         shape.named_graphs,
         shape.system_graphs,
     )
-    pieces, fillings, position = [], [], 0
+    pieces: list[str] = []
+    fillings = []
+    position = size = 0
     for slot in shape.slots:
         filling = _value_text(values[slot.parameter], slot) if slot.parameter else ""
         if "<graph:" in filling:
@@ -96,7 +98,8 @@ def _filled(source: str, shape: Outline, values: dict[str, object], base: str | 
         fillings.append(slot.pattern.replace("{}", filling))
         pieces += (source[position : slot.start], fillings[-1])
         position = slot.end
-        if len(filling) > 256 and sum(map(len, fillings)) > limits.RECORD_BYTES:
+        size += len(filling)
+        if size > limits.RECORD_BYTES:
             raise LimitExceeded(
                 f"the parameters come to over {limits.RECORD_BYTES:,} characters. Pass fewer."
             )

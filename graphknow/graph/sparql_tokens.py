@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from graphknow.errors import LimitExceeded, QueryError, shown
@@ -15,12 +16,12 @@ _TOKEN = re.compile(
     r'|(?P<string>"""(?:[^"\\]++|\\.|"(?!""))*+"""|' + r"'''(?:[^'\\]++|\\.|'(?!''))*+'''"
     r'|"(?:[^"\\\r\n]++|\\.)*+"|' + r"'(?:[^'\\\r\n]++|\\.)*+')"
     r"|(?P<private>graph:agent/[\w%/-]++(?:\.++[\w%/-]++)*+)"
-    r"|(?P<name>(?:[^\x00-@\[-^`{-\xbf][^\x00-,/:-@\[-^`{-\xb6]{0,255}+)?:"
+    r"|(?P<name>(?:[^\x00-@\[-^`{-\xbf][^\x00-,/:-@\[-^`{-\xb6]{0,255}+(?<!\.))?:"
     r"(?:(?!-)(?:\.*+(?:[^\x00-$&-,./;-@\[-^`{-\xb6]|\\.))++)?)"
     r"|(?P<number>[0-9]*+\.?[0-9]++(?:[eE][+-]?[0-9]++)?|[0-9]++)"
     r"|(?P<word>[A-Za-z][A-Za-z0-9_]*+)"
     r"|(?P<language>@[A-Za-z0-9-]++)"
-    r"|(?P<mark><<|>>|&&|\|\||\^\^|.)|\Z)",
+    r"|(?P<mark><<|>>|!=|&&|\|\||\^\^|.)|\Z)",
     re.DOTALL,
 )
 _CLOSER = {"(": ")", "{": "}", "[": "]", "<<": ">>"}
@@ -29,8 +30,10 @@ _OPERANDS = frozenset({"variable", "iri", "string", "name", "number", "language"
 _OPERATORS = frozenset([*"+-*/|^!.;,({[", "||", "&&", "<<"])
 # Oxigraph's parser reads what stands inside these twice, so that nesting them takes exponential time.
 _REREAD = frozenset({"SUBSTR", "REGEX", "REPLACE", "GROUP_CONCAT", "!"})
-_SAFE_NESTING = 12
-_SAFE_OPERATORS = 250
+_SAFE_REREADS = 8
+_SAFE_NESTING = 5
+# Planning a join takes cubic time, and a thread may have a small stack.
+_SAFE_OPERATORS = 200
 
 
 class Token(NamedTuple):
@@ -93,11 +96,18 @@ def scan(text: str) -> Scan:
         )
     if doubtful:
         # The parser may see brackets and operators where we saw an IRI, a string or a comment.
-        deepest = sum(map(text.count, _CLOSER))
-        operators = sum(map(text.count, _OPERATORS))
-    elif len(brackets) > 1:
+        might_nest = sum(map(text.count, _CLOSER)) > _SAFE_NESTING
+        return Scan(tokens, might_nest or sum(map(text.count, _OPERATORS)) > _SAFE_OPERATORS)
+    if len(brackets) > 1:
         _refuse_unclosed(text, tokens, brackets)
-    return Scan(tokens, deepest > _SAFE_NESTING or operators > _SAFE_OPERATORS)
+    return Scan(tokens, operators > _SAFE_OPERATORS or (deepest > 3 and _might_multiply(tokens)))
+
+
+def _might_multiply(tokens: list[Token]) -> bool:
+    rereads = sum(token.text in _REREAD for token in tokens)
+    # What stands left of IN is copied for each member of the list.
+    copies = sum(left.text == ")" and right.text in ("IN", "NOT") for left, right in pairwise(tokens))
+    return rereads > _SAFE_REREADS or copies > 2
 
 
 def _ends_operand(token: Token) -> bool:

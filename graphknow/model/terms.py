@@ -81,7 +81,7 @@ def to_python(term: Term | None) -> Any:
         return term.value if datatype == _STRING else _typed_value(term, datatype)
     if type(term) is ox.BlankNode:
         return BlankNode(term)
-    return None if term is None else tuple(map(to_python, term))  # type: ignore[arg-type]
+    return None if term is None else tuple(map(to_python, term))
 
 
 _matchers: dict[str, Callable[[str], object]] = {}
