@@ -1,0 +1,127 @@
+"""The `graphknow` command: finds the command that was called, and turns failures into exit statuses."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphknow.cli.output import note
+from graphknow.errors import GraphknowError, did_you_mean, shown
+
+_COMMANDS = Path(__file__).with_name("commands")
+_SECTIONS = {
+    "Start": "demo stats",
+    "Write": "add relate put load update publish retract reaffirm",
+    "Read": "get find query describe search recall frame run export",
+    "Check": "schemas shapes contexts validate",
+    "Trace": "lineage impact duplicates history log registry",
+    "Weigh": "feedback explain conflicts believe calibrate policy health",
+    "Share": "graphs agents shares intents",
+    "Keep": "backup check erase",
+}
+_KILLED_BY = 128
+
+
+def _is_command(name: str) -> bool:
+    return name.isidentifier() and not name.startswith("_")
+
+
+class _Commands(click.Group):
+    """Imports only the module of the command that is called, so that start-up stays short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(file.stem for file in _COMMANDS.glob("*.py") if _is_command(file.stem))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.commands.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, known = args[0], self.list_commands(ctx)
+        if name not in known and not name.startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {shown(name)}.{did_you_mean(name, known)}")
+        return super().resolve_command(ctx, args)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and (option := args[0].partition("=")[0]) in ("--store", "--agent", "--json"):
+            ctx.fail(f"{option} goes after the command's name: graphknow stats {option} ...")
+        return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in sections(self.list_commands(ctx)).items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (f"{name:10}", found.get_short_help_str(120))
+                        for name, found in commands.items()
+                        if found
+                    ]
+                )
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except GraphknowError as error:
+            note(f"Error: {error}")
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            ctx.exit(_KILLED_BY + signal.SIGINT)
+        except BrokenPipeError:
+            _drop_output()
+            ctx.exit(_KILLED_BY + signal.SIGPIPE)
+        except OSError as error:
+            note(f"Error: {error.filename or 'input or output'}: {error.strerror or error}.")
+            _drop_output()
+            ctx.exit(1)
+
+
+def _drop_output() -> None:
+    """Python flushes stdout again as it exits, and would report the same failure with a traceback."""
+    with suppress(io.UnsupportedOperation):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def sections(names: list[str]) -> dict[str, list[str]]:
+    """The commands under their headings in the help and the reference."""
+    grouped = {
+        title: [name for name in listed.split() if name in names] for title, listed in _SECTIONS.items()
+    }
+    placed = {name for group in grouped.values() for name in group}
+    grouped["More"] = [name for name in names if name not in placed]
+    return {title: group for title, group in grouped.items() if group}
+
+
+@click.group(cls=_Commands, name="graphknow", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="graphknow", message="%(package)s %(version)s")
+def main() -> None:
+    """The knowledge store that a team of AI agents shares: validated facts in, SPARQL out.
+
+    \b
+    Examples:
+      graphknow demo
+      graphknow add facts.jsonl
+      graphknow find --type paper --where year=1999
+    """

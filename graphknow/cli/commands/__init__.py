@@ -1,0 +1,1 @@
+"""One module a command: `graphknow NAME` is `command` in NAME.py."""

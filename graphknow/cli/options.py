@@ -1,0 +1,151 @@
+"""The options that commands share, as decorators."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from functools import wraps
+from typing import Any
+
+import click
+
+import graphknow
+from graphknow.errors import Invalid, shown
+from graphknow.model import jsontext
+
+Callback = Callable[..., None]
+Decorator = Callable[[Callback], Callback]
+
+DEFAULT_STORE = ".graphknow"
+
+
+def _not_blank(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    # An unset shell variable must not turn an agent into the operator, or the current folder into a store.
+    if value is not None and not value.strip():
+        raise click.BadParameter("it is empty. Give a value, or leave the option out.")
+    return value
+
+
+store_option = click.option(
+    "--store",
+    metavar="DIR",
+    envvar="GRAPHKNOW_STORE",
+    default=DEFAULT_STORE,
+    callback=_not_blank,
+    help=f"The store. Default: $GRAPHKNOW_STORE, else {DEFAULT_STORE}.",
+)
+agent_option = click.option(
+    "--agent",
+    metavar="NAME",
+    envvar="GRAPHKNOW_AGENT",
+    callback=_not_blank,
+    help="Act as this agent. Default: $GRAPHKNOW_AGENT, else the operator.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+graph_option = click.option(
+    "--graph",
+    metavar="NAME",
+    help='The graph to write to: a name, an IRI or "private". Default: graph:facts.',
+)
+_as_of_option = click.option(
+    "--as-of", metavar="TIME", help="Read what the store knew then: 2027-01-04T10:00Z, or 2h (ago)."
+)
+
+
+def _decorated(callback: Callback, decorators: Iterable[Decorator]) -> Callback:
+    for decorator in reversed(list(decorators)):
+        callback = decorator(callback)
+    return callback
+
+
+def with_store(*, create: bool = False, as_of: bool = False) -> Decorator:
+    """Adds --store, --agent and --json, and calls the command with the open handle and `as_json`.
+
+    `create` is for commands that make sense on a new store. `as_of` adds --as-of.
+    """
+
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def call(store: str, agent: str | None, as_of: str | None = None, **arguments: Any) -> None:
+            with graphknow.open(store, agent=agent, create=create) as kg:
+                callback(kg if as_of is None else kg.at(as_of), **arguments)
+
+        return _decorated(
+            call, [*([_as_of_option] if as_of else []), store_option, agent_option, json_option]
+        )
+
+    return decorate
+
+
+def parse_value(text: str) -> Any:
+    """A value typed in a shell: JSON if it is JSON (1999, true, "1999"), else the text itself."""
+    try:
+        return jsontext.parse(text)
+    except Invalid:
+        return text
+
+
+def parse_pairs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    """A click callback that reads repeated KEY=VALUE words."""
+    parsed: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key := key.strip()) or not equals:
+            raise click.BadParameter(f"{shown(pair)} is not KEY=VALUE. Write one such as year=1999.")
+        if key in parsed:
+            raise click.BadParameter(f"{shown(key)} is given twice. Keep one.")
+        parsed[key] = parse_value(value)
+    return parsed
+
+
+_FILTERS: dict[str, dict[str, Any]] = {
+    "type": {"metavar": "TYPE", "help": "Of this type."},
+    "producer": {"metavar": "AGENT", "help": "Written by this agent."},
+    "subject": {"metavar": "NAME", "help": "About this entity or IRI."},
+    "where": {
+        "metavar": "FIELD=VALUE",
+        "multiple": True,
+        "callback": parse_pairs,
+        "help": "With this payload value, read as JSON if it is JSON. Repeat for more fields.",
+    },
+    "since": {"metavar": "TIME", "help": "Stamped at or after this time: 2027-01-04, or 2h (ago)."},
+    "until": {"metavar": "TIME", "help": "Stamped at or before this time."},
+    "min_confidence": {"metavar": "0..1", "type": float, "help": "At least this confident."},
+    "state": {"metavar": "STATE", "help": "draft, open, tested, confirmed or deprecated."},
+    "tag": {"metavar": "TAG", "help": "With this tag."},
+    "scenario": {"metavar": "NAME", "help": "In this scenario."},
+    "geo": {"metavar": "PLACE", "help": "With this place in its geographic scope."},
+    "valid_at": {"metavar": "TIME", "help": "Holding in the world at this time."},
+    "graph": {"metavar": "NAME", "help": 'In this graph: a name, an IRI or "private".'},
+    "history": {"is_flag": True, "help": "Include deprecated facts."},
+}
+
+
+def _once(ctx: click.Context, param: click.Parameter, values: tuple[Any, ...]) -> Any:
+    # Left to itself, click keeps the last of a repeated option and drops the others without a word.
+    if len(values) > 1:
+        raise click.BadParameter("it is given twice. Keep one.")
+    return values[0] if values else None
+
+
+def with_filters(*, without: Collection[str] = ()) -> Decorator:
+    """Adds the filters of `find`, and calls the command with those that were given as `filters`."""
+    names = [name for name in _FILTERS if name not in without]
+
+    def option(name: str) -> Decorator:
+        single = {} if "is_flag" in _FILTERS[name] else {"multiple": True, "callback": _once}
+        return click.option("--" + name.replace("_", "-"), **{**single, **_FILTERS[name]})
+
+    def decorate(callback: Callback) -> Callback:
+        @wraps(callback)
+        def call(*handles: Any, **arguments: Any) -> None:
+            given = {name: arguments.pop(name) for name in names}
+            filters = {
+                name: value
+                for name, value in given.items()
+                if value is not None and value is not False and value != {}
+            }
+            callback(*handles, filters=filters, **arguments)
+
+        return _decorated(call, map(option, names))
+
+    return decorate

@@ -1,0 +1,89 @@
+"""Writes docs/cli.md from the commands' own help: python -m graphknow.cli.reference > docs/cli.md"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+
+import click
+
+from graphknow.cli import main, sections
+from graphknow.cli.output import echo
+
+_SHARED = {"store", "agent", "as_json"}
+_INTRODUCTION = """\
+# Command line
+
+<!-- Generated from the commands' help: python -m graphknow.cli.reference > docs/cli.md -->
+
+Every command takes these options after its name, and `--help`.
+
+| Option | Meaning |
+|---|---|
+| `--store DIR` | The store. Default: `$GRAPHKNOW_STORE`, else `./.graphknow`. Reading never creates one |
+| `--agent NAME` | Act and see as this agent. Default: `$GRAPHKNOW_AGENT`, else the operator |
+| `--json` | Print JSON, with every value exactly as stored |
+
+Results go to stdout; progress, hints and errors go to stderr. Both are UTF-8.
+
+| Exit status | Meaning |
+|---|---|
+| 0 | Done |
+| 1 | Refused: the message names the file, the record, the field and the cure |
+| 2 | A wrong call, such as an unknown option |
+| 130, 141 | Stopped by Ctrl-C, or by a closed pipe |
+
+Tables fit the terminal, or `$COLUMNS`, else 80 columns. They show IRIs in prefixed form (`type:paper`),
+which every command takes back, and never cut one. Control characters in stored text are printed as escapes
+(`\\u001b`). In CSV and TSV, text that a spreadsheet would run as a formula gets a leading `'`.
+"""
+
+
+def leaves(command: click.Command, context: click.Context) -> Iterator[click.Context]:
+    """The context of each command that can be run, at or under `command`."""
+    if not isinstance(command, click.Group) or command.invoke_without_command:
+        yield context
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            if (child := command.get_command(context, name)) and not child.hidden:
+                yield from leaves(child, click.Context(child, context, name))
+
+
+def _cell(text: str) -> str:
+    return text.replace("|", r"\|")
+
+
+def _section(context: click.Context) -> Iterator[str]:
+    command = context.command
+    yield f"### {context.command_path}\n"
+    yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`\n"
+    for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
+        if paragraph.startswith("\b"):
+            lines = paragraph.splitlines()[1:]
+            is_example = lines[0].startswith("Example")
+            block = inspect.cleandoc("\n" + "\n".join(lines[1:] if is_example else lines))
+            yield f"```{'sh' if is_example else 'text'}\n{block}\n```\n"
+        else:
+            yield paragraph + "\n"
+    options = (param for param in command.params if isinstance(param, click.Option))
+    records = (option.get_help_record(context) for option in options if option.name not in _SHARED)
+    if rows := [f"| `{_cell(record[0])}` | {_cell(record[1])} |" for record in records if record]:
+        yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
+
+
+def reference() -> str:
+    root = click.Context(main, info_name="graphknow")
+    contexts = list(leaves(main, root))
+    grouped = sections(main.list_commands(root))
+    parts = [_INTRODUCTION]
+    for title, names in grouped.items():
+        parts.append(f"## {title}\n")
+        for name in names:
+            for context in contexts:
+                if context.command_path.split()[1] == name:
+                    parts.extend(_section(context))
+    return "\n".join(parts).rstrip()
+
+
+if __name__ == "__main__":
+    echo(reference())
