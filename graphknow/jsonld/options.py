@@ -1,0 +1,32 @@
+"""How JSON-LD is to be read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphknow.errors import Invalid, shown
+from graphknow.model.iri import checked
+
+PROCESSING_MODES = ("json-ld-1.1", "json-ld-1.0")
+RDF_DIRECTIONS = ("i18n-datatype", "compound-literal")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """`lenient` reports what yields no triple instead of refusing it. The rest are the standard's options."""
+
+    base: str | None = None
+    lenient: bool = False
+    processing_mode: str = PROCESSING_MODES[0]
+    rdf_direction: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.base is not None:
+            checked(str(self.base), "base")
+        if self.processing_mode not in PROCESSING_MODES:
+            raise Invalid(f"processing_mode: {shown(self.processing_mode)} is not one of {PROCESSING_MODES}.")
+        if self.rdf_direction not in (None, *RDF_DIRECTIONS):
+            raise Invalid(f"rdf_direction: {shown(self.rdf_direction)} is not one of {RDF_DIRECTIONS}.")
+
+
+DEFAULTS = Options()
