@@ -24,6 +24,7 @@ _TOKEN = re.compile(
     r"|(?P<mark><<|>>|!=|&&|\|\||\^\^|.)|\Z)",
     re.DOTALL,
 )
+_COMPARISONS = re.compile(r".*&&|(?!<[A-Za-z][A-Za-z0-9+.-]*:).*[?$=()]")
 _CLOSER = {"(": ")", "{": "}", "[": "]", "<<": ">>"}
 _OPERANDS = frozenset({"variable", "iri", "string", "name", "number", "language"})
 # Each of these deepens the tree that Oxigraph walks by recursion.
@@ -71,7 +72,7 @@ def scan(text: str) -> Scan:
         elif kind == "iri" and brackets[-1] == "(" and not data_depth and _ends_operand(tokens[-1]):
             # In an expression this "<" is less-than; in a collection it opens an IRI.
             doubtful = True
-            if word[1] in "?$=" or "&&" in word:
+            if _COMPARISONS.match(word):
                 kind, word, position = "mark", "<", start + 1
         elif kind == "mark" and word == _CLOSER.get(brackets[-1]):
             brackets.pop()

@@ -1,0 +1,135 @@
+"""Streams an RDF file as lines of canonical N-Triples, with every literal as it was written."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import re
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from io import TextIOWrapper
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, cast
+
+import pyoxigraph as ox
+
+from graphknow.errors import GraphknowError, Invalid, LimitExceeded
+from graphknow.model.files import PathLike, complaints_about
+from graphknow.model.jsonfiles import STDIN
+from graphknow.model.rdf_formats import is_gzipped
+from graphknow.model.rdf_guard import inspect
+
+BLANK_GRAPHS = "graph:blank/"
+
+_BATCH = 1024
+_BLANK_NODE = re.compile(r"(?<![^ ])_:([^ ]+)")
+
+
+class RdfFile(NamedTuple):
+    """An open file that has passed the guards."""
+
+    content: IO[bytes]
+    digest: str
+    fraction_read: Callable[[], float]
+
+
+@contextmanager
+def opened(path: PathLike, syntax: ox.RdfFormat) -> Iterator[RdfFile]:
+    """Opens a file, or stdin for "-". Whatever goes wrong while it is read is told with its name."""
+    name = "stdin" if path == STDIN else str(path)
+    with complaints_about(name), _told_with(name, syntax), ExitStack() as stack:
+        raw: IO[bytes] = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
+        if path == STDIN or not raw.seekable():
+            pipe, raw = raw, stack.enter_context(TemporaryFile())
+            shutil.copyfileobj(pipe, raw)
+        size = raw.seek(0, 2) or 1
+        raw.seek(0)
+        content = cast("IO[bytes]", gzip.GzipFile(fileobj=raw, mode="rb")) if is_gzipped(path) else raw
+        start = len(codecs.BOM_UTF8) if content.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 else 0
+        content.seek(start)
+        digest = inspect(content, syntax)
+        content.seek(start)
+        yield RdfFile(content, digest, lambda: raw.tell() / size)
+
+
+@contextmanager
+def _told_with(name: str, syntax: ox.RdfFormat) -> Iterator[None]:
+    try:
+        yield
+    except GraphknowError as error:
+        raise type(error)(f"{name}: {error.cause}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Invalid(f"{name}: broken gzip ({error}). Fetch or compress it again.") from None
+    except MemoryError:
+        raise LimitExceeded(f"{name}: a literal or IRI is over the limit of 16 MiB. Split it.") from None
+    except SyntaxError as error:
+        raise Invalid(f"{name}: {_syntax_error(error.msg, syntax)}") from None
+
+
+def _syntax_error(message: str, syntax: ox.RdfFormat) -> str:
+    cure = "Mend it there, or name its syntax with --format (format=)."
+    if "No scheme found" in message and syntax not in (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS):
+        cure = "That is a relative IRI: write it in full, or pass --base (base=)."
+    elif "UTF-8" in message or re.search("[\0\ufffd]", message):
+        cure = "Save it as UTF-8."
+    message = message.removeprefix("Parser error ")[:300]
+    return f"not valid {syntax.name}: {message if message.isprintable() else ascii(message)}. {cure}"
+
+
+def read_lines(
+    file: RdfFile, syntax: ox.RdfFormat, base: str | None
+) -> Iterator[tuple[str | None, list[str]]]:
+    """Batches of lines, each with its graph (None for the default one). A line lacks its line feed.
+
+    Blank nodes are labelled by the file's content, so the same file always gives the same lines.
+    """
+    # XML, unlike Turtle, reads every kind of line end as a line feed, which Oxigraph omits to do.
+    is_xml = syntax == ox.RdfFormat.RDF_XML
+    source = TextIOWrapper(file.content, encoding="utf-8") if is_xml else file.content
+    quads = ox.parse(source, syntax, base_iri=base)
+    labels = _Labels(file.digest, are_stable=syntax in (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS))
+    if syntax.supports_datasets:
+        while batch := list(islice(quads, _BATCH)):
+            yield from _by_graph(batch, labels)
+    else:
+        while written := ox.serialize(islice(quads, _BATCH), format=ox.RdfFormat.N_TRIPLES):
+            text = written.decode()
+            lines = text[:-1].split("\n")
+            yield None, labels.applied(lines) if "_:" in text else lines
+
+
+def _by_graph(quads: list[ox.Quad], labels: _Labels) -> Iterator[tuple[str | None, list[str]]]:
+    graphs: dict[object, list[str]] = {}
+    for quad in quads:
+        graphs.setdefault(quad.graph_name, []).append(f"{quad.triple} .")
+    for graph, lines in graphs.items():
+        name = graph.value if isinstance(graph, ox.NamedNode) else None
+        if isinstance(graph, ox.BlankNode):
+            name = BLANK_GRAPHS + labels.of(graph.value)
+        yield name, labels.applied(lines)
+
+
+class _Labels:
+    def __init__(self, digest: str, are_stable: bool) -> None:
+        self._prefix = f"b{digest}-"
+        # The parser makes up a random label for each `[]`, so those are numbered as they appear.
+        self._numbers: dict[str, int] | None = None if are_stable else {}
+
+    def of(self, label: str) -> str:
+        if self._numbers is None:
+            return self._prefix + label
+        return f"{self._prefix}{self._numbers.setdefault(label, len(self._numbers))}"
+
+    def applied(self, lines: list[str]) -> list[str]:
+        return [relabelled(line, self.of) if "_:" in line else line for line in lines]
+
+
+def relabelled(line: str, new_label: Callable[[str], str]) -> str:
+    """A line of N-Triples with other labels for its blank nodes."""
+    nodes, quote, literal = line.partition('"')
+    return _BLANK_NODE.sub(lambda match: "_:" + new_label(match[1]), nodes) + quote + literal

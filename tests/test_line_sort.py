@@ -1,0 +1,18 @@
+import random
+from itertools import chain
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from graphknow.model.line_sort import sorted_blocks
+
+
+@given(st.lists(st.lists(st.text("ab中", max_size=3))), st.integers(1, 40))
+def test_lines_come_out_sorted_and_once(batches, run_size):
+    assert list(chain(*sorted_blocks(batches, run_size))) == sorted(set(chain(*batches)))
+
+
+def test_runs_of_many_blocks_are_merged():
+    numbers = random.Random(1)
+    batches = [[str(numbers.randrange(9000)) for _ in range(3000)] for _ in range(5)]
+    assert list(chain(*sorted_blocks(batches, 1))) == sorted(set(chain(*batches)))
