@@ -1,0 +1,34 @@
+"""The knowledge store that a team of AI agents shares: validated facts in, SPARQL out."""
+
+from graphknow.api import KnowledgeGraph, open
+from graphknow.errors import (
+    Conflict,
+    Denied,
+    GraphknowError,
+    Invalid,
+    LimitExceeded,
+    NotFound,
+    QueryError,
+    StoreError,
+)
+from graphknow.model.fact import Document, Fact
+from graphknow.model.iri import IRI
+from graphknow.model.terms import BlankNode, Literal
+
+__all__ = [
+    "IRI",
+    "BlankNode",
+    "Conflict",
+    "Denied",
+    "Document",
+    "Fact",
+    "GraphknowError",
+    "Invalid",
+    "KnowledgeGraph",
+    "LimitExceeded",
+    "Literal",
+    "NotFound",
+    "QueryError",
+    "StoreError",
+    "open",
+]

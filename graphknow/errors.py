@@ -36,6 +36,10 @@ class Conflict(GraphknowError):
     """The call clashes with what the store holds."""
 
 
+class Busy(Conflict):
+    """Another agent has announced that it is working on this. The call may succeed later."""
+
+
 class LimitExceeded(GraphknowError):
     """The input, or the time a query took, is past a stated limit."""
 

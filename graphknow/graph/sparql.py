@@ -215,7 +215,8 @@ def evaluate(
     except (SyntaxError, UnicodeError) as error:
         failure: Exception = syntax_error(prepared, error)
     except RuntimeError as error:
-        failure = QueryError(f"the query cannot be run: {error}.")
+        kind = StoreError if "corruption" in str(error).lower() else QueryError
+        failure = kind(f"the query cannot be run: {error}.")
     except OSError as error:
         failure = StoreError(f"the graph cannot be read: {error}.")
     except LimitExceeded as error:

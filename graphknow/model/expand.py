@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from datetime import date
 from hashlib import blake2b
-from json.encoder import encode_basestring as quoted
+from json.encoder import encode_basestring
 from typing import Any
 
 from graphknow.errors import Invalid, LimitExceeded
@@ -24,6 +24,9 @@ DATE = f"^^<{XSD}date>"
 TRUE = f'"true"^^<{XSD}boolean>'
 FALSE = f'"false"^^<{XSD}boolean>'
 NIL = f"<{RDF}nil>"
+
+# A JSON string is also an N-Triples string.
+quoted = encode_basestring
 
 _LONGEST_PATH = 200
 _TAIL = len(FIELD)

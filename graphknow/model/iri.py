@@ -106,6 +106,14 @@ def agent_iri(value: object, field: str = "agent") -> IRI:
     return resolve(value, AGENT, field)
 
 
+def acting_agent(value: object) -> IRI:
+    """An agent that a handle or a grant can be for."""
+    agent = agent_iri(value)
+    if agent == OPERATOR or value == "*":
+        raise Invalid(f"agent: the name {shown(value)} is reserved. To be the operator, name no agent.")
+    return agent
+
+
 def record_id(value: object, field: str = "id") -> IRI:
     """The id of a fact or document: an IRI, or a bare UUID."""
     if isinstance(value, str):

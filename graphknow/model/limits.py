@@ -11,5 +11,11 @@ EXPANDED_BYTES = 256 * 2**20
 QUERY_LENGTH = 2**20
 QUERY_NESTING = 64
 QUERY_OPERATORS = 2000
+# In a worker process. The time applies to a query that is sent there without a timeout of its own.
+QUERY_MEMORY = 2 * 2**30
+RISKY_QUERY_SECONDS = 60
+
+# A batch this large starts loading into the graph at once, while its writer prepares the next.
+FOLLOWED_RECORDS = 5000
 
 RULE_BYTES = 4 * 2**20

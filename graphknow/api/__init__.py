@@ -1,0 +1,100 @@
+"""The handle on a store. It is a table of contents: each base class is one area of the public surface."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from graphknow.api.facts import Facts
+from graphknow.errors import Denied, Invalid, shown
+from graphknow.features.engine import Caller, Engine
+from graphknow.ledger.ledger import Clock, Ledger
+from graphknow.model.iri import IRI, OPERATOR, acting_agent, compact
+from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
+
+
+class KnowledgeGraph(
+    Facts,
+):
+    """A store as the operator or one agent sees it. Safe to share between threads; get one from `open`."""
+
+    def __init__(self, caller: Caller, *, owns_store: bool = False) -> None:
+        super().__init__(caller)
+        self._owns_store = owns_store
+
+    @property
+    def path(self) -> Path:
+        return self._caller.engine.ledger.path
+
+    @property
+    def agent(self) -> IRI | None:
+        """None for the operator."""
+        return IRI(self._caller.agent) if self._caller.agent else None
+
+    def as_agent(self, name: str) -> KnowledgeGraph:
+        """A handle that reads and writes only what this agent may. It lasts as long as this one."""
+        agent = acting_agent(name)
+        if self._caller.agent not in (None, agent):
+            raise Denied(f"an agent cannot act as {compact(agent)}. Call as_agent on the operator's handle.")
+        return KnowledgeGraph(self._caller._replace(agent=agent))
+
+    def at(self, time: Moment) -> KnowledgeGraph:
+        """A read-only handle on what the store knew at `time`, under today's permissions."""
+        now = self._caller.engine.ledger.clock()
+        return KnowledgeGraph(self._caller._replace(as_of=parse_moment(time, "time", now, end_of_day=True)))
+
+    def close(self) -> None:
+        """Closes the store, if this is the handle that `open` gave. A temporary store is deleted."""
+        if self._owns_store:
+            self._caller.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<KnowledgeGraph {self.path} as {compact(self._caller.agent or OPERATOR)}>"
+
+
+def open(
+    path: str | os.PathLike[str] | None = None,
+    *,
+    agent: str | None = None,
+    clock: Callable[[], datetime | float] | None = None,
+    create: bool = True,
+) -> KnowledgeGraph:
+    """Opens the store in a folder, and makes it if `create` allows. Without a path, the store is temporary.
+
+    The handle is the operator's, or with `agent` that agent's. `clock` gives the time, as a datetime or
+    as seconds since 1970.
+    """
+    acting = None if agent is None else acting_agent(agent)
+    ledger = Ledger(_folder(path), _microseconds(clock), create=create)
+    return KnowledgeGraph(Caller(Engine(ledger, temporary=path is None), acting), owns_store=True)
+
+
+def _folder(path: str | os.PathLike[str] | None) -> Path:
+    if path is None:
+        from tempfile import mkdtemp
+
+        path = mkdtemp(prefix="graphknow-")
+    if not isinstance(path, str | os.PathLike) or path == "":
+        raise Invalid(f"path: expected a folder, not {shown(path)}. Leave it out for a temporary store.")
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def _microseconds(clock: Callable[[], datetime | float] | None) -> Clock:
+    if clock is None:
+        return lambda: time.time_ns() // 1000
+
+    def read() -> int:
+        now = clock()
+        return from_datetime(now) if isinstance(now, datetime) else round(now * SECOND)
+
+    return read

@@ -1,0 +1,85 @@
+"""`add` and `relate`: one fact, validated and on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from graphknow.errors import GraphknowError, Invalid, shown
+from graphknow.features import ownership
+from graphknow.features.admission import check_alone, check_in_place
+from graphknow.features.engine import Caller
+from graphknow.features.intake import Intake
+from graphknow.features.preparing import Preparer
+from graphknow.features.rules import rules_of
+from graphknow.ledger import records
+from graphknow.ledger.transaction import Transaction
+from graphknow.model.context import FIELD
+from graphknow.model.fact import Fact
+from graphknow.model.iri import IRI, entity_iri, graph_iri, resolve
+from graphknow.model.times import Duration
+
+# The keywords of `relate` that stand in a section of the fact.
+_SECTIONS = {
+    "producer": ("provenance", "producer_agent_id"),
+    "sources": ("provenance", "source_fact_ids"),
+    **{key: ("provenance", key) for key in ("source_fact_ids", "source_kind")},
+    **{key: ("context", key) for key in ("valid_from", "valid_to", "geo_scope", "scenario", "assumptions")},
+}
+
+
+def preparer(caller: Caller, graph: str | None, draft: bool, type: str | None = None) -> Preparer:
+    caller.require_present()
+    with caller.read() as view:
+        return Preparer(rules_of(view), caller.agent, view.now, graph_iri(graph, caller.agent), draft, type)
+
+
+def _raise(position: int, error: GraphknowError) -> NoReturn:
+    raise error
+
+
+def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Duration | None) -> Fact:
+    prepared = preparer(caller, graph, draft)
+    pending = prepared.prepare(given)
+    if refusals := check_alone(prepared.rules, [pending]):
+        raise Invalid(refusals[0])
+
+    def decide(tx: Transaction) -> tuple[Fact, dict[int, str]]:
+        intake = Intake(tx, prepared.rules, prepared.graph, _raise)
+        stored = intake.take([pending])
+        if refusals := check_in_place(tx, [each for each, _ in stored]):
+            raise Invalid(refusals[0])
+        record = stored[0][1] if stored else intake.unchanged[0]
+        if "links" in record.header:
+            record = records.by_seq(tx, record.seq)
+        fact = Fact(record, tx.status(record))
+        if not pending.is_new and len(tx.access.readable) > 1:
+            fact.also_in = ownership.other_graphs(tx, record.header)
+        return fact, {record.seq: each.text for each, record in stored}
+
+    fact, texts = caller.write(decide, wait)
+    caller.engine.offer(texts)
+    return fact
+
+
+def relation(
+    subject: str, predicate: str, value: object, literal: bool, fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The fact that asserts a triple."""
+    if isinstance(value, IRI) or (isinstance(value, str) and not literal):
+        value = {"@id": entity_iri(value, "object")}
+    fact: dict[str, Any] = {
+        "semantic_type": "gk:Relation",
+        "subject": entity_iri(subject),
+        "payload": {"predicate": {"@id": resolve(predicate, FIELD, "predicate")}, "object": value},
+    }
+    if taken := fact.keys() & fields.keys():
+        raise Invalid(f"{min(taken)}: relate sets this itself. Leave it out.")
+    given = {key: each for key, each in fields.items() if each is not None}
+    fact |= {key: each for key, each in given.items() if key not in _SECTIONS}
+    for key in filter(_SECTIONS.__contains__, given):
+        section, name = _SECTIONS[key]
+        if not isinstance(known := fact.get(section, {}), Mapping):
+            raise Invalid(f"{section}: expected a JSON object, not {shown(known)}.")
+        fact[section] = {**known, name: given[key]}
+    return fact

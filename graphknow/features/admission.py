@@ -1,0 +1,66 @@
+"""The steps that every fact, document and piece of RDF takes on its way into the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from graphknow.check.gate import Candidate
+from graphknow.features.rules import Rules, rules_of
+from graphknow.ledger import records
+from graphknow.ledger.events import Event
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.record import Detail, Header, Record
+from graphknow.model.record_rdf import status_text
+from graphknow.model.standing import Status
+
+
+class Pending:
+    """A record that is not stored yet. `text` is its fixed N-Triples, and `body` comes from `pack`."""
+
+    __slots__ = ("body", "detail", "header", "is_new", "looks_outside", "position", "text")
+
+    def __init__(self, header: Header, detail: Detail, body: bytes, text: str, position: int = 0) -> None:
+        self.header = header
+        self.detail = detail
+        self.body = body
+        self.text = text
+        self.position = position
+        # Its id was made at random, so nothing can clash with it.
+        self.is_new = False
+        self.looks_outside = False
+
+    def candidate(self) -> Candidate:
+        header = self.header
+        status = Status("draft" if "draft" in header else "open", header["confidence"])
+        return Candidate(header["id"], self.text + status_text(header, status), "subjects" in self.detail)
+
+
+def check_alone(rules: Rules, batch: Sequence[Pending]) -> dict[int, str]:
+    """Why shapes refuse records, by position. It marks those that must wait for `check_in_place`."""
+    gate, alone, candidates = rules.gate, [], []
+    for pending in batch:
+        candidate = pending.candidate()
+        pending.looks_outside = gate.looks_outside(candidate.text, candidate.open_subjects)
+        if not pending.looks_outside:
+            alone.append(pending)
+            candidates.append(candidate)
+    refusals = gate.check(candidates) if candidates else {}
+    return {alone[index].position: cause for index, cause in refusals.items()}
+
+
+def check_in_place(view: View, batch: Sequence[Pending]) -> dict[int, str]:
+    """The same for the marked records, once they are stored: their shapes see what the writer may read."""
+    linked = [pending for pending in batch if pending.looks_outside]
+    if not linked:
+        return {}
+    candidates = [pending.candidate() for pending in linked]
+    refusals = rules_of(view).gate.check(candidates, partial(records.neighbours, view))
+    return {linked[index].position: cause for index, cause in refusals.items()}
+
+
+def store(tx: Transaction, batch: Sequence[Pending]) -> list[Record]:
+    """Appends the records. They are given as they came in: what they inherit shows in `records.by_seq`."""
+    logged = tx.append([Event("records.added", pending.header, pending.body) for pending in batch])
+    return [Record(event.seq, event.time, event.header, event.body) for event in logged]

@@ -1,0 +1,96 @@
+"""Nobody writes triples about another's record, and nobody changes one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from graphknow.errors import Conflict, Denied, NotFound
+from graphknow.ledger import records
+from graphknow.ledger.access import Access
+from graphknow.ledger.view import View
+from graphknow.model.context import FACT_TERMS, GK, RDF
+from graphknow.model.iri import COMMON_GRAPH, IRI, compact, is_derived, owner_of
+from graphknow.model.record import Header, Record
+
+_ON_FACTS = tuple(f"<{iri}>" for iri in (*FACT_TERMS.values(), RDF + "type"))
+
+
+def require_producer(access: Access, record: Record, action: str) -> None:
+    """Only its producer, while it may still write to the graph, and the operator change a record."""
+    header = record.header
+    if access.agent not in (None, header["owner"]):
+        raise Denied(
+            f"{header['id']}: only its producer, {compact(header['owner'])}, or the operator may {action} it. "
+            "Dispute it with feedback, or with a fact that refutes it."
+        )
+    if header["graph"] not in access.writable:
+        raise Denied(f"{header['id']}: {compact(access.actor)} may no longer write to {header['graph']}.")
+
+
+def may_edit(access: Access, record: Record) -> bool:
+    """A document in a team graph is any writer's. Anything else is its owner's and the operator's."""
+    header = record.header
+    shared = header["kind"] != "fact" and header["graph"] != COMMON_GRAPH
+    return access.agent in (None, header["owner"]) or (shared and header["graph"] in access.writable)
+
+
+def check_subjects(view: View, header: Header, subjects: Collection[str], text: str) -> None:
+    """Raises Denied if N-Triples about `subjects` would put words into a readable fact or document."""
+    owners = {owner_of(subject) for subject in subjects} - {header["id"]}
+    for id, found in records.by_ids(view, owners).items():
+        for record in filter(view.access.sees, found):
+            if not may_edit(view.access, record):
+                raise Denied(
+                    f"{id} is a {record.header['kind']} of {compact(record.header['owner'])}, and only its owner "
+                    "writes triples about it. Link to it, or make it the subject of a fact."
+                )
+            reserved = (f"<{GK}", *(_ON_FACTS if record.header["kind"] == "fact" else ()))
+            for line in records.lines_about(text, {id}, nested=True):
+                subject, predicate, _ = line.split(" ", 2)
+                if is_derived(subject) or predicate.startswith(reserved):
+                    raise Denied(
+                        f"{id}: only the store sets {compact(predicate[1:-1])} on this {record.header['kind']}. "
+                        "Leave that triple out."
+                    )
+
+
+def check_relation(view: View, header: Header, subject: str, line: str) -> None:
+    if owner_of(subject) == header["id"]:
+        raise Denied(f"subject: a relation cannot be about itself, {subject}. Give it another fact_id.")
+    check_subjects(view, header, [subject], line)
+
+
+def check_undescribed(view: View, owner: str, describers: Collection[Record], id: str) -> None:
+    """Raises Conflict if a new fact would be born with triples that others have written about its id."""
+    for record in describers:
+        header = record.header
+        if view.access.sees(record) and (header["kind"] != "fact" or header["owner"] != owner):
+            raise Conflict(f"fact_id: {header['graph']} already describes {id}. Give the fact another id.")
+
+
+def superseded_by(view: View, header: Header) -> list[int]:
+    """The sequence numbers of what a fact supersedes. Raises unless its writer may retire them all."""
+    numbers = []
+    for id in header.get("links", {}).get("supersedes", ()):
+        found = [record for record in records.readable(view, id) if record.body]
+        if not found:
+            raise NotFound(f"supersedes: there is no {id}. Check the id, or add that fact first.")
+        # A fact that fewer agents can read must not retire one that more can.
+        near = [record for record in found if header["graph"] in (record.header["graph"], COMMON_GRAPH)]
+        if not near:
+            raise Denied(
+                f"supersedes: {id} is in {found[0].header['graph']}, and its readers may not see "
+                f"{header['graph']}. Write the new fact to the same graph, or retract the old one."
+            )
+        for record in near:
+            require_producer(view.access, record, "supersede")
+            numbers.append(record.seq)
+    return numbers
+
+
+def other_graphs(view: View, header: Header) -> tuple[IRI, ...]:
+    """The other readable graphs in which the record's id stands."""
+    id = header["id"]
+    found = (*records.by_id(view, id), *records.describing(view, [id], (), live=True))
+    graphs = {record.header["graph"] for record in found if record.body and view.access.sees(record)}
+    return tuple(map(IRI, sorted(graphs - {header["graph"]})))

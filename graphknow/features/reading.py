@@ -1,0 +1,46 @@
+"""`get` and `find`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphknow.errors import Conflict, NotFound
+from graphknow.features.engine import Caller
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model.fact import Document, Fact, present
+from graphknow.model.iri import graph_iri, record_id
+from graphknow.model.record import Record
+
+
+def locate(view: View, id: object, graph: str | None = None) -> Record:
+    """The fact or document that the caller means. What it may not read is NotFound, like what is not there."""
+    iri = record_id(id)
+    found = records.readable(view, iri)
+    if graph is not None:
+        wanted = graph_iri(graph, view.agent)
+        found = [record for record in found if record.header["graph"] == wanted]
+    whole = [record for record in found if record.body]
+    if len(whole) > 1:
+        graphs = ", ".join(sorted(record.header["graph"] for record in whole))
+        raise Conflict(f"{iri} stands in several graphs: {graphs}. Choose one with graph= (--graph).")
+    if not whole:
+        raise NotFound(
+            f"{iri} was erased." if found else f"there is no fact or document {iri}. Check the id."
+        )
+    return whole[0]
+
+
+def get(caller: Caller, id: object, graph: str | None) -> Fact | Document:
+    with caller.read() as view:
+        return view.present(locate(view, id, graph))
+
+
+def find(caller: Caller, filters: Mapping[str, Any], limit: int | None) -> list[Fact | Document]:
+    from graphknow.ledger.find import matching
+    from graphknow.model.filters import read_filters, read_limit
+
+    with caller.read() as view:
+        criteria = read_filters(filters, caller.agent, view.now)
+        return [present(record, status) for record, status in matching(view, criteria, read_limit(limit))]

@@ -1,0 +1,113 @@
+"""Makes a triple that stands in two graphs count once in a default graph.
+
+Oxigraph would match it twice. So graphs that share a triple with any other are flagged. Of the flagged
+graphs in a dataset the largest is used as it is, and a hidden merged graph has what the others add to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+from urllib.parse import quote, unquote
+
+import pyoxigraph as ox
+
+from graphknow.graph import quads
+from graphknow.graph.changes import Piece
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model import jsontext
+from graphknow.model.iri import COMPANION_GRAPHS
+
+_FLAGS = ox.NamedNode(COMPANION_GRAPHS + "overlapping")
+_MERGED = COMPANION_GRAPHS + "merged?"
+_MOST_MERGED = 16
+_COUNTED_TRIPLES = 20_000
+# After a larger change, making a merged graph afresh is cheaper than mending it.
+_MENDED_BYTES = 2**20
+
+
+def suspects(view: View, piece: Piece) -> str:
+    """The piece's new triples that the ledger cannot rule out from standing in a second graph."""
+    contested = {
+        iri for graph, iris in piece.subjects.items() for iri in records.contested(view, iris, graph)
+    }
+    return "".join(
+        [*piece.suspects, *(records.lines_about("".join(piece.added), contested) if contested else ())]
+    )
+
+
+class Overlaps:
+    def __init__(self, store: ox.Store, graphs: Iterable[str]) -> None:
+        self._store = store
+        self._flagged = {quad.subject.value for quad in store.quads_for_pattern(None, None, None, _FLAGS)}  # type: ignore[union-attr]
+        # The graphs behind each merged one, the largest first. The least recently made comes first.
+        self._merged: dict[str, list[str]] = {
+            name: jsontext.loads(unquote(name.removeprefix(_MERGED)).encode())
+            for name in graphs
+            if name.startswith(_MERGED)
+        }
+
+    def merges_any(self, graphs: Collection[str]) -> bool:
+        return any(graph in members for members in self._merged.values() for graph in graphs)
+
+    def follow(self, piece: Piece, suspects: str) -> bool:
+        """Takes in a piece that has been written. Tells whether datasets must be worked out again."""
+        before = len(self._flagged), len(self._merged)
+        for quad in quads.parsed(suspects):
+            if len(holders := self._holders(quad)) > 1:
+                self._flag(holders - self._flagged)
+        for name, members in list(self._merged.items()):
+            if piece.graphs.isdisjoint(members):
+                continue
+            if piece.size > _MENDED_BYTES:
+                self._drop(name)
+            else:
+                self._mend(name, members, "".join(piece.removed + piece.added))
+        return before != (len(self._flagged), len(self._merged))
+
+    def _holders(self, quad: ox.Quad) -> set[str]:
+        found = self._store.quads_for_pattern(quad.subject, quad.predicate, quad.object)
+        return {name for each in found if not (name := each.graph_name.value).startswith(_MERGED)}  # type: ignore[union-attr]
+
+    def _flag(self, graphs: set[str]) -> None:
+        self._store.extend(ox.Quad(ox.NamedNode(graph), _FLAGS, _FLAGS, _FLAGS) for graph in graphs)
+        self._flagged |= graphs
+
+    def _mend(self, name: str, members: list[str], changed: str) -> None:
+        for quad in quads.parsed(changed):
+            holders = self._holders(quad)
+            belongs = members[0] not in holders and not holders.isdisjoint(members)
+            change = self._store.add if belongs else self._store.remove
+            change(ox.Quad(quad.subject, quad.predicate, quad.object, ox.NamedNode(name)))
+
+    def _drop(self, name: str) -> None:
+        self._store.remove_graph(ox.NamedNode(name))
+        del self._merged[name]
+
+    def disjoint(self, graphs: list[str]) -> list[str] | None:
+        """Graphs with the same triples as these, none twice. None if `merge` must come first."""
+        flagged = self._flagged.intersection(graphs)
+        if len(flagged) < 2:
+            return graphs
+        for name, members in self._merged.items():
+            if flagged == set(members):
+                return [*(graph for graph in graphs if graph not in flagged), members[0], name]
+        return None
+
+    def merge(self, graphs: list[str]) -> None:
+        if len(self._merged) >= _MOST_MERGED:
+            self._drop(next(iter(self._merged)))
+        largest, *others = members = sorted(self._flagged.intersection(graphs), key=self._size, reverse=True)
+        name = _MERGED + quote(jsontext.dumps(members))
+        self._store.add_graph(ox.NamedNode(name))
+        for graph in others:
+            self._store.update(
+                f"INSERT {{ GRAPH <{name}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} "
+                f"FILTER NOT EXISTS {{ GRAPH <{largest}> {{ ?s ?p ?o }} }} }}"
+            )
+        self._merged[name] = members
+
+    def _size(self, graph: str) -> int:
+        found = self._store.quads_for_pattern(None, None, None, ox.NamedNode(graph))
+        return sum(1 for _ in islice(found, _COUNTED_TRIPLES))

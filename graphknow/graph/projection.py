@@ -1,0 +1,208 @@
+"""An Oxigraph store that follows the ledger. One thread at a time may change it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from importlib import import_module
+from itertools import chain
+
+import pyoxigraph as ox
+
+from graphknow.graph import quads
+from graphknow.graph.changes import Changes, Piece, as_quads
+from graphknow.graph.marker import MARKERS, Marker
+from graphknow.graph.overlaps import Overlaps, suspects
+from graphknow.graph.places import COMPANION, place_of
+from graphknow.graph.sparql import Prepared
+from graphknow.ledger import timeline
+from graphknow.ledger.view import View
+from graphknow.model.iri import AUDIT_GRAPH, COMMON_GRAPH, COMPANION_GRAPHS, REGISTRY_GRAPH, SYSTEM_GRAPHS
+from graphknow.model.times import EARLIEST
+
+Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
+
+# From about this size the bulk loader is the faster one.
+BULK_BYTES = 2**21
+_MARKERS_KEPT = 256
+_DATASETS_KEPT = 4096
+# A system graph is projected only when a query names it. Its module has
+# `changes(before: View | None, view: View) -> Iterator[tuple[str, str]]`: N-Triples to remove and to add.
+_LAYERS = {REGISTRY_GRAPH: "graphknow.graph.registry_graph", AUDIT_GRAPH: "graphknow.graph.audit_graph"}
+
+
+class Projection:
+    def __init__(self, store: ox.Store, marker: Marker, on_disk: bool) -> None:
+        self.store = store
+        self.marker = marker
+        # Rises before any change that a query under way must not see a part of.
+        self.rewrites = 0
+        self.bytes_written = 0
+        self._on_disk = on_disk
+        self._dirt_on_disk = False
+        self._next_change = EARLIEST
+        self._config = 0
+        names = [graph.value for graph in store.named_graphs()]
+        self._graphs = {
+            name for name in names if name.startswith(COMPANION) or not name.startswith(COMPANION_GRAPHS)
+        }
+        self._overlaps = Overlaps(store, names)
+        self._datasets: dict[object, Dataset] = {}
+        self._loader = ThreadPoolExecutor(1, "graphknow-load")
+        self._loading: Future[None] | None = None
+
+    def catch_up(self, view: View, offers: Mapping[int, str]) -> None:
+        """Brings the graph to the view. It may still be writing afterwards: see `settle`."""
+        if self._config != view.settings.config:
+            self._config = view.settings.config
+            # A query under way must not see what was written after its reader lost access.
+            self.rewrites += 1
+            self._datasets.clear()
+        marker = self.marker
+        clock_matters = not marker.time <= view.now < self._next_change
+        if marker.seq == view.seq and not clock_matters:
+            return
+        changes = Changes(view, offers)
+        chain_hash = timeline.chain_at(view, view.seq) or b""
+        self._write(
+            view,
+            changes.since(marker.seq, marker.time, clock_matters),
+            marker._replace(seq=view.seq, chain=chain_hash.hex(), time=view.now),
+        )
+        self._next_change = (
+            timeline.next_change(view) if clock_matters else min(self._next_change, changes.next_change)
+        )
+
+    def catch_up_layer(self, view: View, graph: str) -> None:
+        layers = self.marker.layers
+        before = view.at(*layers[graph]) if graph in layers else None
+
+        def pieces() -> Iterator[Piece]:
+            for removed, added in import_module(_LAYERS[graph]).changes(before, view):  # type: ignore[index]
+                piece = Piece()
+                piece.remove(graph, removed)
+                piece.add(graph, added)
+                if piece.size:
+                    yield piece
+
+        self._write(view, pieces(), self.marker._replace(layers={**layers, graph: [view.seq, view.now]}))
+
+    def _write(self, view: View, pieces: Iterator[Piece], marker: Marker) -> None:
+        first = next(pieces, None)
+        if first is None:
+            # The stored marker is still true.
+            self.marker = marker
+            return
+        if first.size < BULK_BYTES and not first.removed:
+            second = next(pieces, None)
+            if (
+                second is None
+                and not self._suspects(view, first)
+                and not self._overlaps.merges_any(first.graphs)
+            ):
+                self.settle()
+                self._note(first)
+                self._mark(marker._replace(dirty=False), "".join(first.added))
+                return
+            pieces = chain([second] if second else [], pieces)
+        self._begin_rewrite()
+        for piece in chain([first], pieces):
+            self._apply(piece, self._suspects(view, piece))
+        self.marker = marker._replace(number=self.marker.number, dirty=True)
+
+    def _suspects(self, view: View, piece: Piece) -> str:
+        alone = len(self._graphs) <= 1 and len(self._graphs | piece.graphs) == 1
+        return "" if alone else suspects(view, piece)
+
+    def _begin_rewrite(self) -> None:
+        self.rewrites += 1
+        if not self.marker.dirty:
+            self._mark(self.marker._replace(dirty=True))
+            self._dirt_on_disk = False
+
+    def _apply(self, piece: Piece, suspects: str) -> None:
+        self._note(piece)
+        added = "".join(piece.added)
+        self._await_load()
+        quads.delete(self.store, "".join(piece.removed))
+        if len(added) < BULK_BYTES or not self._on_disk:
+            quads.insert(self.store, added)
+        else:
+            if not self._dirt_on_disk:
+                # The bulk loader's files outlast a power cut, so the mark that disowns them must too.
+                self.store.flush()
+                self._dirt_on_disk = True
+            self._loading = self._loader.submit(quads.insert_in_bulk, self.store, added)
+        if suspects or self._overlaps.merges_any(piece.graphs):
+            self._await_load()
+            if self._overlaps.follow(piece, suspects):
+                self._datasets.clear()
+
+    def _await_load(self) -> None:
+        if self._loading:
+            self._loading.result()
+            self._loading = None
+
+    def settle(self) -> None:
+        """Waits for the writing to end, and marks the projection clean. Reads and checkpoints need this."""
+        if self.marker.dirty:
+            self._await_load()
+            self._mark(self.marker._replace(dirty=False))
+
+    def _note(self, piece: Piece) -> None:
+        self.bytes_written += piece.size
+        if not piece.graphs <= self._graphs:
+            self._graphs |= piece.graphs
+            self._datasets.clear()
+
+    def _mark(self, marker: Marker, along_with: str = "") -> None:
+        marker = marker._replace(number=self.marker.number + 1)
+        quads.insert(self.store, along_with + as_quads(MARKERS, marker.triple()))
+        if marker.number % _MARKERS_KEPT == 0:
+            self.store.update(
+                f"CLEAR GRAPH <{MARKERS}>; INSERT DATA {{ GRAPH <{MARKERS}> {{ {marker.triple()} }} }}"
+            )
+        self.marker = marker
+
+    def dataset(self, view: View, query: Prepared, history: bool) -> Dataset:
+        """The default and named graphs of a query: what the caller may read, narrowed by its FROM clauses."""
+        access = view.access
+        layers = query.system_graphs if query.system_graphs and access.audits else ()
+        for graph in layers:
+            self.catch_up_layer(view, graph)
+        self.settle()
+        key = view.agent, history, query.default_graphs, query.named_graphs, layers
+        if found := self._datasets.get(key):
+            return found
+        companions = [
+            name
+            for name in self._graphs
+            if name.startswith(COMPANION) and place_of(name).is_open_to(access, history)
+        ]
+        readable = [*sorted(access.readable - ({COMMON_GRAPH} - self._graphs)), *sorted(companions), *layers]
+        default = [name for name in _narrowed(readable, query.default_graphs) if name in self._graphs]
+        if query.default_graphs is None:
+            default = [name for name in default if name not in SYSTEM_GRAPHS]
+        named = [name for name in _narrowed(readable, query.named_graphs) if not place_of(name).needs]
+        if self._overlaps.disjoint(default) is None:
+            self._begin_rewrite()
+            self._overlaps.merge(default)
+            self._datasets.clear()
+            self.settle()
+        if len(self._datasets) >= _DATASETS_KEPT:
+            self._datasets.clear()
+        found = self._datasets[key] = _nodes(self._overlaps.disjoint(default) or ()), _nodes(named)
+        return found
+
+    def close(self) -> None:
+        """Lets go of the store once no thread writes to it."""
+        self._loader.shutdown()
+        del self.store, self._overlaps, self._loading
+
+
+def _narrowed(graphs: list[str], wanted: tuple[str, ...] | None) -> list[str]:
+    return graphs if wanted is None else [name for name in graphs if place_of(name).graph in wanted]
+
+
+def _nodes(graphs: Iterable[str]) -> list[ox.NamedNode]:
+    return [ox.NamedNode(graph) for graph in graphs]

@@ -1,0 +1,206 @@
+"""Answers SPARQL in this process, from a projection that has caught up with the ledger."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import pyoxigraph as ox
+
+from graphknow.errors import StoreError
+from graphknow.graph import slots
+from graphknow.graph.marker import blank_marker
+from graphknow.graph.projection import Dataset, Projection
+from graphknow.graph.results import Answer
+from graphknow.graph.slots import DAMAGE, Slot
+from graphknow.graph.sparql import Prepared, evaluate
+from graphknow.ledger.ledger import Ledger
+from graphknow.ledger.view import View
+from graphknow.model.limits import FOLLOWED_RECORDS
+
+T = TypeVar("T")
+
+_OFFERED_BYTES = 64 * 2**20
+
+_readers: weakref.WeakSet[Reader] = weakref.WeakSet()
+_rocksdb_started = False
+# RocksDB's threads do not cross a fork, and a child would wait for them for ever.
+forked_from_reader = False
+
+
+class Question(NamedTuple):
+    query: Prepared
+    agent: str | None
+    as_of: int | None
+    history: bool
+
+
+class Reader:
+    """Safe to share between threads. It takes a slot when it is first asked."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._lock = threading.RLock()
+        self._slot: Slot | None = None
+        # Projections in memory: of the past, or of a store that cannot be written to.
+        self._loose: tuple[int | None, Projection] | None = None
+        self._offers: dict[int, str] = {}
+        self._offered_bytes = 0
+        _readers.add(self)
+
+    def answer(self, question: Question, starting: Callable[[], object] = tuple) -> Answer:
+        """`starting` is called once the projection is ready."""
+        try:
+            return self._answer(question, starting)
+        except (StoreError, *DAMAGE):
+            # Whatever is wrong with the projection, the ledger can make another.
+            self.drop(damaged=True)
+        try:
+            return self._answer(question, starting)
+        except DAMAGE as error:
+            raise StoreError(
+                f"{self._ledger.path}: the graph cannot be built: {error}. Is the disk full?"
+            ) from None
+
+    def _answer(self, question: Question, starting: Callable[[], object]) -> Answer:
+        with self._lock:
+            projection, dataset = self._ready(question)
+            store, rewrites = projection.store, projection.rewrites
+        starting()
+        answer = evaluate(store, question.query, *dataset)
+        if projection.rewrites == rewrites:
+            return answer
+        with self._lock:
+            projection, dataset = self._ready(question)
+            return evaluate(projection.store, question.query, *dataset)
+
+    def _ready(self, question: Question) -> tuple[Projection, Dataset]:
+        def dataset(projection: Projection, view: View) -> tuple[Projection, Dataset]:
+            found = projection.dataset(view, question.query, question.history)
+            if self._slot and self._slot.projection is projection:
+                self._slot.keep_checkpoint(view)
+            return projection, found
+
+        return self._caught_up(question.agent, question.as_of, dataset)
+
+    def inspect(self, look: Callable[[ox.Store, View], T]) -> T:
+        """Calls `look` with the whole projection, which holds still meanwhile, and the view that it shows."""
+
+        def settled(projection: Projection, view: View) -> T:
+            projection.settle()
+            return look(projection.store, view)
+
+        with self._lock:
+            return self._caught_up(None, None, settled)
+
+    def _caught_up(self, agent: str | None, as_of: int | None, then: Callable[[Projection, View], T]) -> T:
+        global _rocksdb_started
+        while True:
+            if self._slot is None and as_of is None and os.access(self._ledger.path, os.W_OK):
+                _rocksdb_started = True
+                self._slot = Slot(self._ledger)
+            with self._ledger.read(agent, as_of) as view:
+                projection = self._projection(view, as_of)
+                if projection is None:
+                    continue
+                try:
+                    projection.catch_up(view, self._offers)
+                    self._offers.clear()
+                    self._offered_bytes = 0
+                    return then(projection, view)
+                except BaseException:
+                    # Interrupted, perhaps half-way.
+                    self.drop()
+                    raise
+
+    def _projection(self, view: View, as_of: int | None) -> Projection | None:
+        """None if the slot had to be given up."""
+        epoch = view.settings.epoch
+        if self._slot and as_of is None:
+            marker = self._slot.projection.marker
+            if marker.epoch == epoch and (
+                view.seq - marker.seq < 8 or not self._slot.is_far_behind(view, marker)
+            ):
+                return self._slot.projection
+            self.drop()
+            return None
+        if self._loose is None or self._loose[0] != as_of or self._loose[1].marker.epoch != epoch:
+            self._loose = as_of, Projection(ox.Store(), blank_marker(view), on_disk=False)
+        return self._loose[1]
+
+    def offer(self, texts: Mapping[int, str]) -> None:
+        """Saves expanding records again: these are the fixed triples of some that were just written."""
+        if forked_from_reader or not self._lock.acquire(blocking=False):
+            return
+        try:
+            if self._offered_bytes > _OFFERED_BYTES:
+                self._offers.clear()
+                self._offered_bytes = 0
+            if self._slot or len(texts) >= FOLLOWED_RECORDS:
+                self._offers.update(texts)
+                self._offered_bytes += sum(map(len, texts.values()))
+            if len(texts) >= FOLLOWED_RECORDS:
+                self._follow(min(texts) - len(texts))
+        finally:
+            self._lock.release()
+
+    def _follow(self, at_least: int) -> None:
+        """Starts loading, unless there is much older work to do first. The write has succeeded either way."""
+        reached = self._slot.projection.marker.seq if self._slot else slots.checkpoint_seq(self._ledger.path)
+        if reached >= at_least:
+            with suppress(StoreError, *DAMAGE):
+                self._caught_up(None, None, lambda projection, view: None)
+
+    def drop_if_older(self, epoch: int) -> None:
+        """Lets go of every copy of what has been erased."""
+        with self._lock:
+            self._loose = None
+            self._offers.clear()
+            if self._slot and self._slot.projection.marker.epoch < epoch:
+                self.drop()
+
+    def drop(self, *, damaged: bool = False) -> None:
+        with self._lock:
+            slot, self._slot, self._loose = self._slot, None, None
+            if slot:
+                slot.release(discard=True)
+            if damaged:
+                # Slots share their files with the checkpoint.
+                with suppress(OSError):
+                    slots.discard_unused(self._ledger.path)
+
+    def close(self) -> None:
+        with self._lock:
+            slot, self._slot, self._loose = self._slot, None, None
+            if slot is None:
+                return
+            outdated = False
+            with suppress(StoreError, *DAMAGE), self._ledger.read() as view:
+                outdated = slot.projection.marker.epoch != view.settings.epoch
+                if not outdated:
+                    slot.projection.settle()
+                    slot.keep_checkpoint(view)
+            slot.release(discard=outdated)
+
+    def _disown(self) -> None:
+        self._lock = threading.RLock()
+        if self._slot:
+            # Dropping the parent's store would hang, so it is never freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._slot))
+            os.close(self._slot.lock)
+        self._slot = self._loose = None
+
+
+def _after_fork_in_child() -> None:
+    global forked_from_reader
+    forked_from_reader = _rocksdb_started
+    for reader in _readers:
+        reader._disown()
+
+
+os.register_at_fork(after_in_child=_after_fork_in_child)

@@ -1,0 +1,204 @@
+"""The Oxigraph directories of a store: a slot for each reading process, and a checkpoint to start from.
+
+Names are never used twice, so a process whose slot was deleted cannot write into another's.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pyoxigraph as ox
+
+from graphknow.graph.marker import Marker, blank_marker, read_marker
+from graphknow.graph.projection import Projection
+from graphknow.ledger import timeline
+from graphknow.ledger.directory import PROJECTION, locked
+from graphknow.ledger.ledger import Ledger
+from graphknow.ledger.view import View
+
+# How Oxigraph reports a directory that it cannot read or write.
+DAMAGE = (OSError, RuntimeError)
+
+_FREE_SLOTS = 2
+# Catching up on this much takes about as long as starting from the checkpoint.
+_FAR_BEHIND_BYTES = 2**19
+_CHECKPOINT_BYTES = 2**21
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _try_lock(folder: Path) -> int | None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)
+
+
+def _free_slots(root: Path) -> Iterator[tuple[Path, int]]:
+    """Locks and yields each slot that no process holds, the last used first."""
+    for folder in sorted(root.glob("slot-*"), key=lambda folder: -folder.stat().st_mtime_ns):
+        if (lock := _try_lock(folder)) is not None:
+            yield folder, lock
+
+
+def _reclaim(root: Path, keep: int) -> None:
+    for position, (folder, lock) in enumerate(_free_slots(root)):
+        if position >= keep:
+            _remove(folder)
+        _unlock(lock)
+
+
+def _checkpoint(root: Path) -> tuple[Path | None, int, int]:
+    """The checkpoint, with its erase epoch and sequence number."""
+    for folder in root.glob("checkpoint-*"):
+        with suppress(ValueError):
+            _, epoch, seq = folder.name.split("-")
+            return folder, int(epoch), int(seq)
+    return None, 0, 0
+
+
+def checkpoint_seq(store: Path) -> int:
+    return _checkpoint(store / PROJECTION)[2]
+
+
+def _drop_checkpoint(root: Path) -> None:
+    for folder in root.glob("checkpoint-*"):
+        # Half a checkpoint must never stand under a checkpoint's name.
+        _remove(folder.rename(root / f"slot-{os.urandom(6).hex()}"))
+
+
+def discard_unused(store: Path) -> int:
+    """Deletes the checkpoint and the free slots. Gives the number of slots that processes hold."""
+    root = store / PROJECTION
+    if not root.is_dir():
+        return 0
+    with locked(root):
+        _drop_checkpoint(root)
+        _reclaim(root, 0)
+        return len(list(root.glob("slot-*")))
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    # RocksDB never changes a table file, so slots can share them.
+    (os.link if source.endswith(".sst") else shutil.copyfile)(source, target)
+
+
+class Slot:
+    """A locked directory, and the projection in it."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._root = root = ledger.path / PROJECTION
+        root.mkdir(mode=0o700, exist_ok=True)
+        with locked(root):
+            free = next(_free_slots(root), None)
+            if free is None:
+                folder = root / f"slot-{os.urandom(6).hex()}"
+                folder.mkdir()
+                free = folder, _try_lock(folder) or 0
+            self._folder, self.lock = free
+            _reclaim(root, _FREE_SLOTS)
+        self._graph = self._folder / "graph"
+        self._checked_at = -_CHECKPOINT_BYTES
+        try:
+            self.projection = self._reopened() or self._cloned() or self._empty()
+        except BaseException:
+            _unlock(self.lock)
+            raise
+
+    def _reopened(self) -> Projection | None:
+        if not self._graph.exists():
+            return None
+        for log in self._graph.glob("LOG.old*"):
+            log.unlink()
+        with suppress(*DAMAGE):
+            return self._opened()
+        return None
+
+    def _opened(self) -> Projection | None:
+        store = ox.Store(self._graph)
+        marker = read_marker(store)
+        # Read last, or the marker could be ahead of the view and seem to be of another history.
+        with self._ledger.read() as view:
+            usable = marker and marker.fits(view) and not self.is_far_behind(view, marker)
+        return Projection(store, marker, on_disk=True) if marker and usable else None
+
+    def is_far_behind(self, view: View, marker: Marker) -> bool:
+        """Whether starting from the checkpoint would be quicker."""
+        if timeline.weight_between(view, marker.seq, view.seq, 2000) < _FAR_BEHIND_BYTES:
+            return False
+        _, epoch, seq = _checkpoint(self._root)
+        ahead = epoch == marker.epoch and marker.seq < seq <= view.seq
+        return ahead and timeline.weight_between(view, marker.seq, seq, 2000) >= _FAR_BEHIND_BYTES
+
+    def _cloned(self) -> Projection | None:
+        _remove(self._graph)
+        with locked(self._root):
+            folder, _, _ = _checkpoint(self._root)
+            if folder is None:
+                return None
+            with suppress(*DAMAGE):
+                shutil.copytree(folder, self._graph, copy_function=_link_or_copy)
+                if projection := self._opened():
+                    return projection
+            _drop_checkpoint(self._root)
+        return None
+
+    def _empty(self) -> Projection:
+        _remove(self._graph)
+        with self._ledger.read() as view:
+            return Projection(ox.Store(self._graph), blank_marker(view), on_disk=True)
+
+    def keep_checkpoint(self, view: View) -> None:
+        """Makes this slot the checkpoint, if the last one has fallen well behind it."""
+        projection = self.projection
+        if projection.bytes_written - self._checked_at < _CHECKPOINT_BYTES:
+            return
+        self._checked_at = projection.bytes_written
+        marker = projection.marker
+        with locked(self._root):
+            _, epoch, seq = _checkpoint(self._root)
+            if epoch > marker.epoch:
+                return
+            if (
+                timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
+                >= _FAR_BEHIND_BYTES
+            ):
+                _remove(self._folder / "next")
+                projection.store.backup(self._folder / "next")
+                _drop_checkpoint(self._root)
+                (self._folder / "next").rename(self._root / f"checkpoint-{marker.epoch}-{marker.seq}")
+
+    def release(self, *, discard: bool = False) -> None:
+        """The projection must have no reader left."""
+        try:
+            if not discard:
+                self.projection.settle()
+                if self.projection.bytes_written:
+                    # Or the next process to open it would replay RocksDB's log.
+                    self.projection.store.flush()
+        except DAMAGE:
+            discard = True
+        self.projection.close()
+        with suppress(OSError), locked(self._root):
+            if discard:
+                _remove(self._folder)
+            else:
+                os.utime(self._folder)
+            _reclaim(self._root, _FREE_SLOTS - 1)
+        _unlock(self.lock)

@@ -1,0 +1,45 @@
+"""A process that answers SPARQL for another. Oxigraph cannot be interrupted, so the limits kill it."""
+
+from __future__ import annotations
+
+import resource
+import signal
+import sys
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from graphknow.errors import GraphknowError
+from graphknow.graph.reader import Reader
+from graphknow.ledger.ledger import Ledger
+
+
+def serve(path: Path, connection: Connection) -> None:
+    now = 0
+    memory_limits = resource.getrlimit(resource.RLIMIT_DATA)
+    ledger = Ledger(path, lambda: now, create=False)
+    with closing(ledger), closing(Reader(ledger)) as reader:
+        while True:
+            question, now, seconds, memory = connection.recv()
+
+            def start_limits(seconds: float = seconds, memory: int = memory) -> None:
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+                with suppress(ValueError):  # The system's own limit is lower.
+                    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory_limits[1]))
+
+            try:
+                connection.send(reader.answer(question, start_limits))
+            except GraphknowError as error:
+                connection.send(error)
+            except MemoryError:
+                signal.raise_signal(signal.SIGABRT)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            resource.setrlimit(resource.RLIMIT_DATA, memory_limits)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(EOFError, ConnectionError):
+        serve(Path(sys.argv[1]), Connection(int(sys.argv[2])))

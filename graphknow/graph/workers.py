@@ -1,0 +1,119 @@
+"""Sends queries to worker processes, where a limit or a crash ends just that query."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+from multiprocessing.connection import Pipe
+from pathlib import Path
+
+from graphknow.errors import GraphknowError, LimitExceeded, QueryError, StoreError
+from graphknow.graph.reader import Question
+from graphknow.graph.results import Answer
+from graphknow.model import limits
+
+_AT_ONCE = max(4, os.cpu_count() or 1)
+_IMPORT_ROOT = str(Path(__file__).parents[2])
+_START = (
+    "import runpy, sys; sys.path.append(sys.argv.pop()); "
+    "runpy.run_module('graphknow.graph.worker', run_name='__main__')"
+)
+
+
+class _Worker:
+    def __init__(self, path: Path) -> None:
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, str(path), str(theirs.fileno()), _IMPORT_ROOT],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,
+            )
+
+    def stop(self) -> int:
+        """An idle worker gives its slot back and exits when the connection closes."""
+        self.connection.close()
+        try:
+            return self.process.wait(5)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+
+
+class Workers:
+    """Started when needed, and kept for the next query. Safe to share between threads."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: list[_Worker] = []
+        self._turns = threading.Semaphore(_AT_ONCE)
+        _pools.add(self)
+
+    def answer(self, question: Question, now: int, seconds: float) -> Answer:
+        """`seconds` count from when the worker's graph has caught up. 0 sets no limit."""
+        with self._turns:
+            worker = self._take()
+            try:
+                worker.connection.send((question, now, seconds, limits.QUERY_MEMORY))
+                reply: Answer | GraphknowError = worker.connection.recv()
+            except (EOFError, OSError):
+                raise _cause_of_death(worker.stop(), seconds) from None
+            except BaseException:
+                worker.process.kill()
+                worker.stop()
+                raise
+            self._idle.append(worker)
+        if isinstance(reply, GraphknowError):
+            raise reply
+        return reply
+
+    def _take(self) -> _Worker:
+        try:
+            while (worker := self._idle.pop()).process.poll() is not None:
+                worker.stop()
+        except IndexError:
+            return _Worker(self._path)
+        return worker
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for worker in idle:
+            worker.stop()
+
+    def _disown(self) -> None:
+        """In a forked child: the workers stay with the parent."""
+        for worker in self._idle:
+            worker.connection.close()
+            worker.process.returncode = 0
+        self._idle, self._turns = [], threading.Semaphore(_AT_ONCE)
+
+
+def _after_fork_in_child() -> None:
+    for pool in _pools:
+        pool._disown()
+
+
+_pools: weakref.WeakSet[Workers] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork_in_child)
+
+
+def _cause_of_death(status: int, seconds: float) -> GraphknowError:
+    if status == -signal.SIGALRM:
+        return LimitExceeded(f"the query was stopped after {seconds:g} s. Narrow it, or allow it more time.")
+    if status in (-signal.SIGABRT, -signal.SIGKILL):
+        return LimitExceeded(
+            f"the query was stopped for its use of memory (the limit is {limits.QUERY_MEMORY // 2**20:,} MiB). "
+            "Narrow it, or add a LIMIT."
+        )
+    if status < 0:
+        return QueryError(
+            "the query crashed the SPARQL engine. Write it with less nesting and fewer operators."
+        )
+    return StoreError(f"the query's worker process ended with status {status}. Run `graphknow check`.")

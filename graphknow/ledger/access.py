@@ -1,0 +1,90 @@
+"""Who may see and change what. Every read and write, of the ledger and of the graph, asks here."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from graphknow.errors import Denied
+from graphknow.model import jsontext
+from graphknow.model.iri import (
+    COMMON_GRAPH,
+    COMPANION_GRAPHS,
+    OPERATOR,
+    PRIVATE_GRAPHS,
+    SYSTEM_GRAPHS,
+    compact,
+    private_graph,
+)
+from graphknow.model.record import Record
+
+EVERYONE = "*"
+
+
+class Access(NamedTuple):
+    """What one agent, or with `agent` None the operator, may do. The sets hold graphs that exist."""
+
+    agent: str | None
+    role: str | None
+    readable: frozenset[str]
+    writable: frozenset[str]
+    # The readable graphs as JSON, for `graph IN (SELECT value FROM json_each(?))`.
+    readable_json: str
+
+    @property
+    def actor(self) -> str:
+        return self.agent or OPERATOR
+
+    @property
+    def audits(self) -> bool:
+        """Whether it reads the two system graphs."""
+        return self.agent is None or self.role == "auditor"
+
+    def sees(self, record: Record) -> bool:
+        """Whether it may read the record when it asks for it by id."""
+        header = record.header
+        return header["graph"] in self.readable and (
+            "draft" not in header or self.agent in (None, header["owner"]) or not record.standing.draft
+        )
+
+    def reads_all(self, graphs: Iterable[str]) -> bool:
+        return self.readable.issuperset(graphs)
+
+    def require_operator(self, action: str) -> None:
+        if self.agent is not None:
+            raise Denied(f"only the operator may {action}. Open the store without an agent.")
+
+
+def access_of(db: sqlite3.Connection, agent: str | None) -> Access:
+    role = None
+    if agent is None:
+        levels = db.execute("SELECT iri, 'write' FROM graphs").fetchall()
+    else:
+        levels = db.execute(
+            "SELECT iri, 'write' FROM graphs WHERE creator = ?1 UNION ALL "
+            "SELECT graph, level FROM grants WHERE agent IN (?1, ?2)",
+            (agent, EVERYONE),
+        ).fetchall()
+        (role,) = db.execute("SELECT role FROM agents WHERE iri = ?", (agent,)).fetchone() or (None,)
+    readable = frozenset({COMMON_GRAPH, *(graph for graph, _ in levels)})
+    writable = frozenset({COMMON_GRAPH, *(graph for graph, level in levels if level == "write")})
+    return Access(agent, role, readable, writable, jsontext.dumps(sorted(readable)).decode())
+
+
+def creator_of(db: sqlite3.Connection, graph: str) -> str | None:
+    row = db.execute("SELECT creator FROM graphs WHERE iri = ?", (graph,)).fetchone()
+    return row[0] if row else None
+
+
+def check_may_create(db: sqlite3.Connection, access: Access, graph: str) -> None:
+    """Raises Denied unless `graph`, which is not among the writable ones, is the caller's to start."""
+    if graph in SYSTEM_GRAPHS or graph.startswith(COMPANION_GRAPHS):
+        raise Denied(f"graph: only graphknow writes to {graph}. Choose another graph.")
+    if graph.startswith(PRIVATE_GRAPHS) and (access.agent is None or graph != private_graph(access.agent)):
+        raise Denied(f'graph: {graph} is for its own agent, who writes to it with graph="private".')
+    if creator_of(db, graph) is not None:
+        raise Denied(
+            f"graph: {compact(access.actor)} may not write to {graph}. "
+            "Ask its creator for `graphs grant`, or choose another graph."
+        )

@@ -1,0 +1,33 @@
+"""For `apply`: the one-time rise of a record that enough facts of other agents cite."""
+
+from __future__ import annotations
+
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model.iri import COMMON_GRAPH
+from graphknow.model.record import Record
+from graphknow.model.standing import decayed, moved
+
+# Only its own graph and the common one count, or a private citation would move a public number.
+_COUNT = """SELECT count(*) FROM (SELECT 1 FROM links CROSS JOIN records r ON r.seq = record
+WHERE target = ? AND relation = 'source' AND record <= ? AND owner != ? AND graph IN (?, ?)
+AND NOT draft AND retired IS NULL LIMIT ?)"""
+
+
+def counts(citer: Record, source: Record) -> bool:
+    header = citer.header
+    return header["owner"] != source.header["owner"] and header["graph"] in (
+        source.header["graph"],
+        COMMON_GRAPH,
+    )
+
+
+def reward(view: View, source: Record, seq: int, time: int) -> None:
+    header, standing, policy = source.header, source.standing, view.policy
+    if standing.cited or standing.retired or standing.draft or standing.confidence is None:
+        return
+    values = header["id"], seq, header["owner"], header["graph"], COMMON_GRAPH, policy.cited_by
+    if view.db.execute(_COUNT, values).fetchone()[0] == policy.cited_by:
+        standing = decayed(source, policy, time)
+        raised = moved(standing.confidence or 0.0, policy.cited)
+        records.restate(view, source, standing._replace(confidence=raised, cited=True), seq)

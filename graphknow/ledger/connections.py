@@ -1,0 +1,148 @@
+"""SQLite connections and the writers' lock, safe across threads and forks."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from pathlib import Path
+
+from graphknow.errors import StoreError
+
+_WAIT_SECONDS = 600
+_FORK_WAIT_SECONDS = 10
+_SETTINGS = (
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+    "PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 33554432; PRAGMA trusted_schema = OFF"
+)
+
+_pools: weakref.WeakSet[Connections] = weakref.WeakSet()
+_forking = threading.RLock()
+
+
+class Connections:
+    """Lends each call a connection, most recently used first, so that one thread always gets the same."""
+
+    def __init__(self, file: Path, lock_file: Path, options: str = "mode=rw") -> None:
+        self._uri = f"{file.as_uri()}?{options}"
+        self._lock_file = lock_file
+        self._idle: list[sqlite3.Connection] = []
+        self._open: set[sqlite3.Connection] = set()
+        self._refusal: str | None = None
+        self._paused = False
+        self._writer = threading.Lock()
+        self._lock: int | None = None
+        with _forking:
+            _pools.add(self)
+
+    def take(self) -> sqlite3.Connection:
+        if not self._paused:
+            try:
+                return self._idle.pop()
+            except IndexError:
+                pass
+        with _forking:
+            if self._refusal:
+                raise StoreError(self._refusal)
+            db = sqlite3.connect(
+                self._uri, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
+            db.executescript(_SETTINGS)
+            self._open.add(db)
+            return db
+
+    def give_back(self, db: sqlite3.Connection) -> None:
+        try:
+            db.rollback()
+        finally:
+            self._idle.append(db)
+            if self._refusal:
+                self._close_idle()
+
+    def lock(self) -> None:
+        """Waits for the turn to write. The kernel queues processes, and frees the lock of a dead one."""
+        self._writer.acquire()
+        try:
+            if self._lock is None:
+                self._lock = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+        except BaseException:
+            self.unlock()
+            raise
+
+    def unlock(self) -> None:
+        try:
+            if self._lock is not None:
+                fcntl.flock(self._lock, fcntl.LOCK_UN)
+        finally:
+            self._writer.release()
+
+    def close(self) -> None:
+        self._refusal = "the store is closed. Open it again."
+        self._close_idle()
+        with self._writer:
+            self._close_lock()
+
+    def _close_lock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _close_idle(self) -> None:
+        while True:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                return
+            db.close()
+            self._open.discard(db)
+
+    def _drain(self) -> None:
+        self._paused = True
+        deadline = time.monotonic() + _FORK_WAIT_SECONDS
+        self._close_idle()
+        while self._open and time.monotonic() < deadline:
+            time.sleep(0.001)
+            self._close_idle()
+
+    def _restart_in_child(self) -> None:
+        self._writer = threading.Lock()
+        self._close_lock()
+        if self._open:
+            # SQLite would trust locks that stayed with the parent. Never touch or close these again.
+            _inherited.extend(self._open)
+            self._idle = []
+            self._refusal = (
+                "this process was forked in the middle of a call on the store, which SQLite cannot survive. "
+                'Start it with multiprocessing.get_context("spawn").'
+            )
+
+
+_inherited: list[sqlite3.Connection] = []
+
+
+def _before_fork() -> None:
+    """A connection must not cross a fork, so both sides open new ones afterwards."""
+    _forking.acquire()
+    for pool in _pools:
+        pool._drain()
+
+
+def _after_fork() -> None:
+    for pool in _pools:
+        pool._paused = False
+    _forking.release()
+
+
+def _after_fork_in_child() -> None:
+    global _forking
+    _forking = threading.RLock()
+    for pool in _pools:
+        pool._paused = False
+        pool._restart_in_child()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child)

@@ -1,0 +1,94 @@
+"""The files of a store, and its format version."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from graphknow.errors import StoreError
+
+FORMAT = 1
+
+FORMAT_FILE = "FORMAT"
+LEDGER_FILE = "ledger.sqlite"
+LOCK_FILE = "write.lock"
+PROJECTION = "projection"
+# Stands in a folder while it is being made into a store, so that a crash there can be told from damage.
+_UNFINISHED = "FORMAT.new"
+_HEADING = "graphknow store, format "
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps out other threads and processes that lock the same folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        # Closing alone would leave the lock with a child that was forked meanwhile.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def check_format(path: Path) -> None:
+    """Raises StoreError, having touched nothing, unless `path` is a store that this version can open."""
+    if not (path / FORMAT_FILE).is_file():
+        raise StoreError(
+            f"{path}: there is no store here. Check the path (--store), or start one with `graphknow add`."
+        )
+    version = (path / FORMAT_FILE).read_text("ascii", "replace").strip().removeprefix(_HEADING)
+    if not version.isdigit():
+        raise StoreError(
+            f"{path}: {FORMAT_FILE} is not a graphknow store's. Check the path, or use a backup."
+        )
+    if int(version) > FORMAT:
+        raise StoreError(
+            f"{path}: the store has format {version}, and this graphknow reads up to {FORMAT}. Upgrade graphknow."
+        )
+    if not (path / LEDGER_FILE).is_file():
+        raise StoreError(f"{path}: {LEDGER_FILE} is missing. Restore the store from a backup.")
+
+
+def create(path: Path, fill: Callable[[sqlite3.Connection], None]) -> bool:
+    """Makes `path` a store, unless it is one. `fill` writes the new ledger; only then does the store exist."""
+    if (path / FORMAT_FILE).exists():
+        return False
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(path):
+        found = {entry.name for entry in path.iterdir()} - {"lost+found"}
+        if FORMAT_FILE in found:
+            return False
+        if found and _UNFINISHED not in found:
+            raise StoreError(f"{path}: the folder holds other files and is not a store. Name a new folder.")
+        path.chmod(0o700)
+        (path / _UNFINISHED).write_text(f"{_HEADING}{FORMAT}\n")
+        for leftover in path.glob(LEDGER_FILE + "*"):
+            leftover.unlink()
+        (path / LEDGER_FILE).touch(0o600)
+        with closing(sqlite3.connect(path / LEDGER_FILE, isolation_level=None)) as db:
+            fill(db)
+            db.execute("PRAGMA journal_mode = WAL")
+        sync(path / _UNFINISHED)
+        (path / _UNFINISHED).rename(path / FORMAT_FILE)
+        sync(path)
+        sync(path.parent)
+    return True
+
+
+def make_tables(db: sqlite3.Connection) -> None:
+    """Begins a transaction that the caller commits."""
+    scripts = sorted(Path(__file__).with_name("tables").glob("*.sql"))
+    db.executescript("BEGIN;\n" + "\n".join(script.read_text("utf-8") for script in scripts))

@@ -1,0 +1,161 @@
+"""The life of facts, documents and loaded RDF.
+
+added       a `Header`; the body is made by `pack`
+published   record, replaces
+retired     record, reason, and maybe replaced_by and harmless (it taints nothing); the body is a note
+restored    record: it is live again, and what its fall tainted is cleared
+reaffirmed  record, falls
+
+`record` is a sequence number. Other headers repeat its `id` and `graph` for the log.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from graphknow.ledger import citations, listing, records, taint, text_index
+from graphknow.ledger.events import Apply, Logged
+from graphknow.ledger.transaction import Transaction
+from graphknow.model.record import Record
+
+_INSERT = f"INSERT INTO records VALUES ({'?, ' * 15}NULL, NULL)"
+_AWAITED = """SELECT seq FROM records WHERE seq >= ?
+AND EXISTS (SELECT 1 FROM links WHERE target = id AND relation = 'source' AND record < seq)"""
+
+
+def _row(record: Record, layout: int | None) -> tuple[Any, ...]:
+    header, detail = record.header, record.detail
+    return (
+        *(record.seq, header["kind"], header["graph"], header["id"], header["owner"], header["type"]),
+        *(detail.get("subject"), header["time"], header.get("expires")),
+        *(detail.get("valid_from"), detail.get("valid_to"), header["confidence"], record.received),
+        *("draft" in header, layout),
+    )
+
+
+def _added(tx: Transaction, events: Sequence[Logged]) -> None:
+    db = tx.db
+    added = [Record(event.seq, event.time, event.header, event.body) for event in events]
+    last_listed = listing.listed_until(db)
+    if added[-1].seq - last_listed > listing.LONGEST_TAIL or added[-1].header["kind"] == "rdf":
+        if tail := list(records.after(tx, last_listed)):
+            rows = zip(listing.enter(db, tail), (record.seq for record in tail), strict=True)
+            db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
+        db.executemany(_INSERT, map(_row, added, listing.enter(db, added)))
+    else:
+        db.executemany(_INSERT, [_row(record, None) for record in added])
+
+    links: list[tuple[str, str, int]] = []
+    names: list[tuple[str, int, int]] = []
+    for record in added:
+        for relation, targets in record.header.get("links", {}).items():
+            links += [(target, relation, record.seq) for target in targets]
+        if "subjects" in record.detail:
+            names += [(iri, record.detail.get("link", 0), record.seq) for iri in record.detail["subjects"]]
+    if links:
+        db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
+    if names:
+        db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", names)
+
+    awaited = {seq for (seq,) in db.execute(_AWAITED, (added[0].seq,))}
+    for record in added:
+        header = record.header
+        if "links" in header or "replaces" in header or record.seq in awaited:
+            _take_effect(
+                tx, record, header.get("replaces", ()), record.seq in awaited, record.seq, record.received
+            )
+
+
+def _take_effect(
+    tx: Transaction, record: Record, replaces: Sequence[int], awaited: bool, seq: int, time: int
+) -> None:
+    """What a new or newly published record does to others, and they to it."""
+    header = record.header
+    for number in replaces:
+        old = records.by_seq(tx, number)
+        if (old.header["id"], old.header["graph"]) == (header["id"], header["graph"]):
+            _replace(tx, old, seq)
+        elif not old.standing.retired:
+            _retire(tx, old, "superseded", header["id"], seq, harmless=False)
+    if replaces:
+        # Those falls may have reached it already, by way of another source.
+        record.changed = records.by_seq(tx, record.seq).changed
+    sources = list(taint.sources(tx, record, seq))
+    taint.inherit(tx, record, sources, seq)
+    if not record.standing.draft:
+        for source in sources:
+            if citations.counts(record, source):
+                citations.reward(tx, source, seq, time)
+    if awaited:
+        citations.reward(tx, record, seq, time)
+        if record.standing.taints:
+            taint.spread(tx, record, seq)
+
+
+def _replace(tx: Transaction, old: Record, seq: int) -> None:
+    """A document's new version takes the place of the old one, and lifts its retraction."""
+    fell = old.standing.fell
+    records.restate(tx, old, old.standing._replace(retired="replaced", fell=None), seq)
+    if fell is not None:
+        taint.withdraw(tx, old, {fell}, seq)
+
+
+def _retire(tx: Transaction, record: Record, reason: str, by: str | None, seq: int, harmless: bool) -> None:
+    standing = record.standing._replace(retired=reason, replaced_by=by, fell=None if harmless else seq)
+    records.restate(tx, record, standing, seq)
+    if record.header["kind"] == "rdf":
+        text_index.forget_labels(tx.db, record.seq)
+    elif harmless and by:
+        tx.db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (by, taint.MERGED, record.seq))
+        if taint.inherit(tx, record, taint.resolved(tx, record, by, seq), seq):
+            taint.spread(tx, record, seq)
+    elif not harmless:
+        taint.spread(tx, record, seq)
+
+
+def _published(tx: Transaction, record: Record, event: Logged) -> None:
+    records.restate(tx, record, record.standing._replace(draft=False), event.seq)
+    _take_effect(tx, record, event.header["replaces"], True, event.seq, event.time)
+
+
+def _retired(tx: Transaction, record: Record, event: Logged) -> None:
+    header = event.header
+    _retire(tx, record, header["reason"], header.get("replaced_by"), event.seq, header.get("harmless", False))
+
+
+def _restored(tx: Transaction, record: Record, event: Logged) -> None:
+    fell = record.standing.fell
+    records.restate(
+        tx, record, record.standing._replace(retired=None, replaced_by=None, fell=None), event.seq
+    )
+    if fell is not None:
+        taint.withdraw(tx, record, {fell}, event.seq)
+
+
+def _reaffirmed(tx: Transaction, record: Record, event: Logged) -> None:
+    standing, falls = record.standing, event.header["falls"]
+    taints = tuple(each for each in standing.taints if each.fell not in falls)
+    records.restate(
+        tx, record, standing._replace(taints=taints, cleared=(*standing.cleared, *falls)), event.seq
+    )
+    taint.withdraw(tx, record, set(falls), event.seq)
+
+
+def each_record(change: Callable[[Transaction, Record, Logged], None]) -> Apply:
+    """An `apply` for events whose header names one `record`."""
+
+    def apply(tx: Transaction, events: Sequence[Logged]) -> None:
+        for event in events:
+            change(tx, records.by_seq(tx, event.header["record"]), event)
+
+    return apply
+
+
+APPLY: dict[str, Apply] = {
+    "added": _added,
+    "published": each_record(_published),
+    "retired": each_record(_retired),
+    "restored": each_record(_restored),
+    "reaffirmed": each_record(_reaffirmed),
+}

@@ -1,0 +1,27 @@
+"""Schemas, shapes, contexts, templates and the policy.
+
+Both headers name a `kind` and a `key`. Setting a key again replaces its rule.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from graphknow.ledger.events import Apply, Logged
+from graphknow.ledger.transaction import Transaction
+
+RECONFIGURES = True
+
+
+def _change(tx: Transaction, events: Sequence[Logged]) -> None:
+    for event in events:
+        row = event.seq, event.header["kind"], event.header["key"]
+        tx.db.execute("UPDATE rules SET until = ? WHERE kind = ? AND key = ? AND until IS NULL", row)
+        if event.kind == "rules.set":
+            tx.db.execute("INSERT INTO rules (since, kind, key) VALUES (?, ?, ?)", row)
+        if event.header["kind"] == "policy":
+            # Decay and the threshold of "confirmed" bear on every record.
+            tx.db.execute("INSERT INTO epochs VALUES (?)", (event.seq,))
+
+
+APPLY: dict[str, Apply] = {"set": _change, "removed": _change}

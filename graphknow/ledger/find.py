@@ -1,0 +1,128 @@
+"""Finds the records that pass the filters, through the index that narrows them most."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from graphknow.ledger import records
+from graphknow.ledger.listing import TAIL, checksums
+from graphknow.ledger.view import View
+from graphknow.model.fields import Leaf
+from graphknow.model.filters import Criteria
+from graphknow.model.record import Record
+from graphknow.model.standing import Status
+
+_COMPARED = {
+    "producer": "r.owner = :producer",
+    "subject": "r.subject = :subject",
+    "since": "r.time >= :since",
+    "until": "r.time <= :until",
+    "valid_at": "coalesce(r.valid_from, :valid_at) <= :valid_at AND coalesce(r.valid_to, :valid_at) >= :valid_at",
+}
+_LISTED = "r.layout IS NOT NULL"
+_MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"
+# Below this, too many records pass for the index by confidence to beat the one by time.
+_RARE_CONFIDENCE = 0.8
+
+
+def matching(view: View, criteria: Criteria, limit: int | None = None) -> Iterator[tuple[Record, Status]]:
+    """The facts and documents that the caller may read and that pass, newest first."""
+    access = view.access
+    if limit == 0 or (criteria.graph and criteria.graph not in access.readable):
+        return
+    sql, values = _search(view, criteria, limit)
+    actor, sees, status_of = access.actor, access.sees, view.status
+    looks_inside = criteria.where or (criteria.tag, criteria.geo, criteria.scenario) != (None, None, None)
+    found = 0
+    for record in records.loaded(view, _pages(view, sql, values, limit)):
+        status = status_of(record)
+        if (
+            criteria.admits_status(record, status, actor)
+            and (not looks_inside or criteria.admits_content(record))
+            and (record.header["kind"] == "fact" or criteria.admits(record, status, actor))
+            and sees(record)
+        ):
+            yield record, status
+            found += 1
+            if found == limit:
+                return
+
+
+def _pages(view: View, sql: str, values: dict[str, Any], limit: int | None) -> Iterator[Any]:
+    """Candidates can still fail, so each page is followed by a larger one."""
+    size, skipped = limit or -1, 0
+    while True:
+        rows = view.db.execute(sql, {**values, "size": size, "skipped": skipped}).fetchall()
+        yield from rows
+        if len(rows) != size:
+            return
+        skipped += size
+        size = min(size * 4, 2**40)
+
+
+def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dict[str, Any]]:
+    access = view.access
+    values = {**criteria._asdict(), "seq": view.seq, "now": view.now, "graphs": access.readable_json}
+    graphs = [criteria.graph] if criteria.graph else access.readable
+    conditions = ["r.kind != 'rdf'", *(sql for name, sql in _COMPARED.items() if values[name] is not None)]
+    if len(graphs) == 1:
+        (values["graph"],) = graphs
+        conditions.append("r.graph = :graph")
+    else:
+        conditions.append("r.graph IN (SELECT value FROM json_each(:graphs))")
+    conditions += ["r.seq <= :seq"] if view.is_past else _by_standing(criteria)
+
+    def part(source: str, *more: str) -> str:
+        return f"SELECT r.time, r.seq, r.standing FROM {source} WHERE {' AND '.join((*more, *conditions))}"
+
+    def wanting(name: str, leaves: list[Leaf]) -> str:
+        values[name] = " OR ".join(f"({' '.join(checksums(graph, leaves))})" for graph in graphs)
+        return _MATCHED.format(name)
+
+    typed = ["(r.type = :type OR r.kind = 'document')"] if criteria.type else []
+    parts = [part("records r NOT INDEXED", TAIL, *typed)]
+    leaves = _leaves(criteria)
+    if criteria.subject:
+        parts.append(part("records r INDEXED BY records_by_subject", _LISTED, *typed))
+    elif leaves:
+        parts.append(part(wanting("leaves", leaves), *typed))
+    elif criteria.type:
+        parts.append(part("records r INDEXED BY records_by_type", _LISTED, "r.type = :type"))
+        # A document is listed under its first type, and found under the others by their checksums.
+        parts.append(part(wanting("types", [("@types", criteria.type)]), "r.type != :type"))
+    else:
+        parts.append(part(f"records r INDEXED BY {_index(view, criteria, limit)}", _LISTED))
+    page = f"{' UNION ALL '.join(parts)} ORDER BY 1 DESC, 2 DESC LIMIT :size OFFSET :skipped"
+    return (
+        f"SELECT {records.COLUMNS} FROM ({page}) r {records.EVENT} ORDER BY r.time DESC, r.seq DESC",
+        values,
+    )
+
+
+def _by_standing(criteria: Criteria) -> list[str]:
+    conditions = [] if criteria.history else ["r.retired IS NULL AND (r.expires IS NULL OR r.expires > :now)"]
+    if criteria.min_confidence is not None:
+        # Decay only lowers what is stored.
+        conditions.append("r.confidence >= :min_confidence")
+    if criteria.state == "draft":
+        conditions.append("r.draft")
+    elif criteria.state in ("tested", "confirmed"):
+        conditions.append("r.standing IS NOT NULL")
+    elif criteria.state == "deprecated":
+        conditions.append("(r.retired IS NOT NULL OR r.expires <= :now)")
+    return conditions
+
+
+def _leaves(criteria: Criteria) -> list[Leaf]:
+    labels = ("@tags", criteria.tag), ("@geo_scope", criteria.geo), ("@scenario", criteria.scenario)
+    return [leaf for leaf in (*criteria.where, *labels) if isinstance(leaf[1], str | int | float)]
+
+
+def _index(view: View, criteria: Criteria, limit: int | None) -> str:
+    if criteria.producer:
+        return "records_by_owner"
+    timed = limit or criteria.since is not None or criteria.until is not None
+    if not timed and not view.is_past and (criteria.min_confidence or 0) >= _RARE_CONFIDENCE:
+        return "records_by_confidence"
+    return "records_by_time"

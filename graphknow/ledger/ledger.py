@@ -1,0 +1,144 @@
+"""The ledger of one store: any number of readers, and one writer at a time."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import TypeVar
+
+from graphknow.errors import StoreError
+from graphknow.ledger import directory
+from graphknow.ledger.connections import Connections
+from graphknow.ledger.events import Event
+from graphknow.ledger.timeline import seq_at
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import Settings, View
+from graphknow.model.times import EARLIEST
+
+T = TypeVar("T")
+Clock = Callable[[], int]
+
+_HEAD = "SELECT seq, time, config, chain FROM events ORDER BY seq DESC LIMIT 1"
+_CURES = {
+    "SQLITE_FULL": "The disk is full. Nothing was changed; free some space and try again.",
+    "SQLITE_IOERR": "The disk is full or failing. Free some space and try again.",
+    "SQLITE_READONLY": "The store is read-only. Copy it, or make its folder writable.",
+    "SQLITE_CORRUPT": "The ledger is damaged. Restore the store from a backup.",
+    "SQLITE_NOTADB": "The ledger is damaged. Restore the store from a backup.",
+}
+
+
+def store_error(path: Path, error: sqlite3.Error | OSError) -> StoreError:
+    if isinstance(error, OSError):
+        return StoreError(f"{error.filename or path}: {error.strerror or error}.")
+    code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+    return StoreError(f"{path}: {error}. {_CURES.get(code, '')}".strip())
+
+
+class Ledger:
+    def __init__(self, path: Path, clock: Clock, *, create: bool) -> None:
+        self.path = path
+        self.clock = clock
+        try:
+            if create:
+                directory.create(path, self._begin_history)
+            directory.check_format(path)
+        except (sqlite3.Error, OSError) as error:
+            raise store_error(path, error) from None
+        file = path / directory.LEDGER_FILE
+        # Readers of a WAL database write beside it. Where nobody can, nothing changes it either.
+        frozen = not os.access(path, os.W_OK) and not file.with_name(file.name + "-wal").exists()
+        self.connections = Connections(
+            file, path / directory.LOCK_FILE, "immutable=1" if frozen else "mode=rw"
+        )
+        self._settings: Settings | None = None
+
+    def _begin_history(self, db: sqlite3.Connection) -> None:
+        directory.make_tables(db)
+        tx = Transaction(db, Settings(db, 0), None, (0, EARLIEST, b""), self.clock())
+        tx.append([Event("store.created", {"format": directory.FORMAT}, os.urandom(32))])
+        db.commit()
+
+    @property
+    def epoch(self) -> int:
+        """The last event, of those seen so far, after which a projection must be built afresh."""
+        return self._settings.epoch if self._settings else 0
+
+    def read(
+        self, agent: str | None = None, as_of: int | None = None, afterwards: Callable[[], object] = tuple
+    ) -> Reading:
+        """`with ledger.read() as view` sees every write that has returned, and none that begins later."""
+        return Reading(self, agent, as_of, afterwards)
+
+    def write(self, agent: str | None, decide: Callable[[Transaction], T]) -> T:
+        """Runs `decide` as the only writer. What it appends is on disk when this returns, or not at all.
+
+        `decide` may be run again if the log has moved, so it changes nothing but the transaction.
+        """
+        connections = self.connections
+        try:
+            connections.lock()
+            try:
+                db = connections.take()
+                try:
+                    db.execute("BEGIN IMMEDIATE")
+                    seq, time, config, chain = db.execute(_HEAD).fetchone()
+                    result = decide(
+                        Transaction(db, self.settings(db, config), agent, (seq, time, chain), self.clock())
+                    )
+                    db.execute("COMMIT")
+                    return result
+                finally:
+                    connections.give_back(db)
+            finally:
+                connections.unlock()
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise store_error(self.path, error) from error
+
+    def settings(self, db: sqlite3.Connection, config: int) -> Settings:
+        settings = self._settings
+        if settings is None or settings.config != config:
+            settings = self._settings = Settings(db, config, settings)
+        return settings
+
+    def close(self) -> None:
+        self.connections.close()
+
+
+class Reading:
+    """A read transaction, as a context manager. Keep it short: it holds back the WAL, and forks."""
+
+    __slots__ = ("_afterwards", "_agent", "_as_of", "_db", "_ledger")
+
+    def __init__(
+        self, ledger: Ledger, agent: str | None, as_of: int | None, afterwards: Callable[[], object]
+    ) -> None:
+        self._afterwards = afterwards
+        self._ledger = ledger
+        self._agent = agent
+        self._as_of = as_of
+        self._db: sqlite3.Connection | None = None
+
+    def __enter__(self) -> View:
+        ledger = self._ledger
+        try:
+            db = self._db = ledger.connections.take()
+            db.execute("BEGIN")
+            seq, _, config, chain = db.execute(_HEAD).fetchone()
+            view = View(db, ledger.settings(db, config), self._agent, seq, chain, ledger.clock())
+            return view if self._as_of is None else view.at(seq_at(view, self._as_of), self._as_of)
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self._db is not None:
+            self._ledger.connections.give_back(self._db)
+        if isinstance(error, sqlite3.DatabaseError):
+            raise store_error(self._ledger.path, error) from error
+        self._afterwards()

@@ -1,0 +1,103 @@
+"""Enters records in the indexes that `find`, `search` and `stats` use.
+
+Each index would cost every `add` another page on disk, so records are listed many at a time. Until then
+a record is in the tail, which is short, and which every search reads through.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Any
+from zlib import crc32
+
+from graphknow.ledger import text_index
+from graphknow.model.fields import Leaf, leaves
+from graphknow.model.record import Record
+
+LONGEST_TAIL = 128
+TAIL = "r.seq > (SELECT seq FROM listed)"
+
+
+def listed_until(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT seq FROM listed").fetchone()[0])
+
+
+def checksums(graph: str, values: Iterable[Leaf]) -> list[str]:
+    """Different values may share a checksum, so a match is only a candidate."""
+    seed = crc32(graph.encode())
+    return [
+        # 12.0 must be found by 12.
+        str(
+            crc32(
+                f"{path}={int(value) if type(value) is float and value.is_integer() else value}".encode(),
+                seed,
+            )
+        )
+        for path, value in values
+    ]
+
+
+def labels(record: Record) -> list[Leaf]:
+    """The words outside its content that a record is found by."""
+    detail: Any = record.detail
+    found = [
+        (f"@{key}", word) for key in ("tags", "geo_scope", "types") if key in detail for word in detail[key]
+    ]
+    return [*found, ("@scenario", detail["scenario"])] if "scenario" in detail else found
+
+
+def fields_of(values: Sequence[Leaf]) -> str:
+    return "\n".join(dict(values))
+
+
+def searched(record: Record) -> Any:
+    """What the text index holds of a record."""
+    detail = record.detail
+    return [record.content, detail.get("subject", ""), *detail.get("tags", ())]
+
+
+def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
+    """Lists records that follow all the listed ones, and gives the layout that each one's row needs."""
+    layouts: dict[str, int] = {}
+    numbers, sums, texts = [], [], []
+    for record in records:
+        fields = ""
+        if record.header["kind"] == "rdf":
+            text_index.add_labels(db, record.seq, record.stored_triples)
+        elif record.body:
+            values = leaves(record.content)
+            fields = fields_of(values)
+            sums.append((record.seq, " ".join(checksums(record.header["graph"], values + labels(record)))))
+            texts.append((record.seq, searched(record)))
+        numbers.append(layouts.get(fields) or layouts.setdefault(fields, _layout(db, fields)))
+    db.executemany("INSERT INTO field_values (rowid, sums) VALUES (?, ?)", sums)
+    text_index.add(db, texts)
+    db.execute("UPDATE listed SET seq = ?", (records[-1].seq,))
+    return numbers
+
+
+def _layout(db: sqlite3.Connection, fields: str) -> int:
+    row = db.execute("SELECT number FROM layouts WHERE fields = ?", (fields,)).fetchone()
+    return int(
+        row[0] if row else db.execute("INSERT INTO layouts (fields) VALUES (?)", (fields,)).lastrowid or 0
+    )
+
+
+def forget(db: sqlite3.Connection, records: Sequence[Record]) -> None:
+    """Takes every trace of the records' content out of the indexes, before their bodies go."""
+    last = listed_until(db)
+    listed = [record for record in records if record.body and record.seq <= last]
+    for record in listed:
+        if record.header["kind"] != "rdf":
+            sums = " ".join(checksums(record.header["graph"], leaves(record.content) + labels(record)))
+            db.execute(
+                "INSERT INTO field_values (field_values, rowid, sums) VALUES ('delete', ?, ?)",
+                (record.seq, sums),
+            )
+        db.execute("UPDATE records SET layout = ? WHERE seq = ?", (_layout(db, ""), record.seq))
+    text_index.forget(db, [(record.seq, searched(record)) for record in listed])
+    db.execute("INSERT INTO field_values (field_values) VALUES ('optimize')")
+    db.execute(
+        "DELETE FROM layouts WHERE number NOT IN (SELECT layout FROM records WHERE layout IS NOT NULL)"
+    )
