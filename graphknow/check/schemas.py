@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 Schema = dict[str, Any]
 
-_INLINE = "urn:graphknow:schema:inline"
+# Where a schema stands that has no $id, or a relative one.
+SCHEMAS = "iri://schema/"
+_INLINE = SCHEMAS + "~inline"
 
 
 class PayloadCheck(NamedTuple):
@@ -38,7 +40,7 @@ class SchemaSet:
         self._versions: dict[str, list[str]] = {}
         for type_, iri, _ in registered:
             self._versions.setdefault(type_, []).append(iri)
-        self._registered = lru_cache(maxsize=None)(self._compile_registered)
+        self.registered = lru_cache(maxsize=None)(self._compile_registered)
         self._inline = lru_cache(maxsize=64)(self._compile_inline)
 
     def check(self, type: str, named: str | Schema | None, payload: dict[str, Any]) -> PayloadCheck:
@@ -51,10 +53,15 @@ class SchemaSet:
             enforced = versions[-1]
         if enforced is not None and enforced not in self._schemas:
             return PayloadCheck(enforced, True, {})
-        hints = self._registered(enforced).check(payload) if enforced else {}
+        hints = self.registered(enforced).check(payload) if enforced else {}
         if isinstance(named, dict):
             hints = self._inline(jsontext.dumps(named)).check(payload) | hints
         return PayloadCheck(enforced, False, hints)
+
+    def admit(self, iri: str, schema: Schema, previous: str | None) -> list[str]:
+        """What a new version breaks for readers of the `previous` one. Raises Invalid if it is no schema."""
+        self.compile(iri, schema, "")
+        return []
 
     def compile(self, iri: str, schema: Schema, title: str) -> CompiledSchema:
         """`schema`, whose references may lead to the registered ones. Raises Invalid if it is no schema."""

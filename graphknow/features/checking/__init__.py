@@ -1,0 +1,1 @@
+"""Registers schemas and shapes, and validates what is stored."""
