@@ -1,0 +1,103 @@
+"""An index of the W3C PROV in documents, relations and loaded RDF, so that lineage needs no projection."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from functools import cache, partial
+
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model.context import PROV
+from graphknow.model.record import Record
+from graphknow.model.record_rdf import relation_line
+
+_STEPS = {
+    f"<{PROV}{name}>": step
+    for step, names in {
+        "derived": "wasDerivedFrom wasRevisionOf wasQuotedFrom hadPrimarySource",
+        "derivation": "qualifiedDerivation qualifiedRevision qualifiedQuotation qualifiedPrimarySource",
+        "generated": "wasGeneratedBy generated",
+        "generation": "qualifiedGeneration",
+        "activity": "activity",
+        "used": "used",
+        "usage": "qualifiedUsage",
+        "entity": "entity",
+    }.items()
+    for name in names.split()
+}
+_INVERSE = f"<{PROV}generated>"
+# The ways from an entity to one that it derives from. queries/lineage.rq has them as a property path.
+_PATHS = (
+    ("derived",),
+    ("derivation", "entity"),
+    ("generated", "used"),
+    ("generated", "usage", "entity"),
+    ("generation", "activity", "used"),
+    ("generation", "activity", "usage", "entity"),
+)
+_FORWARDS = "SELECT step, object, record FROM derivations WHERE subject = ? AND record <= ?"
+_BACKWARDS = "SELECT step, subject, record FROM derivations WHERE object = ? AND record <= ?"
+
+
+def _rows(record: Record) -> list[tuple[str, str, str, int]]:
+    is_relation = record.header["kind"] == "fact"
+    text = relation_line(record.detail, record.content) if is_relation else record.stored_triples
+    rows = []
+    for line in text.split("\n") if PROV in text else ():
+        if PROV in line:
+            subject, predicate, value = line.removesuffix(" .").split(" ", 2)
+            if predicate in _STEPS and not value.startswith(('"', "<<")):
+                ends = (value, subject) if predicate == _INVERSE else (subject, value)
+                rows.append((ends[0].strip("<>"), _STEPS[predicate], ends[1].strip("<>"), record.seq))
+    return rows
+
+
+def enter(db: sqlite3.Connection, record: Record) -> None:
+    """For `apply`, with each record that describes nodes."""
+    if rows := _rows(record):
+        db.executemany("INSERT OR IGNORE INTO derivations VALUES (?, ?, ?, ?)", rows)
+
+
+def forget(db: sqlite3.Connection, erased: Sequence[Record]) -> None:
+    """Call it while the records still have their bodies."""
+    rows = (row for record in erased if "subjects" in record.detail for row in _rows(record))
+    db.executemany("DELETE FROM derivations WHERE (subject, step, object, record) = (?, ?, ?, ?)", rows)
+
+
+def in_force(view: View, seq: int) -> bool:
+    """Whether the caller finds this record's triples in the graph, with history."""
+    record = records.by_seq(view, seq)
+    return view.access.sees(record) and not (record.header["kind"] == "rdf" and record.standing.retired)
+
+
+class Derivations:
+    """One walk's reading of the index: towards sources, or `backwards` towards what derives from them."""
+
+    def __init__(self, view: View, backwards: bool) -> None:
+        self._view = view
+        self._sql = _BACKWARDS if backwards else _FORWARDS
+        self._paths = [path[::-1] for path in _PATHS] if backwards else _PATHS
+        self._in_force = cache(partial(in_force, view))
+        self._known: dict[str, dict[str, list[str]]] = {}
+        self.exist = view.db.execute("SELECT 1 FROM derivations LIMIT 1").fetchone() is not None
+
+    def _steps(self, node: str) -> dict[str, list[str]]:
+        steps = self._known.get(node)
+        if steps is None:
+            steps = self._known[node] = {}
+            for step, other, record in self._view.db.execute(self._sql, (node, self._view.seq)).fetchall():
+                if self._in_force(record):
+                    steps.setdefault(step, []).append(other)
+        return steps
+
+    def neighbours(self, entity: str) -> list[str]:
+        """The entities that are one derivation away."""
+        found: list[str] = []
+        if steps := self._steps(entity):
+            for first, *rest in self._paths:
+                nodes = steps.get(first, [])
+                for step in rest:
+                    nodes = [other for node in set(nodes) for other in self._steps(node).get(step, ())]
+                found += nodes
+        return sorted(set(found) - {entity})

@@ -1,0 +1,8 @@
+-- The W3C PROV triples of documents, relations and loaded RDF that lineage follows: see derivations.py.
+CREATE TABLE derivations (
+    subject TEXT, step TEXT, object TEXT, record INTEGER, PRIMARY KEY (subject, step, object, record)
+) WITHOUT ROWID;
+CREATE INDEX derivations_by_object ON derivations (object, step);
+
+-- What each event is about, but for those that add records: an IRI, or a record's number.
+CREATE TABLE mentions (name TEXT, event INTEGER, PRIMARY KEY (name, event)) WITHOUT ROWID;
