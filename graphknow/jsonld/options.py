@@ -22,7 +22,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.base is not None:
-            checked(str(self.base), "base")
+            if not isinstance(self.base, str):
+                raise Invalid(f"base: expected an IRI as text, not {shown(self.base)}.")
+            checked(self.base, "base")
         if self.processing_mode not in PROCESSING_MODES:
             raise Invalid(f"processing_mode: {shown(self.processing_mode)} is not one of {PROCESSING_MODES}.")
         if self.rdf_direction not in (None, *RDF_DIRECTIONS):

@@ -16,7 +16,7 @@ from pyld.context_resolver import ContextResolver
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded, shown
 from graphknow.jsonld.losses import Losses
 from graphknow.jsonld.options import Options
-from graphknow.jsonld.terms import CONTEXT_IRI
+from graphknow.jsonld.terms import CONTEXT_IRI, registered_as
 from graphknow.model import jsontext, limits
 from graphknow.model.context import CONTEXT
 
@@ -90,10 +90,8 @@ class Processor(pyld.JsonLdProcessor):  # type: ignore[misc]
         return {"contextUrl": None, "documentUrl": url, "document": jsontext.loads(text), "tag": "static"}
 
     def _registered(self, url: str) -> bytes:
-        # People write https://schema.org with and without its slash.
-        for spelling in (url, url + "/", url.removesuffix("/")):
-            if spelling in self._contexts:
-                return self._contexts[spelling]
+        if key := registered_as(url, self._contexts):
+            return self._contexts[key]
         argument = shlex.quote(url) if url.isprintable() and len(url) < limits.IRI_LENGTH else "URL"
         raise Invalid(
             f"@context: {shown(url)} is not registered, and a document never causes a download. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from graphknow.model.context import CONTEXT, FACT_TERMS, FIELD, PREFIXES, expand
 from graphknow.model.iri import checked, field_iri
 
 CONTEXT_IRI = "urn:graphknow:context"
+SOURCES = "prov:wasDerivedFrom"
 
 CLASSES: dict[str, str] = {
     name: expand_prefix(definition["@id"]) for name, definition in CONTEXT.items() if name[0].isupper()
@@ -17,7 +19,7 @@ CLASSES: dict[str, str] = {
 FIELDS: dict[str, dict[str, Any]] = {
     name: definition
     for name, definition in CONTEXT.items()
-    if isinstance(definition, dict) and definition.get("@id", "").startswith(FIELD)
+    if isinstance(definition, dict) and (definition.get("@id", "").startswith(FIELD) or name == SOURCES)
 }
 # At the top of a document these speak of the record. Further in they are fields like any other.
 ENVELOPE: dict[str, str] = {name: FACT_TERMS[name] for name in ("subject", "confidence")}
@@ -28,6 +30,12 @@ _NAMES: tuple[object, ...] = (CONTEXT_IRI, [CONTEXT_IRI], CONTEXT, [CONTEXT], {"
 def is_unified(document: dict[str, Any]) -> bool:
     """Whether a document has no context, names the unified one, or carries an exact copy of it."""
     return document.get("@context", CONTEXT_IRI) in _NAMES
+
+
+def registered_as(url: str, known: Container[str]) -> str | None:
+    """The URL that a context is kept under. People write https://schema.org with and without its slash."""
+    spellings = (url, url + "/", url.removesuffix("/"))
+    return next((spelling for spelling in spellings if spelling in known), None)
 
 
 @lru_cache(maxsize=8192)

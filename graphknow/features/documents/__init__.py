@@ -1,0 +1,1 @@
+"""JSON-LD documents in the store: putting them, their contexts, and framing."""

@@ -1,0 +1,122 @@
+"""The store's copies of remote contexts. Each is the rule ("context", its URL), with its JSON as the body."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from graphknow.errors import Invalid, LimitExceeded, NotFound, did_you_mean, shown
+from graphknow.features.engine import Caller
+from graphknow.jsonld.nesting import check_nesting
+from graphknow.jsonld.terms import CONTEXT_IRI, registered_as
+from graphknow.ledger.events import Event
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import Rule, View
+from graphknow.model import jsontext, limits
+from graphknow.model.files import read_text
+from graphknow.model.iri import IRI, checked
+from graphknow.model.times import format_time, to_datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """`terms` counts the terms that the copy itself defines."""
+
+    url: IRI
+    terms: int
+    _added: int
+
+    @property
+    def added_at(self) -> datetime:
+        return to_datetime(self._added)
+
+    def to_json(self) -> dict[str, object]:
+        return {"url": self.url, "terms": self.terms, "added_at": format_time(self._added)}
+
+
+def contexts_of(view: View) -> Mapping[str, bytes]:
+    """The JSON text of each registered context, by URL. It stays good after the view is closed."""
+    return view.from_rules(_texts)
+
+
+def _texts(view: View) -> Mapping[str, bytes]:
+    return {rule.key: rule.body for rule in view.rules("context")}
+
+
+def _presented(rule: Rule) -> Context:
+    return Context(IRI(rule.key), rule.header["terms"], rule.header["time"])
+
+
+def _url(url: object) -> IRI:
+    if not isinstance(url, str):
+        raise Invalid(f"url: expected the context's URL as text, not {shown(url)}.")
+    if url == CONTEXT_IRI:
+        raise Invalid(f"url: {CONTEXT_IRI} is the unified context, which is built in. Choose another URL.")
+    return checked(url, "url")
+
+
+def _copy(url: str, source: object) -> tuple[bytes, int]:
+    """The text to keep, and how many terms it defines."""
+    name = source if isinstance(source, str | os.PathLike) else url
+    if source is None:
+        from graphknow.features.documents.download import download
+
+        text = download(url)
+    elif isinstance(source, str | os.PathLike):
+        text = read_text(source, limits.RULE_BYTES)
+    elif not isinstance(source, Mapping):
+        raise Invalid(f"path: expected a file or a JSON object, not {shown(source)}.")
+    try:
+        document = source if isinstance(source, Mapping) else jsontext.parse(text)
+        check_nesting(document, "the context")
+        document = jsontext.capture(document)[0]
+    except Invalid as error:
+        raise Invalid(f"{name}: {error.cause}") from None
+    context = document.get("@context", 0) if isinstance(document, dict) else 0
+    parts = context if isinstance(context, list) else [context]
+    # What its terms mean can depend on the contexts before it, so they are checked where it is used.
+    if not all(isinstance(part, dict | str | None) for part in parts):
+        raise Invalid(f'{name}: a context document has the form {{"@context": {{...}}}}. Give one.')
+    body = jsontext.dumps({"@context": context})
+    if len(body) > limits.RULE_BYTES:
+        raise LimitExceeded(f"{name}: a context has at most {limits.RULE_BYTES // 2**20} MiB. Split it.")
+    return body, len({term for part in parts if isinstance(part, dict) for term in part if term[:1] != "@"})
+
+
+def add(caller: Caller, url: object, source: object) -> Context:
+    caller.require_present()
+    with caller.read() as view:
+        view.access.require_operator("register a context")
+    given = _url(url)
+    body, terms = _copy(given, source)
+
+    def decide(tx: Transaction) -> Context:
+        known = contexts_of(tx)
+        key = registered_as(given, known) or given
+        if known.get(key) != body:
+            header = {"kind": "context", "key": key, "terms": terms, "time": tx.now}
+            tx.append([Event("rules.set", header, body)])
+        return next(_presented(rule) for rule in tx.rules("context") if rule.key == key)
+
+    return caller.write(decide)
+
+
+def listed(caller: Caller) -> list[Context]:
+    with caller.read() as view:
+        return [_presented(rule) for rule in view.rules("context")]
+
+
+def remove(caller: Caller, url: object) -> Context:
+    given = _url(url)
+
+    def decide(tx: Transaction) -> Context:
+        tx.access.require_operator("remove a context")
+        rules = {rule.key: rule for rule in tx.rules("context")}
+        if (key := registered_as(given, rules)) is None:
+            raise NotFound(f"url: no context {given} is registered.{did_you_mean(given, rules)}")
+        tx.append([Event("rules.removed", {"kind": "context", "key": key}, None)])
+        return _presented(rules[key])
+
+    return caller.write(decide)
