@@ -11,6 +11,7 @@ import click
 import graphknow
 from graphknow.errors import Invalid, shown
 from graphknow.model import jsontext
+from graphknow.model.times import SECOND, parse_duration
 
 Callback = Callable[..., None]
 Decorator = Callable[[Callback], Callback]
@@ -46,6 +47,11 @@ graph_option = click.option(
     metavar="NAME",
     help='The graph to write to: a name, an IRI or "private". Default: graph:facts.',
 )
+holding_graph_option = click.option("--graph", metavar="NAME", help="The graph, if several hold the id.")
+draft_option = click.option("--draft", is_flag=True, help="Hide it from other agents until it is published.")
+wait_option = click.option(
+    "--wait", metavar="DURATION", help="Wait this long, as 30s, for another agent's intent to end."
+)
 _as_of_option = click.option(
     "--as-of", metavar="TIME", help="Read what the store knew then: 2027-01-04T10:00Z, or 2h (ago)."
 )
@@ -76,6 +82,26 @@ def with_store(*, create: bool = False, as_of: bool = False) -> Decorator:
     return decorate
 
 
+def format_option(*formats: str, default: str | None = None) -> Decorator:
+    """Adds --format, which is None when left out. Pass it through `chosen_format`."""
+    return click.option(
+        "--format",
+        type=click.Choice(formats, case_sensitive=False),
+        metavar="FORMAT",
+        help=f"{', '.join(formats[:-1])} or {formats[-1]}. Default: {default or formats[0]}.",
+    )
+
+
+def chosen_format(format: str | None, as_json: bool) -> str | None:
+    if as_json and format not in (None, "json"):
+        raise click.UsageError(f"Give --json or --format {format}, not both.")
+    return "json" if as_json else format
+
+
+def seconds(duration: str | None, option: str) -> float | None:
+    return None if duration is None else parse_duration(duration, option) / SECOND
+
+
 def parse_value(text: str) -> Any:
     """A value typed in a shell: JSON if it is JSON (1999, true, "1999"), else the text itself."""
     try:
@@ -84,7 +110,12 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def parse_pairs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+def parse_pairs(
+    ctx: click.Context,
+    param: click.Parameter,
+    pairs: tuple[str, ...],
+    read: Callable[[str], Any] = parse_value,
+) -> dict[str, Any]:
     """A click callback that reads repeated KEY=VALUE words."""
     parsed: dict[str, Any] = {}
     for pair in pairs:
@@ -93,7 +124,7 @@ def parse_pairs(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ..
             raise click.BadParameter(f"{shown(pair)} is not KEY=VALUE. Write one such as year=1999.")
         if key in parsed:
             raise click.BadParameter(f"{shown(key)} is given twice. Keep one.")
-        parsed[key] = parse_value(value)
+        parsed[key] = read(value)
     return parsed
 
 

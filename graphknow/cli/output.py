@@ -88,8 +88,13 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 
 @contextmanager
-def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[Iterable[T]]:
-    """`items`, counted by a bar on stderr while they are consumed. Only a terminal gets the bar."""
+def progress(
+    items: Iterable[T], description: str, total: int | None = None, *, then: str | None = None
+) -> Iterator[Iterable[T]]:
+    """`items`, counted by a bar on stderr while they are consumed. Only a terminal gets the bar.
+
+    `then` describes the work that goes on after the last item.
+    """
     if not sys.stderr.isatty():
         yield items
         return
@@ -104,6 +109,7 @@ def progress(items: Iterable[T], description: str, total: int | None = None) -> 
         for done, item in enumerate(items, 1):
             bar.update(task, completed=done)
             yield item
+        bar.update(task, description=then)
 
     with bar:
         yield counting()

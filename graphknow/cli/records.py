@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from graphknow.cli.output import display, echo, note, print_json, summary
-from graphknow.cli.tables import cut, print_fields, print_heading, screen_width, wrap
+from graphknow.cli.tables import cut, print_csv, print_fields, print_heading, screen_width, wrap
 from graphknow.model.fact import Document, Fact
 from graphknow.model.iri import COMMON_GRAPH
+from graphknow.model.jsonout import render
 
 _INDENT = "  "
 _SUMMARY_LINES = 2
@@ -111,6 +112,20 @@ def _remarks(record: Fact | Document) -> Iterator[str]:
         yield f"confidence {record.confidence:g}"
     if (state := state_of(record)) != "open":
         yield state
+
+
+def print_sheet(records: Sequence[Fact | Document], *, tabs: bool = False) -> None:
+    """CSV or TSV: the envelope, then a column for each field. Arrays and objects stand in it as JSON."""
+    envelope = ("id", "type", "subject", "producer", "graph", "timestamp", "confidence", "state")
+    contents = [content_of(record) for record in records]
+    keys = list({key: None for content in contents for key in content})
+
+    def row(record: Fact | Document, content: dict[str, object]) -> list[object]:
+        values = (content.get(key) for key in keys)
+        cells = (render(value) if isinstance(value, list) else value for value in values)
+        return [*(getattr(record, name) for name in envelope), *cells]
+
+    print_csv([*envelope, *(f"payload.{key}" for key in keys)], map(row, records, contents), tabs=tabs)
 
 
 def print_outcome(record: Fact | Document, as_json: bool = False) -> None:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import TextIO
 
 from graphknow.errors import Invalid, LimitExceeded, NotFound
 
 PathLike = str | os.PathLike[str]
+
+STDIN = "-"
 
 
 @contextmanager
@@ -24,10 +27,23 @@ def complaints_about(path: PathLike) -> Iterator[None]:
         raise Invalid(f"{path}: {error.strerror or error}.") from None
 
 
+def name_of(path: PathLike) -> str:
+    return "stdin" if path == STDIN else str(path)
+
+
+@contextmanager
+def open_text(path: PathLike) -> Iterator[TextIO]:
+    """A UTF-8 file, or stdin for "-"."""
+    with complaints_about(name_of(path)):
+        source = sys.stdin.fileno() if path == STDIN else path
+        with open(source, encoding="utf-8-sig", closefd=path != STDIN) as file:
+            yield file
+
+
 def read_text(path: PathLike, limit: int) -> str:
-    """A whole UTF-8 file of at most `limit` characters."""
-    with complaints_about(path), Path(path).open(encoding="utf-8-sig") as file:
+    """A whole UTF-8 file, or stdin for "-", of at most `limit` characters."""
+    with open_text(path) as file:
         text = file.read(limit + 1)
     if len(text) > limit:
-        raise LimitExceeded(f"{path}: longer than the limit of {limit:,} characters. Split it.")
+        raise LimitExceeded(f"{name_of(path)}: longer than the limit of {limit:,} characters. Split it.")
     return text

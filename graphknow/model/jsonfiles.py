@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
 from graphknow.model import jsontext, limits
-from graphknow.model.files import PathLike, complaints_about
-
-STDIN = "-"
+from graphknow.model.files import STDIN as STDIN
+from graphknow.model.files import PathLike, name_of, open_text
 
 _CHUNK = 2**16
 _SMALLEST_WINDOW = 1024
@@ -49,16 +46,12 @@ class Record(NamedTuple):
 
 def read_records(path: PathLike) -> Iterator[Record]:
     """The records of a file, or of stdin for "-". Raises where the syntax is broken beyond one line."""
-    name = "stdin" if path == STDIN else str(path)
-    with complaints_about(name), open_text(path) as file:
-        yield from _Reader(file, name).records()
+    with open_text(path) as file:
+        yield from records_in(file, name_of(path))
 
 
-def open_text(path: PathLike) -> TextIO:
-    """A UTF-8 file, or stdin for "-"."""
-    if path == STDIN:
-        return open(sys.stdin.fileno(), encoding="utf-8-sig", closefd=False)
-    return Path(path).open(encoding="utf-8-sig")
+def records_in(file: TextIO, name: str) -> Iterator[Record]:
+    return _Reader(file, name).records()
 
 
 class _Cursor:

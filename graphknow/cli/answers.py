@@ -1,0 +1,89 @@
+"""SPARQL on the command line: where its text and parameters come from, and how an answer is printed."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from graphknow.cli import options
+from graphknow.cli.output import echo, note
+from graphknow.cli.tables import print_csv, print_table
+from graphknow.model import limits
+from graphknow.model.context import FIELD
+from graphknow.model.files import STDIN, read_text
+from graphknow.model.iri import resolve
+
+if TYPE_CHECKING:
+    from graphknow.graph.results import Answer
+
+_BRACKETED = re.compile(r"<([^<>\s]*:[^<>\s]*)>")
+_FILE_NAME = re.compile(r"[^{}<>\n]+\.(rq|ru|sparql|txt)", re.IGNORECASE)
+
+
+def _parse_params(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    def value(text: str) -> Any:
+        iri = _BRACKETED.fullmatch(text)
+        return resolve(iri[1], FIELD, "--param") if iri else options.parse_value(text)
+
+    return options.parse_pairs(ctx, param, pairs, value)
+
+
+param_option = click.option(
+    "--param",
+    "-p",
+    "params",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_parse_params,
+    help="Bind ?NAME to a value: JSON if it is JSON, an IRI as `<entity:acme>`, else text. Repeatable.",
+)
+format_option = options.format_option(
+    "table", "json", "csv", "tsv", "turtle", "ntriples", "jsonld", default="table, or turtle for triples"
+)
+
+
+def sparql_from(word: str | None, file: str | None = None) -> str:
+    """The text that a command's argument or its --file stands for."""
+    if word is not None and file is not None:
+        raise click.UsageError("Give the SPARQL or --file, not both.")
+    if word is not None and word != STDIN and not _names_file(word):
+        return word
+    if word is None and file is None and sys.stdin.isatty():
+        raise click.UsageError("Give the SPARQL in quotes, name its file, or pipe it in.")
+    return read_text(word or file or STDIN, limits.QUERY_LENGTH)
+
+
+def _names_file(word: str) -> bool:
+    # Unlike Path.exists, this takes a word that is too long for a file's name.
+    return os.path.exists(word) or bool(_FILE_NAME.fullmatch(word))  # noqa: PTH110
+
+
+def is_empty(answer: Answer) -> bool:
+    """Whether nothing matched: no rows, false, or one row of counts that are all zero."""
+    from graphknow.graph.results import Rows
+
+    return not answer or (isinstance(answer, Rows) and len(answer) == 1 and not any(answer[0].values()))
+
+
+def print_answer(answer: Answer, format: str | None = None) -> None:
+    """Without a `format`, rows come as a table and triples as Turtle."""
+    from graphknow.graph.results import Rows, Triples, serialize
+
+    format = format or ("turtle" if isinstance(answer, Triples) else "table")
+    if format not in ("table", "csv", "tsv"):
+        echo(serialize(answer, format).decode().removesuffix("\n"))
+    elif isinstance(answer, bool):
+        echo("true" if answer else "false")
+    else:
+        headers = answer.variables if isinstance(answer, Rows) else ["subject", "predicate", "object"]
+        rows = (list(row.values()) for row in answer) if isinstance(answer, Rows) else iter(answer)
+        if format != "table":
+            print_csv(headers, rows, tabs=format == "tsv")
+        elif answer:
+            print_table(headers, rows)
+        else:
+            note("No rows.")
