@@ -20,6 +20,8 @@ from graphknow.model.iri import (
 from graphknow.model.record import Record
 
 EVERYONE = "*"
+AUDITOR = "auditor"
+ARBITER = "arbiter"
 
 
 class Access(NamedTuple):
@@ -39,7 +41,12 @@ class Access(NamedTuple):
     @property
     def audits(self) -> bool:
         """Whether it reads the two system graphs."""
-        return self.agent is None or self.role == "auditor"
+        return self.agent is None or self.role == AUDITOR
+
+    @property
+    def arbitrates(self) -> bool:
+        """Whether it resolves conflicts."""
+        return self.agent is None or self.role == ARBITER
 
     def sees(self, record: Record) -> bool:
         """Whether it may read the record when it asks for it by id."""
@@ -66,7 +73,8 @@ def access_of(db: sqlite3.Connection, agent: str | None) -> Access:
             "SELECT graph, level FROM grants WHERE agent IN (?1, ?2)",
             (agent, EVERYONE),
         ).fetchall()
-        (role,) = db.execute("SELECT role FROM agents WHERE iri = ?", (agent,)).fetchone() or (None,)
+        latest = "SELECT role FROM agents WHERE iri = ? ORDER BY seq DESC LIMIT 1"
+        (role,) = db.execute(latest, (agent,)).fetchone() or (None,)
     readable = frozenset({COMMON_GRAPH, *(graph for graph, _ in levels)})
     writable = frozenset({COMMON_GRAPH, *(graph for graph, level in levels if level == "write")})
     return Access(agent, role, readable, writable, jsontext.dumps(sorted(readable)).decode())

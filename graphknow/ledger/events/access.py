@@ -1,4 +1,10 @@
-"""Graphs, grants and the agent registry."""
+"""Graphs, grants and the agent registry.
+
+graph_created  graph, creator
+granted        graph, agent, level
+revoked        graph, agent
+agent_added    agent, role; the body is the description
+"""
 
 from __future__ import annotations
 
@@ -10,16 +16,21 @@ from graphknow.ledger.transaction import Transaction
 RECONFIGURES = True
 
 
-def _running(sql: str) -> Apply:
+def running(*statements: str) -> Apply:
+    """An `apply` that runs SQL for each event, with its header, `seq` and `actor` as parameters."""
+
     def apply(tx: Transaction, events: Sequence[Logged]) -> None:
-        tx.db.executemany(sql, [{**event.header, "seq": event.seq} for event in events])
+        for event in events:
+            values = {**event.header, "seq": event.seq, "actor": event.actor}
+            for statement in statements:
+                tx.db.execute(statement, values)
 
     return apply
 
 
 APPLY: dict[str, Apply] = {
-    "graph_created": _running("INSERT INTO graphs VALUES (:graph, :creator, :seq)"),
-    "granted": _running("INSERT OR REPLACE INTO grants VALUES (:agent, :graph, :level)"),
-    "revoked": _running("DELETE FROM grants WHERE agent = :agent AND graph = :graph"),
-    "agent_added": _running("INSERT OR REPLACE INTO agents VALUES (:agent, :role, :seq)"),
+    "graph_created": running("INSERT INTO graphs VALUES (:graph, :creator, :seq)"),
+    "granted": running("INSERT OR REPLACE INTO grants VALUES (:agent, :graph, :level)"),
+    "revoked": running("DELETE FROM grants WHERE agent = :agent AND graph = :graph"),
+    "agent_added": running("INSERT INTO agents VALUES (:agent, :role, :seq)"),
 }

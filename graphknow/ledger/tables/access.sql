@@ -3,6 +3,7 @@ CREATE INDEX graphs_by_creator ON graphs (creator);
 
 -- `agent` is an IRI or '*'; `level` is 'read' or 'write'.
 CREATE TABLE grants (agent TEXT, graph TEXT, level TEXT NOT NULL, PRIMARY KEY (agent, graph)) WITHOUT ROWID;
+CREATE INDEX grants_by_graph ON grants (graph);
 
--- `seq` is the event whose body holds the description.
-CREATE TABLE agents (iri TEXT PRIMARY KEY, role TEXT, seq INTEGER NOT NULL) WITHOUT ROWID;
+-- A row for each registration; the last one holds. The body of event `seq` is the description.
+CREATE TABLE agents (iri TEXT, role TEXT, seq INTEGER, PRIMARY KEY (iri, seq)) WITHOUT ROWID;

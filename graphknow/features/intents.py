@@ -1,0 +1,155 @@
+"""Write intents: one agent tells the others that it is working on a document or subject."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Self
+
+from graphknow.errors import Busy, Conflict, Denied, Invalid, LimitExceeded, NotFound, shown
+from graphknow.features.engine import Caller
+from graphknow.features.reading import locate
+from graphknow.ledger import intents
+from graphknow.ledger.events import Event
+from graphknow.ledger.intents import Hold
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.iri import COMMON_GRAPH, IRI, compact, entity_iri, graph_iri, owner_of
+from graphknow.model.times import LATEST, Duration, format_time, parse_duration, to_datetime
+
+PURPOSE_LENGTH = 1000
+
+
+def guard(tx: View, graph: str, iris: Iterable[str] | None) -> None:
+    """Raises Busy if another agent has an intent on one of these nodes or, for None, on any in the graph.
+
+    `iris` is not consumed unless the graph has an intent.
+    """
+    if graph in tx.access.readable and intents.others_hold_any(tx, graph):
+        nodes = None if iris is None else {owner_of(iri) for iri in iris}
+        for hold in intents.holding(tx, [graph], nodes):
+            if hold.holder != tx.access.actor:
+                raise _busy(hold)
+
+
+def _busy(hold: Hold) -> Busy:
+    why = f" ({shown(hold.purpose.decode(), 200)})" if hold.purpose else ""
+    return Busy(
+        f"{compact(hold.holder)} is working on {hold.iri} in {hold.graph}{why} until "
+        f"{format_time(hold.until)}. Try again then, or pass wait= (--wait)."
+    )
+
+
+def deadline(now: int, ttl: int) -> int:
+    if now + ttl > LATEST:
+        raise Invalid("ttl: it would end after the year 9999. Give a shorter one.")
+    return now + ttl
+
+
+class Intent:
+    """A hold on a document or subject. As a context manager, it is released when the block ends."""
+
+    def __init__(self, caller: Caller, hold: Hold) -> None:
+        self._caller = caller
+        self._hold = hold
+        self.iri = IRI(hold.iri)
+        self.graph = IRI(hold.graph)
+        self.agent = IRI(hold.holder)
+        self.purpose = hold.purpose.decode() if hold.purpose else None
+        self.since = to_datetime(hold.since)
+
+    @property
+    def until(self) -> datetime:
+        return to_datetime(self._hold.until)
+
+    def _still_held(self, tx: Transaction, action: str) -> Hold | None:
+        """None if it has ended, even if its holder has taken another on the same IRI since."""
+        if tx.agent not in (None, self.agent):
+            raise Denied(f"{self.iri}: only {compact(self.agent)} or the operator may {action} this intent.")
+        holds = intents.holding(tx, [self.graph], [self.iri])
+        return next((hold for hold in holds if hold.taken == self._hold.taken), None)
+
+    def renew(self, ttl: Duration | None = None) -> Self:
+        """Makes it last `ttl` from now: by default, as long as it last did. A lapsed one is a Conflict."""
+        length = None if ttl is None else parse_duration(ttl, "ttl")
+
+        def decide(tx: Transaction) -> Hold:
+            hold = self._still_held(tx, "renew")
+            if hold is None:
+                raise Conflict(
+                    f"the intent on {self.iri} has ended, and others may have written since. "
+                    "Call intend again, and read afresh."
+                )
+            hold = hold._replace(until=deadline(tx.now, length or hold.ttl))
+            tx.append([hold.event("renewed", until=hold.until)])
+            return hold
+
+        self._hold = self._caller.write(decide)
+        return self
+
+    def release(self) -> None:
+        """Ends it now, unless it has ended already."""
+
+        def decide(tx: Transaction) -> None:
+            if hold := self._still_held(tx, "release"):
+                tx.append([hold.event("released")])
+
+        self._caller.write(decide)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def to_json(self) -> dict[str, Any]:
+        times = {"since": format_time(self._hold.since), "until": format_time(self._hold.until)}
+        return {"iri": self.iri, "graph": self.graph, "agent": self.agent, "purpose": self.purpose, **times}
+
+    def __repr__(self) -> str:
+        return f"<Intent of {compact(self.agent)} on {self.iri} until {format_time(self._hold.until)}>"
+
+
+def _read_purpose(purpose: object) -> bytes:
+    from graphknow.features.lifecycle import note_body
+
+    if isinstance(purpose, str) and len(purpose) > PURPOSE_LENGTH:
+        raise LimitExceeded(f"purpose: it has over {PURPOSE_LENGTH:,} characters. Shorten it.")
+    body = note_body(purpose, "purpose")
+    if not body or not body.strip():
+        raise Invalid("purpose: it is empty. Tell the other agents what you are doing.")
+    return body
+
+
+def intend(
+    caller: Caller, iri: object, purpose: object, ttl: object, graph: str | None, wait: Duration | None
+) -> Intent:
+    node, body, length = owner_of(entity_iri(iri, "iri")), _read_purpose(purpose), parse_duration(ttl, "ttl")
+    named = None if graph is None else graph_iri(graph, caller.agent)
+
+    def decide(tx: Transaction) -> Hold:
+        try:
+            record = locate(tx, node, named)
+        except NotFound:
+            record = None
+        where = record.header["graph"] if record else named or COMMON_GRAPH
+        tx.claim(where)
+        # Also the caller's own: processes that work under one name must exclude each other too.
+        if holds := intents.holding(tx, [where], [node]):
+            raise _busy(holds[0])
+        header = {"graph": where, "iri": node, "until": deadline(tx.now, length)}
+        if record:
+            header["record"] = record.seq
+        tx.append([Event("intents.taken", header, body)])
+        return intents.holding(tx, [where], [node])[0]
+
+    return Intent(caller, caller.write(decide, wait))
+
+
+def list_intents(caller: Caller, iri: object, graph: str | None) -> list[Intent]:
+    iris = None if iri is None else [owner_of(entity_iri(iri, "iri"))]
+    with caller.read() as view:
+        graphs = view.access.readable
+        if graph is not None:
+            graphs &= {graph_iri(graph, caller.agent)}
+        return [Intent(caller, hold) for hold in intents.holding(view, graphs, iris)]

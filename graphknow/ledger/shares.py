@@ -1,0 +1,163 @@
+"""Finds shares and the reads through them. Only `known` applies permissions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from graphknow.ledger.events import Event
+from graphknow.ledger.view import View
+from graphknow.model import jsontext
+from graphknow.model.iri import IRI
+from graphknow.model.record import Record
+from graphknow.model.sharing import AuditEntry, Share, field_paths
+from graphknow.model.times import to_datetime
+
+_COLUMNS = "s.seq, s.id, node, graph, source, target, form, c.time, expires, c.body, r.seq, r.time, r.actor"
+_EVENTS = "CROSS JOIN events c ON c.seq = s.seq LEFT JOIN events r ON r.seq = revoked AND revoked <= :seq"
+_READ_EVENT = "CROSS JOIN events e ON e.seq = d.seq"
+
+# An audit entry, after its time and its event: they put it in order.
+Placed = tuple[int, int, AuditEntry]
+
+
+class Loan(NamedTuple):
+    """A share as the ledger keeps it. `frame` is None once the record is erased."""
+
+    seq: int
+    id: str
+    node: str
+    graph: str
+    source: str
+    target: str
+    form: str
+    created: int
+    expires: int
+    frame: bytes | None
+    revoked: int | None = None
+    revoked_at: int = 0
+    revoked_by: str = ""
+
+    def state(self, now: int) -> str:
+        if self.revoked:
+            return "revoked"
+        return "expired" if self.expires <= now else "erased" if self.frame is None else "active"
+
+    @property
+    def fields(self) -> tuple[str, ...] | None:
+        return None if self.form == "whole" else field_paths(jsontext.loads(self.frame or b"{}"))
+
+    def event(self, name: str, body: bytes | None = None, **header: object) -> Event:
+        named = {"share": self.id, "node": self.node, "graph": self.graph}
+        return Event(
+            f"shares.{name}", {**named, "source": self.source, "target": self.target, **header}, body
+        )
+
+    def share(self, now: int) -> Share:
+        return Share(
+            *(IRI(self.id), IRI(self.node), IRI(self.source), IRI(self.target), self.form, self.fields),
+            *(to_datetime(self.created), to_datetime(self.expires), self.state(now)),
+        )
+
+    def entry(
+        self, name: str, event_type: str, time: int, by: str | None, version: int | None = None
+    ) -> AuditEntry:
+        about = IRI(self.id), IRI(self.node), IRI(self.source), IRI(self.target)
+        fields = self.fields if event_type in ("Created", "Resolved") else None
+        return AuditEntry(
+            IRI(f"{self.id}/{name}"),
+            event_type,
+            to_datetime(time),
+            *about,
+            *(IRI(by) if by else None, self.form, fields, version),
+        )
+
+    def milestones(self, now: int) -> Iterator[Placed]:
+        """Its creation and its end. Expiry is no event: it follows from the clock."""
+        yield self.created, self.seq, self.entry("created", "Created", self.created, self.source)
+        if self.revoked:
+            yield (
+                self.revoked_at,
+                self.revoked,
+                self.entry("revoked", "Revoked", self.revoked_at, self.revoked_by),
+            )
+        elif self.expires <= now:
+            yield self.expires, 0, self.entry("expired", "Expired", self.expires, None)
+
+
+class Selection(NamedTuple):
+    """A condition on `shares s`, with its parameters."""
+
+    where: str
+    values: Mapping[str, Any]
+
+
+def lent_to(agent: str, iri: str) -> Selection:
+    """`iri` is a share's own, or that of what it lends."""
+    where = "(s.id = :iri AND +target = :agent) OR (node = :iri AND target = :agent)"
+    return Selection(where, {"iri": iri, "agent": agent})
+
+
+def unexpired_in(graph: str) -> Selection:
+    return Selection("expires > :now AND graph = :graph AND revoked IS NULL", {"graph": graph})
+
+
+def changed_between(before: View, after: View) -> Selection:
+    """The shares whose milestones may differ in the two views."""
+    early, late = sorted((before.now, after.now))
+    where = (
+        "s.seq IN (SELECT seq FROM shares WHERE seq > :old "
+        "UNION ALL SELECT seq FROM shares WHERE revoked > :old "
+        "UNION ALL SELECT seq FROM shares WHERE expires > :early AND expires <= :late)"
+    )
+    return Selection(where, {"old": before.seq, "early": early, "late": late})
+
+
+def known(view: View, iri: str | None = None, agent: str | None = None) -> Selection:
+    """The shares that the caller may know of: all for an auditor, else those that it took part in."""
+    # With an IRI, the plus keeps SQLite from walking all of an agent's shares.
+    party = "(+source = {0} OR +target = {0})" if iri else "(source = {0} OR target = {0})"
+    conditions = [
+        *(["(s.id = :iri OR node = :iri)"] if iri else []),
+        *([party.format(":agent")] if agent else []),
+        *([] if view.access.audits else [party.format(":caller")]),
+    ]
+    return Selection(" AND ".join(conditions) or "1", {"iri": iri, "agent": agent, "caller": view.agent})
+
+
+EVERY = Selection("1", {})
+
+
+def _rows(view: View, sql: str, selection: Selection, **more: object) -> Iterator[Any]:
+    return view.db.execute(sql, {**selection.values, "seq": view.seq, "now": view.now, **more})
+
+
+def loans(view: View, selection: Selection) -> Iterator[Loan]:
+    """In no order."""
+    sql = f"SELECT {_COLUMNS} FROM shares s {_EVENTS} WHERE ({selection.where}) AND +s.seq <= :seq"
+    return map(Loan._make, _rows(view, sql, selection))
+
+
+def reads(view: View, selection: Selection = EVERY, after: int = 0) -> Iterator[Placed]:
+    """The entries for the reads, granted or refused, that came after event `after`."""
+    tables = "share_reads d CROSS JOIN shares s" if after else "shares s CROSS JOIN share_reads d"
+    sql = (
+        f"SELECT d.seq, number, version, e.time, {_COLUMNS} FROM {tables} ON d.share = s.seq {_READ_EVENT} "
+        f"{_EVENTS} WHERE ({selection.where}) AND d.seq > :after AND d.seq <= :seq"
+    )
+    for seq, number, version, time, *columns in _rows(view, sql, selection, after=after):
+        loan = Loan._make(columns)
+        yield (
+            time,
+            seq,
+            loan.entry(f"read/{number}", "Resolved" if version else "Denied", time, loan.target, version),
+        )
+
+
+def version_of(view: View, record: Record) -> int:
+    """A document's versions in one graph count from 1. A fact has only that one."""
+    header = record.header
+    if "replaces" not in header or header["kind"] == "fact":
+        return 1
+    sql = "SELECT count(*) FROM records WHERE id = ? AND +graph = ? AND seq <= ?"
+    return int(view.db.execute(sql, (header["id"], header["graph"], record.seq)).fetchone()[0])
