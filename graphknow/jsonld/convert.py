@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, LimitExceeded, shown
+from graphknow.jsonld.frames import as_list
 from graphknow.jsonld.losses import Losses
 from graphknow.jsonld.nesting import check_nesting
 from graphknow.jsonld.options import DEFAULTS, Options
 from graphknow.jsonld.terms import CONTEXT_IRI, is_unified
 from graphknow.jsonld.triples import Graphs, Triples
-from graphknow.jsonld.unified import UnifiedExpansion, absolute
+from graphknow.jsonld.unified import UnifiedExpansion, absolute, needs_processor
 from graphknow.model import limits
 from graphknow.model.iri import IRI
 
@@ -51,10 +52,20 @@ def convert_document(
     return IRI(owner), Converted(graphs, triples.losses.settle(options.lenient))
 
 
+def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
+    """As in JSON-LD, a bare @graph of one node is that node."""
+    if "@graph" in document and document.keys() <= {"@context", "@graph"}:
+        members = as_list(document["@graph"])
+        if len(members) == 1 and isinstance(members[0], dict) and not needs_processor(members[0]):
+            return document if "@list" in members[0] or "@graph" in members[0] else members[0]
+    return document
+
+
 def _fast_path(
     document: dict[str, Any], scope: str, new_id: Callable[[], str], contexts: Contexts, options: Options
 ) -> tuple[str, Triples]:
     losses = Losses()
+    document = _unwrapped(document)
     name = document.get("@id")
     blank = isinstance(name, str) and name.startswith("_:")
     try:

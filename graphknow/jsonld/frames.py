@@ -17,6 +17,7 @@ Rules = dict[str, Any]
 _LITERAL_KEYS = frozenset({"@value", "@type", "@language", "@direction"})
 # A W3C frame gives these a value to match or a setting; here that just lists them.
 _FLAGS = ("@id", "@type", "@embed")
+_NEVER = ("@never", "@link", False)
 _NOTHING = object()
 
 
@@ -51,6 +52,8 @@ def _rule(key: object, rule: Any) -> Any:
         return True
     if isinstance(rule, list) and len(rule) == 1 and isinstance(rule[0], Mapping):
         rule = rule[0]
+    if isinstance(rule, Mapping) and rule.get("@embed") in _NEVER:
+        return {"@id": True}
     if rule is None or isinstance(rule, Mapping | list):
         return rules_of(rule or {})
     raise Invalid(f"frame: {shown(key)} takes true, {{}} or a nested frame, not {shown(rule)}.")

@@ -44,7 +44,9 @@ class KeyTable:
                 self._terms |= part.get("@context", part)
             else:
                 raise Invalid(f"@context: {shown(part)} is not a table of terms. Pass the context itself.")
-        self._vocab = self._terms.get("@vocab") or ""
+        self._vocab = vocab if isinstance(vocab := self._terms.get("@vocab"), str) else ""
+        base = self._terms.get("@base")
+        self.base = base if isinstance(base, str) and ":" in base else None
         self._names: dict[str, str] | None = None
 
     def expand(self, key: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,7 +15,7 @@ from pyld.context_resolver import ContextResolver
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded, shown
 from graphknow.jsonld.losses import Losses
 from graphknow.jsonld.options import Options
-from graphknow.jsonld.terms import CONTEXT_IRI, registered_as
+from graphknow.jsonld.terms import CONTEXT_IRI, registered_as, unregistered
 from graphknow.model import jsontext, limits
 from graphknow.model.context import CONTEXT
 
@@ -92,11 +91,7 @@ class Processor(pyld.JsonLdProcessor):  # type: ignore[misc]
     def _registered(self, url: str) -> bytes:
         if key := registered_as(url, self._contexts):
             return self._contexts[key]
-        argument = shlex.quote(url) if url.isprintable() and len(url) < limits.IRI_LENGTH else "URL"
-        raise Invalid(
-            f"@context: {shown(url)} is not registered, and a document never causes a download. "
-            f"The operator registers it with: graphknow contexts add {argument} [FILE]"
-        )
+        raise unregistered(url)
 
     def _key_dropped(self, _expanded: str | None) -> None:
         # PyLD passes what the key expanded to, which may be nothing. The key is what it expanded last.

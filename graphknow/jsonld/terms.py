@@ -6,7 +6,8 @@ from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
-from graphknow.errors import Invalid
+from graphknow.errors import Invalid, shown
+from graphknow.model import limits
 from graphknow.model.context import CONTEXT, FACT_TERMS, FIELD, PREFIXES, expand_prefix
 from graphknow.model.iri import checked, field_iri
 
@@ -36,6 +37,16 @@ def registered_as(url: str, known: Container[str]) -> str | None:
     """The URL that a context is kept under. People write https://schema.org with and without its slash."""
     spellings = (url, url + "/", url.removesuffix("/"))
     return next((spelling for spelling in spellings if spelling in known), None)
+
+
+def unregistered(url: str) -> Invalid:
+    from shlex import quote
+
+    argument = quote(url) if url.isprintable() and len(url) < limits.IRI_LENGTH else "URL"
+    return Invalid(
+        f"@context: {shown(url)} is not registered, and a document never causes a download. "
+        f"The operator registers it with: graphknow contexts add {argument} [FILE]"
+    )
 
 
 @lru_cache(maxsize=8192)

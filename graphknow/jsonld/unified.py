@@ -53,12 +53,12 @@ def _plain_list(value: dict[str, Any]) -> bool:
     return len(value) == 1 and type(value.get("@list")) is list
 
 
-def _needs_processor(value: Any) -> bool:
+def needs_processor(value: Any) -> bool:
     if type(value) is dict:
         return (
-            _needs_processor(value["@list"]) if _plain_list(value) else not _VALUE_KEYWORDS.isdisjoint(value)
+            needs_processor(value["@list"]) if _plain_list(value) else not _VALUE_KEYWORDS.isdisjoint(value)
         )
-    return type(value) is list and any(map(_needs_processor, value))
+    return type(value) is list and any(map(needs_processor, value))
 
 
 class UnifiedExpansion(Expansion):
@@ -123,7 +123,7 @@ class UnifiedExpansion(Expansion):
         self._graph, self._lines = graph, self._triples.lines[graph]
         for index, member in enumerate(members if type(members) is list else [members]):
             here = f"{place}/~graph/{index}"
-            if type(member) is not dict or "@list" in member or _needs_processor(member):
+            if type(member) is not dict or "@list" in member or needs_processor(member):
                 self.deferred[graph].append(member)
             elif "@id" in member:
                 self._named(here, "@id", member, None, depth + 2)
@@ -132,7 +132,7 @@ class UnifiedExpansion(Expansion):
         self._graph, self._lines = outer
 
     def _value(self, name: str, place: str, key: str, term: str, value: Any, depth: int) -> Any:
-        if _needs_processor(value):
+        if needs_processor(value):
             self.deferred[self._graph].append(
                 {"@id": name, term if term in FIELDS else predicate_of(term): value}
             )

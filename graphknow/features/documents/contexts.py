@@ -17,7 +17,7 @@ from graphknow.ledger.view import Rule, View
 from graphknow.model import jsontext, limits
 from graphknow.model.files import read_text
 from graphknow.model.iri import IRI, checked
-from graphknow.model.times import format_time, to_datetime
+from graphknow.model.times import format_time, from_datetime, to_datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +26,10 @@ class Context:
 
     url: IRI
     terms: int
-    _added: int
-
-    @property
-    def added_at(self) -> datetime:
-        return to_datetime(self._added)
+    added_at: datetime
 
     def to_json(self) -> dict[str, object]:
-        return {"url": self.url, "terms": self.terms, "added_at": format_time(self._added)}
+        return {"url": self.url, "terms": self.terms, "added_at": format_time(from_datetime(self.added_at))}
 
 
 def contexts_of(view: View) -> Mapping[str, bytes]:
@@ -46,7 +42,7 @@ def _texts(view: View) -> Mapping[str, bytes]:
 
 
 def _presented(rule: Rule) -> Context:
-    return Context(IRI(rule.key), rule.header["terms"], rule.header["time"])
+    return Context(IRI(rule.key), rule.header["terms"], to_datetime(rule.header["time"]))
 
 
 def _url(url: object) -> IRI:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from graphknow.errors import Conflict, Denied, GraphknowError
 from graphknow.features import ownership
-from graphknow.features.admission import store
+from graphknow.features.admission import Pending, store
 from graphknow.features.documents.preparing import Prepared, same_version
+from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
@@ -57,6 +58,7 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
         subjects = [subject for subject in pending.detail["subjects"] if subject != header["id"]]
         if subjects:
             ownership.check_subjects(tx, header, subjects, pending.text)
+    _guard(tx, [*prepared.pendings, *([old, *parts_of(tx, old)] if old else ())])
     for key in ("replaces", "parts"):
         header.pop(key, None)  # type: ignore[misc]
     header["owner"] = tx.access.actor
@@ -68,6 +70,17 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
     if prepared.parts:
         header["parts"] = [part.seq for part in store(tx, prepared.parts)]  # type: ignore[typeddict-unknown-key]
     return "replaced" if old and old.standing.retired != "retracted" else "added", None
+
+
+def _guard(tx: Transaction, touched: Iterable[Pending | Record]) -> None:
+    for each in touched:
+        guard(tx, each.header["graph"], _concerns(each))
+
+
+def _concerns(record: Pending | Record) -> Iterator[str]:
+    yield from record.detail.get("subjects", ())
+    if "subject" in record.detail:
+        yield record.detail["subject"]
 
 
 def _require_editable(tx: Transaction, record: Record, replaced: bool) -> None:
@@ -104,6 +117,7 @@ def retract_documents(tx: Transaction, graph: str, ids: Iterable[str]) -> int:
     ]
     for record in found:
         _require_editable(tx, record, True)
+        _guard(tx, [record, *parts_of(tx, record)])
     if found:
         tx.append([event_about(record, "records.retired", reason="retracted") for record in found])
     return len(found)
