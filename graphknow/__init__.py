@@ -32,3 +32,11 @@ __all__ = [
     "StoreError",
     "open",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "jsonld":
+        from importlib import import_module
+
+        return import_module(f"{__name__}.jsonld")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,7 +9,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from graphknow.api.checking import Checking
+from graphknow.api.documents import Documents
 from graphknow.api.facts import Facts
+from graphknow.api.keeping import Keeping
+from graphknow.api.overview import Overview
+from graphknow.api.recall import Recall
+from graphknow.api.sharing import Sharing
+from graphknow.api.tracing import Tracing
 from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.engine import Caller, Engine
 from graphknow.ledger.ledger import Clock, Ledger
@@ -19,6 +26,13 @@ from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 
 class KnowledgeGraph(
     Facts,
+    Overview,
+    Tracing,
+    Sharing,
+    Recall,
+    Documents,
+    Keeping,
+    Checking,
 ):
     """A store as the operator or one agent sees it. Safe to share between threads; get one from `open`."""
 

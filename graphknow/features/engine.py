@@ -80,6 +80,9 @@ class Engine:
                 self._reader.drop_if_older(self._epoch)
             if self._workers:
                 self._workers.close()
+            from graphknow.features.sweeping import sweep_in_passing
+
+            sweep_in_passing(self.ledger)
 
 
 _starting = threading.Lock()
@@ -125,7 +128,7 @@ class Caller(NamedTuple):
         return self.engine.ledger.read(self.agent, self.as_of, self.engine.drop_erased)
 
     def write(self, decide: Callable[[Transaction], T], wait: Duration | None = None) -> T:
-        """As `Ledger.write`. For as long as `wait`, it tries again when another agent's intent is in the way."""
+        """As `Ledger.write`. It waits up to `wait` for another agent's intent to end."""
         self.require_present()
         deadline = time.monotonic() + parse_duration(wait, "wait") / SECOND if wait else 0
         while True:

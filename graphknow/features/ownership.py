@@ -20,8 +20,8 @@ def require_producer(access: Access, record: Record, action: str) -> None:
     header = record.header
     if access.agent not in (None, header["owner"]):
         raise Denied(
-            f"{header['id']}: only its producer, {compact(header['owner'])}, or the operator may {action} it. "
-            "Dispute it with feedback, or with a fact that refutes it."
+            f"{header['id']}: only its producer, {compact(header['owner'])}, or the operator may "
+            f"{action} it. Dispute it with feedback, or with a fact that refutes it."
         )
     if header["graph"] not in access.writable:
         raise Denied(f"{header['id']}: {compact(access.actor)} may no longer write to {header['graph']}.")
@@ -41,16 +41,16 @@ def check_subjects(view: View, header: Header, subjects: Collection[str], text: 
         for record in filter(view.access.sees, found):
             if not may_edit(view.access, record):
                 raise Denied(
-                    f"{id} is a {record.header['kind']} of {compact(record.header['owner'])}, and only its owner "
-                    "writes triples about it. Link to it, or make it the subject of a fact."
+                    f"{id} is a {record.header['kind']} of {compact(record.header['owner'])}, and only "
+                    "its owner writes triples about it. Link to it, or make it the subject of a fact."
                 )
             reserved = (f"<{GK}", *(_ON_FACTS if record.header["kind"] == "fact" else ()))
             for line in records.lines_about(text, {id}, nested=True):
                 subject, predicate, _ = line.split(" ", 2)
                 if is_derived(subject) or predicate.startswith(reserved):
                     raise Denied(
-                        f"{id}: only the store sets {compact(predicate[1:-1])} on this {record.header['kind']}. "
-                        "Leave that triple out."
+                        f"{id}: only the store sets {compact(predicate[1:-1])} on this "
+                        f"{record.header['kind']}. Leave that triple out."
                     )
 
 

@@ -20,8 +20,8 @@ _FROM_SCHEMA = ("schema", "unchecked", "hints")
 
 def uuid_urn(random: bytes, version: str) -> str:
     digits = random.hex()
-    variant = "89ab"[random[8] >> 6]
-    return f"urn:uuid:{digits[:8]}-{digits[8:12]}-{version}{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+    variant = "89ab"[random[8] >> 6] + digits[17:20]
+    return f"urn:uuid:{digits[:8]}-{digits[8:12]}-{version}{digits[13:16]}-{variant}-{digits[20:]}"
 
 
 def keyed_id(secret: bytes, *parts: bytes) -> str:

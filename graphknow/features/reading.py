@@ -15,7 +15,7 @@ from graphknow.model.record import Record
 
 
 def locate(view: View, id: object, graph: str | None = None) -> Record:
-    """The fact or document that the caller means. What it may not read is NotFound, like what is not there."""
+    """The record that the caller means. What it may not read is NotFound, like what is not there."""
     iri = record_id(id)
     found = records.readable(view, iri)
     if graph is not None:

@@ -13,12 +13,13 @@ from typing import NamedTuple, TypeVar
 import pyoxigraph as ox
 
 from graphknow.errors import StoreError
-from graphknow.graph import slots
+from graphknow.graph import folders
 from graphknow.graph.marker import blank_marker
 from graphknow.graph.projection import Dataset, Projection
 from graphknow.graph.results import Answer
 from graphknow.graph.slots import DAMAGE, Slot
 from graphknow.graph.sparql import Prepared, evaluate
+from graphknow.ledger.directory import PROJECTION
 from graphknow.ledger.ledger import Ledger
 from graphknow.ledger.view import View
 from graphknow.model.limits import FOLLOWED_RECORDS
@@ -151,7 +152,11 @@ class Reader:
 
     def _follow(self, at_least: int) -> None:
         """Starts loading, unless there is much older work to do first. The write has succeeded either way."""
-        reached = self._slot.projection.marker.seq if self._slot else slots.checkpoint_seq(self._ledger.path)
+        reached = (
+            self._slot.projection.marker.seq
+            if self._slot
+            else folders.checkpoint(self._ledger.path / PROJECTION)[2]
+        )
         if reached >= at_least:
             with suppress(StoreError, *DAMAGE):
                 self._caught_up(None, None, lambda projection, view: None)
@@ -172,7 +177,7 @@ class Reader:
             if damaged:
                 # Slots share their files with the checkpoint.
                 with suppress(OSError):
-                    slots.discard_unused(self._ledger.path)
+                    folders.discard_unused(self._ledger.path)
 
     def close(self) -> None:
         with self._lock:
@@ -186,6 +191,8 @@ class Reader:
                     slot.projection.settle()
                     slot.keep_checkpoint(view)
             slot.release(discard=outdated)
+            with suppress(OSError):
+                folders.discard_older(self._ledger.path, self._ledger.epoch)
 
     def _disown(self) -> None:
         self._lock = threading.RLock()

@@ -1,19 +1,14 @@
-"""The Oxigraph directories of a store: a slot for each reading process, and a checkpoint to start from.
-
-Names are never used twice, so a process whose slot was deleted cannot write into another's.
-"""
+"""The Oxigraph directories of a store: a slot for each reading process, and a checkpoint to start from."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import pyoxigraph as ox
 
+from graphknow.graph import folders
 from graphknow.graph.marker import Marker, blank_marker, read_marker
 from graphknow.graph.projection import Projection
 from graphknow.ledger import timeline
@@ -30,69 +25,6 @@ _FAR_BEHIND_BYTES = 2**19
 _CHECKPOINT_BYTES = 2**21
 
 
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-
-
-def _try_lock(folder: Path) -> int | None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
-
-
-def _unlock(descriptor: int) -> None:
-    fcntl.flock(descriptor, fcntl.LOCK_UN)
-    os.close(descriptor)
-
-
-def _free_slots(root: Path) -> Iterator[tuple[Path, int]]:
-    """Locks and yields each slot that no process holds, the last used first."""
-    for folder in sorted(root.glob("slot-*"), key=lambda folder: -folder.stat().st_mtime_ns):
-        if (lock := _try_lock(folder)) is not None:
-            yield folder, lock
-
-
-def _reclaim(root: Path, keep: int) -> None:
-    for position, (folder, lock) in enumerate(_free_slots(root)):
-        if position >= keep:
-            _remove(folder)
-        _unlock(lock)
-
-
-def _checkpoint(root: Path) -> tuple[Path | None, int, int]:
-    """The checkpoint, with its erase epoch and sequence number."""
-    for folder in root.glob("checkpoint-*"):
-        with suppress(ValueError):
-            _, epoch, seq = folder.name.split("-")
-            return folder, int(epoch), int(seq)
-    return None, 0, 0
-
-
-def checkpoint_seq(store: Path) -> int:
-    return _checkpoint(store / PROJECTION)[2]
-
-
-def _drop_checkpoint(root: Path) -> None:
-    for folder in root.glob("checkpoint-*"):
-        # Half a checkpoint must never stand under a checkpoint's name.
-        _remove(folder.rename(root / f"slot-{os.urandom(6).hex()}"))
-
-
-def discard_unused(store: Path) -> int:
-    """Deletes the checkpoint and the free slots. Gives the number of slots that processes hold."""
-    root = store / PROJECTION
-    if not root.is_dir():
-        return 0
-    with locked(root):
-        _drop_checkpoint(root)
-        _reclaim(root, 0)
-        return len(list(root.glob("slot-*")))
-
-
 def _link_or_copy(source: str, target: str) -> None:
     # RocksDB never changes a table file, so slots can share them.
     (os.link if source.endswith(".sst") else shutil.copyfile)(source, target)
@@ -105,20 +37,18 @@ class Slot:
         self._ledger = ledger
         self._root = root = ledger.path / PROJECTION
         root.mkdir(mode=0o700, exist_ok=True)
+        with ledger.read() as view:
+            epoch = view.settings.epoch
         with locked(root):
-            free = next(_free_slots(root), None)
-            if free is None:
-                folder = root / f"slot-{os.urandom(6).hex()}"
-                folder.mkdir()
-                free = folder, _try_lock(folder) or 0
-            self._folder, self.lock = free
-            _reclaim(root, _FREE_SLOTS)
+            free = next(folders.free(root, f"slot-{epoch}-*"), None)
+            self._folder, self.lock = free or folders.make(root, "slot", epoch)
+            folders.reclaim(root, _FREE_SLOTS)
         self._graph = self._folder / "graph"
         self._checked_at = -_CHECKPOINT_BYTES
         try:
             self.projection = self._reopened() or self._cloned() or self._empty()
         except BaseException:
-            _unlock(self.lock)
+            folders.unlock(self.lock)
             raise
 
     def _reopened(self) -> Projection | None:
@@ -142,25 +72,25 @@ class Slot:
         """Whether starting from the checkpoint would be quicker."""
         if timeline.weight_between(view, marker.seq, view.seq, 2000) < _FAR_BEHIND_BYTES:
             return False
-        _, epoch, seq = _checkpoint(self._root)
+        _, epoch, seq = folders.checkpoint(self._root)
         ahead = epoch == marker.epoch and marker.seq < seq <= view.seq
         return ahead and timeline.weight_between(view, marker.seq, seq, 2000) >= _FAR_BEHIND_BYTES
 
     def _cloned(self) -> Projection | None:
-        _remove(self._graph)
+        folders.remove(self._graph)
         with locked(self._root):
-            folder, _, _ = _checkpoint(self._root)
+            folder, _, _ = folders.checkpoint(self._root)
             if folder is None:
                 return None
             with suppress(*DAMAGE):
                 shutil.copytree(folder, self._graph, copy_function=_link_or_copy)
                 if projection := self._opened():
                     return projection
-            _drop_checkpoint(self._root)
+            folders.drop_checkpoint(self._root)
         return None
 
     def _empty(self) -> Projection:
-        _remove(self._graph)
+        folders.remove(self._graph)
         with self._ledger.read() as view:
             return Projection(ox.Store(self._graph), blank_marker(view), on_disk=True)
 
@@ -172,16 +102,16 @@ class Slot:
         self._checked_at = projection.bytes_written
         marker = projection.marker
         with locked(self._root):
-            _, epoch, seq = _checkpoint(self._root)
+            _, epoch, seq = folders.checkpoint(self._root)
             if epoch > marker.epoch:
                 return
             if (
                 timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
                 >= _FAR_BEHIND_BYTES
             ):
-                _remove(self._folder / "next")
+                folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
-                _drop_checkpoint(self._root)
+                folders.drop_checkpoint(self._root)
                 (self._folder / "next").rename(self._root / f"checkpoint-{marker.epoch}-{marker.seq}")
 
     def release(self, *, discard: bool = False) -> None:
@@ -197,8 +127,8 @@ class Slot:
         self.projection.close()
         with suppress(OSError), locked(self._root):
             if discard:
-                _remove(self._folder)
+                folders.remove(self._folder)
             else:
                 os.utime(self._folder)
-            _reclaim(self._root, _FREE_SLOTS - 1)
-        _unlock(self.lock)
+            folders.reclaim(self._root, _FREE_SLOTS - 1)
+        folders.unlock(self.lock)

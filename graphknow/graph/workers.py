@@ -109,8 +109,8 @@ def _cause_of_death(status: int, seconds: float) -> GraphknowError:
         return LimitExceeded(f"the query was stopped after {seconds:g} s. Narrow it, or allow it more time.")
     if status in (-signal.SIGABRT, -signal.SIGKILL):
         return LimitExceeded(
-            f"the query was stopped for its use of memory (the limit is {limits.QUERY_MEMORY // 2**20:,} MiB). "
-            "Narrow it, or add a LIMIT."
+            f"the query was stopped for its use of memory (the limit is {limits.QUERY_MEMORY // 2**20:,} "
+            "MiB). Narrow it, or add a LIMIT."
         )
     if status < 0:
         return QueryError(

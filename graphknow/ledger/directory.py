@@ -56,14 +56,15 @@ def check_format(path: Path) -> None:
         )
     if int(version) > FORMAT:
         raise StoreError(
-            f"{path}: the store has format {version}, and this graphknow reads up to {FORMAT}. Upgrade graphknow."
+            f"{path}: the store has format {version}, and this version reads up to {FORMAT}. "
+            "Upgrade graphknow."
         )
     if not (path / LEDGER_FILE).is_file():
         raise StoreError(f"{path}: {LEDGER_FILE} is missing. Restore the store from a backup.")
 
 
 def create(path: Path, fill: Callable[[sqlite3.Connection], None]) -> bool:
-    """Makes `path` a store, unless it is one. `fill` writes the new ledger; only then does the store exist."""
+    """Makes `path` a store, unless it is one. It exists only once `fill` has written the new ledger."""
     if (path / FORMAT_FILE).exists():
         return False
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -75,17 +76,25 @@ def create(path: Path, fill: Callable[[sqlite3.Connection], None]) -> bool:
             raise StoreError(f"{path}: the folder holds other files and is not a store. Name a new folder.")
         path.chmod(0o700)
         (path / _UNFINISHED).write_text(f"{_HEADING}{FORMAT}\n")
-        for leftover in path.glob(LEDGER_FILE + "*"):
-            leftover.unlink()
+        _remove_ledger(path)
         (path / LEDGER_FILE).touch(0o600)
-        with closing(sqlite3.connect(path / LEDGER_FILE, isolation_level=None)) as db:
-            fill(db)
-            db.execute("PRAGMA journal_mode = WAL")
+        try:
+            with closing(sqlite3.connect(path / LEDGER_FILE, isolation_level=None)) as db:
+                fill(db)
+                db.execute("PRAGMA journal_mode = WAL")
+        except BaseException:
+            _remove_ledger(path)
+            raise
         sync(path / _UNFINISHED)
         (path / _UNFINISHED).rename(path / FORMAT_FILE)
         sync(path)
         sync(path.parent)
     return True
+
+
+def _remove_ledger(path: Path) -> None:
+    for file in path.glob(LEDGER_FILE + "*"):
+        file.unlink()
 
 
 def make_tables(db: sqlite3.Connection) -> None:

@@ -18,7 +18,7 @@ _COMPARED = {
     "subject": "r.subject = :subject",
     "since": "r.time >= :since",
     "until": "r.time <= :until",
-    "valid_at": "coalesce(r.valid_from, :valid_at) <= :valid_at AND coalesce(r.valid_to, :valid_at) >= :valid_at",
+    "valid_at": ":valid_at BETWEEN coalesce(r.valid_from, :valid_at) AND coalesce(r.valid_to, :valid_at)",
 }
 _LISTED = "r.layout IS NOT NULL"
 _MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"

@@ -84,7 +84,7 @@ def _layout(db: sqlite3.Connection, fields: str) -> int:
     )
 
 
-def forget(db: sqlite3.Connection, records: Sequence[Record]) -> None:
+def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
     """Takes every trace of the records' content out of the indexes, before their bodies go."""
     last = listed_until(db)
     listed = [record for record in records if record.body and record.seq <= last]

@@ -123,9 +123,10 @@ def described(view: View, iris: Collection[str]) -> set[str]:
 def contested(view: View, iris: Collection[str], graph: str) -> list[str]:
     """Those of the nodes that are also described in another graph, in a draft, or in history."""
     rows = view.db.execute(
-        "SELECT value FROM json_each(?1) WHERE EXISTS (SELECT 1 FROM records r WHERE r.id = value AND graph != ?2) "
-        "OR EXISTS (SELECT 1 FROM names CROSS JOIN records r ON r.seq = record WHERE iri = value AND link = 0 "
-        "AND (graph != ?2 OR (retired IS NOT NULL AND kind != 'rdf'))) "
+        "SELECT value FROM json_each(?1) "
+        "WHERE EXISTS (SELECT 1 FROM records r WHERE r.id = value AND graph != ?2) "
+        "OR EXISTS (SELECT 1 FROM names CROSS JOIN records r ON r.seq = record WHERE iri = value "
+        "AND link = 0 AND (graph != ?2 OR (retired IS NOT NULL AND kind != 'rdf'))) "
         "OR EXISTS (SELECT 1 FROM names WHERE iri = value AND link > 0)",
         (as_json(iris), graph),
     )

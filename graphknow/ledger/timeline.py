@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import ceil
 
 from graphknow.ledger.transaction import Sealed
@@ -19,6 +19,19 @@ def sealed(view: View, after: int = 0, until: int | None = None) -> Iterator[Sea
         "SELECT * FROM events WHERE seq > ? AND seq <= ? ORDER BY seq", (after, until or view.seq)
     )
     return map(Sealed._make, rows)
+
+
+def in_runs(events: Iterable[Sealed], most_bytes: int = 4 * 2**20) -> Iterator[list[Sealed]]:
+    """The events in lists that are small enough to replay at once."""
+    run, size = [], 0
+    for event in events:
+        run.append(event)
+        size += len(event.header) + len(event.body or b"")
+        if size > most_bytes:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
 
 
 def chain_at(view: View, seq: int) -> bytes | None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Event(NamedTuple):
-    """A change to append. The header holds ids, times and outcomes; the body, which can be erased, the rest."""
+    """A change. The header holds ids, times and outcomes; the body, which can be erased, the rest."""
 
     kind: str
     header: Any

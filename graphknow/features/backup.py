@@ -1,0 +1,31 @@
+"""`backup`: the ledger as it stood at one moment, as a store of its own."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from pathlib import Path
+
+from graphknow.errors import Conflict, Invalid, shown
+from graphknow.features.engine import Caller
+from graphknow.ledger import directory
+from graphknow.ledger.ledger import store_error
+from graphknow.model.files import PathLike
+
+
+def backup(caller: Caller, path: PathLike) -> Path:
+    caller.require_present()
+    with caller.read() as view:
+        view.access.require_operator("back the store up")
+        if not isinstance(path, str | os.PathLike) or path == "":
+            raise Invalid(f"path: expected a new folder, not {shown(path)}.")
+        target = Path(path).expanduser().resolve()
+        if target.is_relative_to(caller.engine.ledger.path):
+            raise Invalid(f"{path} is inside the store. Name a folder outside it.")
+        try:
+            made = directory.create(target, view.db.backup)
+        except (sqlite3.Error, OSError) as error:
+            raise store_error(target, error) from None
+    if not made:
+        raise Conflict(f"{path} is a store already, and a backup overwrites nothing. Name a new folder.")
+    return target

@@ -1,0 +1,66 @@
+"""`check`: whether the store is what its writers wrote."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice
+
+from graphknow.errors import StoreError
+from graphknow.features.engine import Caller
+from graphknow.graph import folders, reader
+from graphknow.graph.slots import DAMAGE
+from graphknow.graph.verifying import first_difference
+from graphknow.ledger import verifying
+from graphknow.ledger.ledger import store_error
+
+_MOST_PROBLEMS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """`hash` ends the chain. Keep it elsewhere, and a rewritten or shortened history will show too."""
+
+    events: int
+    hash: str
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_json(self) -> dict[str, object]:
+        return {"ok": self.ok, "events": self.events, "hash": self.hash, "problems": self.problems}
+
+
+def check(caller: Caller) -> Checked:
+    caller.require_present()
+    ledger = caller.engine.ledger
+    with caller.read() as view:
+        view.access.require_operator("check the store")
+    if reader.forked_from_reader:
+        raise StoreError('check cannot run in a fork of a process that has queried. Start it with "spawn".')
+    try:
+        with folders.scratch(ledger.path, ledger.epoch) as folder:
+            with caller.read() as view:
+                problems = verifying.damaged_pages(view) + list(
+                    islice(verifying.broken_events(view), _MOST_PROBLEMS)
+                )
+                problems = problems or list(verifying.diverged_tables(view, folder))
+            if not problems:
+                try:
+                    difference = caller.engine.reader.inspect(
+                        lambda store, now: first_difference(store, now, folder)
+                    )
+                except DAMAGE as error:
+                    difference = str(error)
+                if difference:
+                    caller.engine.reader.drop(damaged=True)
+                    problems = [
+                        f"the graph differed from the ledger: {difference}. The next query builds it afresh."
+                    ]
+    except OSError as error:
+        raise store_error(ledger.path, error) from None
+    return Checked(view.head, view.chain.hex(), problems)

@@ -1,0 +1,72 @@
+"""Finds what an erasure must take along, and afterwards clears SQLite's files of it."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Collection
+
+from graphknow.ledger.ledger import Ledger, store_error
+from graphknow.ledger.view import View
+from graphknow.model import jsontext
+
+# Holds the sequence number of the last erasure that has left no trace.
+_SCRUBBED = "scrubbed"
+_READER_WAIT_MILLISECONDS = 10_000
+
+
+def events_about(view: View, numbers: Collection[int]) -> list[int]:
+    """The events with a body, such as a note or a reason, that name one of these records."""
+    rows = view.db.execute(
+        "SELECT seq, header FROM events WHERE kind != 'records.added' AND body IS NOT NULL"
+    )
+    wanted, headers = set(numbers), ((seq, jsontext.loads(header)) for seq, header in rows)
+    return [
+        seq
+        for seq, header in headers
+        if not wanted.isdisjoint([header.get("record"), *header.get("records", ())])
+    ]
+
+
+def rdf_ever_in(view: View, graph: str) -> list[int]:
+    return [
+        seq
+        for (seq,) in view.db.execute("SELECT seq FROM records WHERE kind = 'rdf' AND graph = ?", (graph,))
+    ]
+
+
+def _last_erasure(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(by), 0) FROM erased").fetchone()[0])
+
+
+def is_due(ledger: Ledger) -> bool:
+    with ledger.read() as view:
+        last = _last_erasure(view.db)
+    file = ledger.path / _SCRUBBED
+    return last > 0 and not (file.exists() and file.read_bytes() == b"%d" % last)
+
+
+def scrub(ledger: Ledger) -> bool:
+    """Rewrites the ledger and empties its WAL. False if a long read keeps the old pages for now."""
+    connections = ledger.connections
+    connections.lock()
+    try:
+        db = connections.take()
+        try:
+            last = _last_erasure(db)
+            (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+            try:
+                # Even with secure_delete, a page that was split keeps copies of the cells that left it.
+                db.executescript("PRAGMA temp_store = FILE; VACUUM")
+                db.execute(f"PRAGMA busy_timeout = {_READER_WAIT_MILLISECONDS}")
+                held = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                db.executescript(f"PRAGMA temp_store = MEMORY; PRAGMA busy_timeout = {patience}")
+        finally:
+            connections.give_back(db)
+        if not held:
+            (ledger.path / _SCRUBBED).write_bytes(b"%d" % last)
+        return not held
+    except (sqlite3.DatabaseError, OSError) as error:
+        raise store_error(ledger.path, error) from error
+    finally:
+        connections.unlock()

@@ -1,0 +1,131 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from facts import fact, names
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import graphknow
+from graphknow import Invalid
+
+START = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+def hour(number):
+    return START + timedelta(hours=number)
+
+
+CHOICES = {
+    "type": ["note", "stock"],
+    "producer": ["a", "b", "c"],
+    "subject": ["acme", "globex"],
+    "tag": ["x", "y"],
+    "geo": ["China", "Japan"],
+    "scenario": ["low", "high"],
+    "graph": ["facts", "team"],
+}
+
+
+@pytest.fixture(scope="module")
+def filled():
+    """Some of its facts are in the indexes, and some not yet."""
+    chance = random.Random(1)
+    rows = []
+    with graphknow.open() as kg:
+        for number in range(400):
+            row = {name: chance.choice(values) for name, values in CHOICES.items()}
+            row |= {"n": number, "time": hour(chance.randrange(50)), "confidence": chance.randrange(11) / 10}
+            row |= {"size": chance.randrange(3), "from": hour(chance.randrange(50)), "gone": number % 7 == 0}
+            made = fact(
+                number,
+                payload={"box": {"size": row["size"]}},
+                semantic_type=row["type"],
+                subject=row["subject"],
+                timestamp=row["time"],
+                confidence=row["confidence"],
+                tags=[row["tag"], "all"],
+                provenance={"producer_agent_id": row["producer"]},
+                context={"geo_scope": row["geo"], "scenario": row["scenario"], "valid_from": row["from"]},
+            )
+            added = kg.add(made, graph=row["graph"])
+            if row["gone"]:
+                kg.retract(added.id)
+            rows.append(row)
+        yield kg, rows
+
+
+TIMES = st.integers(0, 50).map(hour)
+FILTERS = {name: st.sampled_from(values) for name, values in CHOICES.items()} | {
+    "since": TIMES,
+    "until": TIMES,
+    "valid_at": TIMES,
+    "min_confidence": st.sampled_from([0, 0.3, 0.9]),
+    "where": st.fixed_dictionaries({"box.size": st.integers(0, 3)}),
+    "history": st.booleans(),
+    "state": st.sampled_from(["open", "deprecated"]),
+    "limit": st.integers(0, 30),
+}
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.sampled_from(list(FILTERS)), max_size=4).flatmap(
+        lambda some: st.fixed_dictionaries({name: FILTERS[name] for name in some})
+    )
+)
+def test_find_agrees_with_a_plain_scan(filled, filters):
+    kg, rows = filled
+    wanted = filters.get
+    expected = [
+        row
+        for row in rows
+        if all(wanted(name, row[name]) == row[name] for name in CHOICES)
+        and wanted("since", START) <= row["time"] <= wanted("until", hour(99))
+        and row["from"] <= wanted("valid_at", hour(99))
+        and row["confidence"] >= wanted("min_confidence", 0)
+        and wanted("where", {"box.size": row["size"]}) == {"box.size": row["size"]}
+        and row["gone"]
+        in {"open": [False], "deprecated": [True], None: [False, wanted("history")]}[wanted("state")]
+    ]
+    expected.sort(key=lambda row: (row["time"], row["n"]), reverse=True)
+    assert names(kg.find(**filters)) == [str(row["n"]) for row in expected[: wanted("limit")]]
+
+
+@pytest.mark.parametrize("padding", [0, 200])
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (1, ["array", "float", "int"]),
+        (1.0, ["array", "float", "int"]),
+        (True, ["bool"]),
+        ("1", ["text"]),
+        (None, ["null"]),
+        ("acme", ["link"]),
+        ({"@id": "acme"}, ["link"]),
+        ([1, 2], ["array"]),
+        (10**30, ["huge"]),
+    ],
+)
+def test_where_compares_as_json_does(kg, value, expected, padding):
+    values = {"int": 1, "float": 1.0, "bool": True, "text": "1", "null": None, "array": [1, 2]}
+    values |= {"link": {"@id": "acme"}, "huge": 10**30}
+    batch = [fact(name, payload={"v": each}) for name, each in values.items()]
+    kg.add_many(batch + [fact(payload={"v": "padding"})] * padding)
+    assert sorted(names(kg.find(where={"v": value}))) == expected
+
+
+@pytest.mark.parametrize(
+    ("filters", "words"),
+    [
+        ({"prodcuer": "a"}, "Did you mean producer"),
+        ({"year": 1999}, "where="),
+        ({"state": "live"}, "state"),
+        ({"limit": -1}, "limit"),
+        ({"since": "yesterday-ish"}, "since"),
+        ({"where": "a=1"}, "where"),
+    ],
+)
+def test_a_wrong_filter_is_an_error_not_an_empty_result(kg, filters, words):
+    with pytest.raises(Invalid, match=words):
+        kg.find(**filters)
