@@ -19,8 +19,7 @@ from typing import IO, NamedTuple, cast
 import pyoxigraph as ox
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
-from graphknow.model.files import PathLike, complaints_about
-from graphknow.model.jsonfiles import STDIN
+from graphknow.model.files import STDIN, PathLike, complaints_about, name_of
 from graphknow.model.rdf_formats import is_gzipped
 from graphknow.model.rdf_guard import inspect
 
@@ -41,7 +40,7 @@ class RdfFile(NamedTuple):
 @contextmanager
 def opened(path: PathLike, syntax: ox.RdfFormat) -> Iterator[RdfFile]:
     """Opens a file, or stdin for "-". Whatever goes wrong while it is read is told with its name."""
-    name = "stdin" if path == STDIN else str(path)
+    name = name_of(path)
     with complaints_about(name), _told_with(name, syntax), ExitStack() as stack:
         raw: IO[bytes] = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
         if path == STDIN or not raw.seekable():

@@ -1,0 +1,66 @@
+"""Loaded RDF, exports and the IRI registry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from graphknow.api.base import Part
+from graphknow.model.files import PathLike
+from graphknow.model.times import Duration
+
+if TYPE_CHECKING:
+    import rdflib
+
+    from graphknow.features.rdf.exporting import Exported
+    from graphknow.model.rdf_change import Changed
+
+
+class Rdf(Part):
+    def load(
+        self,
+        path: PathLike,
+        graph: str | None = None,
+        public: bool = False,
+        *,
+        replace: bool = False,
+        format: str | None = None,
+        base: str | None = None,
+        lenient: bool = False,
+        processing_mode: str = "json-ld-1.1",
+        rdf_direction: str | None = None,
+        wait: Duration | None = None,
+        progress: Callable[[float], object] | None = None,
+    ) -> Changed:
+        """Stores the triples of an RDF file, or of stdin for "-", all or nothing. A second time changes nothing.
+
+        A quad file keeps its graph names; other triples go to `graph`. `public` lets every agent read the
+        graphs. `replace` swaps their loaded RDF for the file's. `lenient`, `processing_mode` and
+        `rdf_direction` are for JSON-LD. `progress` is told what fraction of the file has been read.
+        """
+        from graphknow.features.rdf.loading import load
+        from graphknow.features.rdf.reading import Source
+        from graphknow.jsonld.options import Options
+        from graphknow.model.rdf_formats import format_of
+
+        options = Options(base, lenient, processing_mode, rdf_direction)
+        source = Source(path, format_of(path, format), options, progress)
+        return load(self._caller, source, graph, public=public, replace=replace, wait=wait)
+
+    def export(
+        self, path: PathLike, graph: str | None = None, format: str | None = None, *, history: bool = False
+    ) -> Exported:
+        """Writes one graph, or all that the caller may read, to a file or to stdout for "-".
+
+        Facts and documents are included, and literals are as they were written. The file appears whole or
+        not at all. TriG, N-Quads and JSON-LD keep the graph names; the other syntaxes merge the graphs.
+        """
+        from graphknow.features.rdf.exporting import export
+
+        return export(self._caller, path, graph, format, history)
+
+    def to_rdflib(self, graph: str | None = None, *, history: bool = False) -> rdflib.Graph:
+        """A copy of one graph, or of the merge of all that the caller may read."""
+        from graphknow.features.rdf.exporting import to_rdflib
+
+        return to_rdflib(self._caller, graph, history)

@@ -1,0 +1,1 @@
+"""Loaded RDF: `load`, `export`, `update` and `graphs.drop`."""

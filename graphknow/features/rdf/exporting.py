@@ -1,0 +1,98 @@
+"""`export` and `to_rdflib`, from the ledger's text: Oxigraph's copy has rewritten the literals."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, cast
+
+from graphknow.errors import NotFound
+from graphknow.features.engine import Caller
+from graphknow.features.rdf.pieces import lines_in, tagged, untagged
+from graphknow.graph.changes import as_quads
+from graphknow.graph.places import home, place_of
+from graphknow.graph.results import Triples
+from graphknow.ledger import loaded, records
+from graphknow.ledger.ledger import store_error
+from graphknow.ledger.view import View
+from graphknow.model.context import FIELD, PREFIXES
+from graphknow.model.files import PathLike
+from graphknow.model.iri import SYSTEM_GRAPHS, graph_iri
+from graphknow.model.line_sort import sorted_blocks
+from graphknow.model.rdf_formats import format_of
+from graphknow.model.rdf_writing import destination, write
+from graphknow.model.record import Record
+from graphknow.model.record_rdf import record_text
+
+if TYPE_CHECKING:
+    import rdflib
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    triples: int
+    syntax: str
+
+    def to_json(self) -> dict[str, object]:
+        return {"triples": self.triples, "syntax": self.syntax}
+
+
+def texts_in(view: View, graphs: Collection[str], history: bool = False) -> Iterator[tuple[Record, str]]:
+    """Each record that the caller's queries would see in the graphs, with its N-Triples."""
+    for record in records.by_seqs(view, loaded.in_graphs(view, graphs)):
+        status = view.status(record)
+        name = home(record, status)
+        if name and place_of(name).is_open_to(view.access, history):
+            yield record, record_text(record, status)
+
+
+def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[str, str]]:
+    """N-Triples with their graph, some of them more than once."""
+    wanted = None if graph is None else graph_iri(graph, caller.agent)
+    with caller.read() as view:
+        if wanted is None or wanted in view.access.readable:
+            for record, text in texts_in(view, [wanted] if wanted else view.access.readable, history):
+                yield record.header["graph"], text
+            return
+        if not (wanted in SYSTEM_GRAPHS and view.access.audits):
+            raise NotFound(f"there is no graph {wanted}. See `graphknow graphs list`.")
+    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": wanted}))
+    yield wanted, "".join([f"{triple} .\n" for triple in found.terms])
+
+
+def export(caller: Caller, path: PathLike, graph: str | None, format: str | None, history: bool) -> Exported:
+    syntax, folder, triples = format_of(path, format), caller.engine.ledger.path, 0
+    keeps_graphs = syntax.supports_datasets
+    batches = (
+        tagged(name if keeps_graphs else None, lines_in(text))
+        for name, text in _texts(caller, graph, history)
+    )
+    # A store that cannot be written to can still be exported.
+    blocks = sorted_blocks(batches, folder if os.access(folder, os.W_OK) else None)
+
+    def texts(first: list[list[str]]) -> Iterator[str]:
+        nonlocal triples
+        for name, lines in untagged(chain(first, blocks), ""):
+            triples += len(lines)
+            text = "\n".join(lines) + "\n"
+            yield as_quads(name, text) if name else text
+
+    try:
+        # The reading ends here, before a slow pipe could hold it open.
+        first = list(islice(blocks, 1))
+    except OSError as error:
+        raise store_error(folder, error) from None
+    with destination(path) as file:
+        write(texts(first), syntax, file)
+    return Exported(triples, syntax.name)
+
+
+def to_rdflib(caller: Caller, graph: str | None, history: bool) -> rdflib.Graph:
+    from graphknow.model.rdflib_graph import rdflib_graph
+
+    copy = rdflib_graph([text for _, text in _texts(caller, graph, history)])
+    for prefix, namespace in {"": FIELD, **PREFIXES}.items():
+        copy.bind(prefix, namespace)
+    return copy

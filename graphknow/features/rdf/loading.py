@@ -1,0 +1,131 @@
+"""`load` and `graphs.drop`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from contextlib import closing
+
+from graphknow.errors import Busy, Denied, Invalid, NotFound, shown
+from graphknow.features.documents.contexts import contexts_of
+from graphknow.features.engine import Caller
+from graphknow.features.rdf.editing import Editor
+from graphknow.features.rdf.pieces import Staged
+from graphknow.features.rdf.reading import Source, stage
+from graphknow.ledger import loaded, records
+from graphknow.ledger.access import EVERYONE, check_may_create, creator_of
+from graphknow.ledger.events import Event
+from graphknow.ledger.ledger import store_error
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.files import name_of
+from graphknow.model.iri import COMMON_GRAPH, IRI, PRIVATE_GRAPHS, SYSTEM_GRAPHS, graph_iri
+from graphknow.model.rdf_change import Changed, Dropped
+from graphknow.model.times import Duration
+
+
+def load(
+    caller: Caller, source: Source, graph: str | None, *, public: bool, replace: bool, wait: Duration | None
+) -> Changed:
+    caller.require_present()
+    for name, flag in (("public", public), ("replace", replace), ("lenient", source.options.lenient)):
+        if not isinstance(flag, bool):
+            raise Invalid(f"{name}: expected True or False, not {shown(flag)}.")
+    target, folder = graph_iri(graph, caller.agent), caller.engine.ledger.path
+    with caller.read() as view:
+        _new_among(view, [target])
+        contexts = contexts_of(view)
+    with closing(Staged(folder)) as staged:
+        try:
+            read = stage(source, target, contexts, staged, folder)
+        except OSError as error:
+            raise store_error(folder, error) from None
+        if replace and graph is None and (read.has_default_graph or not staged.triples):
+            raise Invalid(
+                f"replace: name the graph to swap with --graph (graph=). {COMMON_GRAPH} would lose the RDF of "
+                "every other file."
+            )
+        if replace and graph is not None:
+            staged.add(target, ())
+
+        def decide(tx: Transaction) -> Changed:
+            claim_all(tx, staged.triples)
+            if public:
+                _make_public(tx, staged.triples)
+            editors = [Editor(tx, name, folder) for name in staged.triples]
+            changes = [editor.replace(staged) if replace else editor.add(staged) for editor in editors]
+            for editor, change in zip(editors, changes, strict=True):
+                editor.check_shapes()
+                editor.log("replace" if replace else "load", change)
+            return Changed(tuple(changes), also_in(tx, editors, staged.triples), read.dropped)
+
+        try:
+            return caller.write(decide, wait)
+        except (Invalid, Denied, Busy) as error:
+            raise type(error)(f"{name_of(source.path)}: {error.cause}") from None
+
+
+def _new_among(view: View, graphs: Collection[str]) -> list[str]:
+    """Raises Denied unless the caller may write to each graph, or start it."""
+    new = [graph for graph in graphs if graph not in view.access.writable]
+    for graph in new:
+        check_may_create(view.db, view.access, graph)
+    return new
+
+
+def claim_all(tx: Transaction, graphs: Collection[str]) -> None:
+    """As `tx.claim` for each, but permissions are worked out again just once."""
+    creator = tx.access.actor
+    tx.append(
+        [Event("access.graph_created", {"graph": new, "creator": creator}) for new in _new_among(tx, graphs)]
+    )
+
+
+def _make_public(tx: Transaction, graphs: Collection[str]) -> None:
+    closed = [graph for graph in graphs if graph not in tx.access_of(EVERYONE).readable]
+    for graph in closed:
+        if graph.startswith(PRIVATE_GRAPHS):
+            raise Denied(f"public: {graph} is private. Load into another graph.")
+        if tx.agent not in (None, creator_of(tx.db, graph)):
+            raise Denied(f"public: only the creator of {graph} or the operator may open it to everyone.")
+    tx.append(
+        [Event("access.granted", {"agent": EVERYONE, "graph": graph, "level": "read"}) for graph in closed]
+    )
+
+
+def also_in(view: View, editors: Collection[Editor], written: Collection[str]) -> tuple[IRI, ...]:
+    others = records.by_seqs(view, {seq for editor in editors for seq in editor.elsewhere})
+    graphs = {
+        each.header["graph"] for each in others if view.access.sees(each) and not view.status(each).reason
+    }
+    return tuple(map(IRI, sorted(graphs.difference(written))))
+
+
+def drop(caller: Caller, graph: str, wait: Duration | None = None) -> Dropped:
+    """Removes a graph's loaded RDF. Its facts and documents stay; if it never had any, its grants end."""
+    if graph is None:
+        raise Invalid("graph: name the graph to drop.")
+    target = graph_iri(graph, caller.agent)
+
+    def decide(tx: Transaction) -> Dropped:
+        if target not in tx.access.readable and target not in SYSTEM_GRAPHS:
+            raise NotFound(f"there is no graph {target}. See `graphknow graphs list`.")
+        tx.claim(target)
+        editor = Editor(tx, target, caller.engine.ledger.path)
+        change = editor.clear()
+        others = loaded.in_graphs(tx, [target], with_rdf=False)
+        kept = sum(
+            tx.access.sees(each) and not tx.status(each).reason for each in records.by_seqs(tx, others)
+        )
+        if kept and not change.removed:
+            raise Invalid(
+                f"{target} holds no loaded RDF that you may drop, and drop leaves facts and documents. "
+                "Retire those with retract."
+            )
+        editor.log("drop", change)
+        if not others and tx.agent in (None, creator_of(tx.db, target)):
+            # What is loaded under this name later must not be open to the readers of what is gone.
+            grantees = loaded.grantees(tx, target)
+            tx.append([Event("access.revoked", {"agent": agent, "graph": target}) for agent in grantees])
+        return Dropped(target, change.removed, kept)
+
+    return caller.write(decide, wait)
