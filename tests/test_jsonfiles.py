@@ -102,10 +102,9 @@ def test_a_line_past_the_size_limit_is_refused_and_the_next_is_read(read, monkey
     assert small.value == {"n": 2}
 
 
-def test_an_array_on_one_line_is_streamed(monkeypatch):
+def test_an_array_on_one_line_is_streamed():
     file = io.StringIO(json.dumps([{"n": n} for n in range(100_000)]))
-    monkeypatch.setattr(jsonfiles, "open_text", lambda path: file)
-    records = read_records("big.json")
+    records = jsonfiles.records_in(file, "big.json")
     assert next(records).value == {"n": 0}
     assert file.tell() < 100_000
 

@@ -20,7 +20,7 @@ _COMMANDS = Path(__file__).with_name("commands")
 _SECTIONS = {
     "Start": "demo stats",
     "Write": "add relate put load update publish retract reaffirm",
-    "Read": "get find query describe search recall frame run export",
+    "Read": "get find query describe search recall frame run templates export",
     "Check": "schemas shapes contexts validate",
     "Trace": "lineage impact duplicates history log registry",
     "Weigh": "feedback explain conflicts believe calibrate policy health",

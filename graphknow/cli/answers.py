@@ -24,12 +24,14 @@ _BRACKETED = re.compile(r"<([^<>\s]*:[^<>\s]*)>")
 _FILE_NAME = re.compile(r"[^{}<>\n]+\.(rq|ru|sparql|txt)", re.IGNORECASE)
 
 
-def _parse_params(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    def value(text: str) -> Any:
-        iri = _BRACKETED.fullmatch(text)
-        return resolve(iri[1], FIELD, "--param") if iri else options.parse_value(text)
+def param_value(text: str) -> Any:
+    """An IRI if it stands in angle brackets, else as `options.parse_value`."""
+    iri = _BRACKETED.fullmatch(text)
+    return resolve(iri[1], FIELD, "parameter") if iri else options.parse_value(text)
 
-    return options.parse_pairs(ctx, param, pairs, value)
+
+def _parse_params(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    return options.parse_pairs(ctx, param, pairs, param_value)
 
 
 param_option = click.option(

@@ -19,13 +19,13 @@ from graphknow.model.jsonfiles import Place, Record, read_records, records_in
 
 
 class Inputs(ExitStack):
-    """Iterating gives each record's JSON, or the error that refuses it. Afterwards `place` says where it was."""
+    """Iterating gives each record's JSON, or the error that refuses it. `place` then says where it was."""
 
     def __init__(self, words: Sequence[str]) -> None:
         super().__init__()
         self._words = words
         self._held: dict[str, tuple[TextIO, str]] = {
-            word: (io.StringIO(word, newline=None), "the argument") for word in words if _is_json(word)
+            word: (io.StringIO(word, newline=None), "the argument") for word in words if is_json(word)
         }
         self._lines = array("Q")
         self._starts: list[int] = []
@@ -66,6 +66,6 @@ class Inputs(ExitStack):
         return Place(self._names[index], self._lines[position], position - self._starts[index] + 1)
 
 
-def _is_json(word: str) -> bool:
+def is_json(word: str) -> bool:
     # Unlike Path.exists, this takes a word that is too long for a file's name.
     return word.lstrip().startswith(("{", "[")) and not os.path.exists(word)  # noqa: PTH110

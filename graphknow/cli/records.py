@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from graphknow.cli.output import display, echo, note, print_json, summary
-from graphknow.cli.tables import cut, print_csv, print_fields, print_heading, screen_width, wrap
+from graphknow.cli.tables import (
+    cut,
+    print_csv,
+    print_fields,
+    print_heading,
+    print_wrapped,
+    screen_width,
+    wrap,
+)
 from graphknow.model.fact import Document, Fact
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.jsonout import render
@@ -91,12 +99,11 @@ def print_entry(record: Fact | Document, remarks: Sequence[str] = (), text: str 
     """
     print_heading(f"{display(record.id)}  {display(record.type)}")
     room = screen_width() - len(_INDENT)
-    lines = wrap(", ".join(map(display, (*remarks, *_remarks(record)))), room)
+    print_wrapped([*map(display, remarks), *_remarks(record)], _INDENT)
     content = summary(content_of(record)) if text is None else display(text)
-    if content:
-        # Wrapping is slow, so only what can be shown is wrapped.
-        start = wrap(content[: room * (_SUMMARY_LINES + 1)], room)
-        lines += [*start[: _SUMMARY_LINES - 1], cut(" ".join(start[_SUMMARY_LINES - 1 :]), room)]
+    # Wrapping is slow, so only what can be shown is wrapped.
+    start = wrap(content[: room * (_SUMMARY_LINES + 1)], room)
+    lines = [*start[: _SUMMARY_LINES - 1], cut(" ".join(start[_SUMMARY_LINES - 1 :]), room)]
     for line in filter(None, lines):
         echo(_INDENT + line)
 

@@ -143,6 +143,18 @@ def print_fields(pairs: Iterable[tuple[str, object]]) -> None:
             name = ""
 
 
+def print_wrapped(items: Sequence[str], indent: str = "") -> None:
+    """Items with commas between them, on as many lines as they need. None is broken."""
+    line, screen = "", screen_width()
+    for item in items:
+        if line and width_of(f"{indent}{line}, {item},") > screen:
+            echo(f"{indent}{line},")
+            line = ""
+        line = f"{line}, {item}" if line else item
+    if line:
+        echo(indent + line)
+
+
 def print_csv(headers: Sequence[str], rows: Iterable[Sequence[object]], *, tabs: bool = False) -> None:
     """CSV or TSV with full IRIs. Text that a spreadsheet would run as a formula gets a leading quote."""
     writer = csv.writer(sys.stdout, delimiter="\t" if tabs else ",", lineterminator="\n")
