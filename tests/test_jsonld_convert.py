@@ -61,6 +61,10 @@ scalars = st.one_of(
 keywords = st.one_of(
     st.fixed_dictionaries({"@id": iris}),
     st.fixed_dictionaries({"@value": st.text("ab"), "@language": st.just("en")}),
+    st.fixed_dictionaries(
+        {"@value": st.text("ab"), "@type": st.sampled_from(["xsd:token", "urn:x:t", "@json"])}
+    ),
+    st.just({"@value": {"b": [1, None], "@id": 0.5}, "@type": "@json"}),
     st.fixed_dictionaries({"@list": st.lists(st.integers(0, 3), max_size=3)}),
 )
 

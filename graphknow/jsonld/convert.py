@@ -12,7 +12,7 @@ from graphknow.jsonld.nesting import check_nesting
 from graphknow.jsonld.options import DEFAULTS, Options
 from graphknow.jsonld.terms import CONTEXT_IRI, is_unified
 from graphknow.jsonld.triples import Graphs, Triples
-from graphknow.jsonld.unified import UnifiedExpansion, absolute, needs_processor
+from graphknow.jsonld.unified import UnifiedExpansion, absolute, is_plain_node
 from graphknow.model import limits
 from graphknow.model.iri import IRI
 
@@ -56,8 +56,8 @@ def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
     """As in JSON-LD, a bare @graph of one node is that node."""
     if "@graph" in document and document.keys() <= {"@context", "@graph"}:
         members = as_list(document["@graph"])
-        if len(members) == 1 and isinstance(members[0], dict) and not needs_processor(members[0]):
-            return document if "@list" in members[0] or "@graph" in members[0] else members[0]
+        if len(members) == 1 and is_plain_node(members[0]) and "@graph" not in members[0]:
+            return dict(members[0])
     return document
 
 

@@ -7,10 +7,12 @@ from json.encoder import encode_basestring as quoted
 from typing import Any
 
 from graphknow.errors import Invalid, shown
+from graphknow.jsonld.literals import literal
+from graphknow.jsonld.nesting import check_nesting
 from graphknow.jsonld.terms import CLASSES, ENVELOPE, FIELDS, predicate_of
 from graphknow.jsonld.triples import RDF_TYPE, Triples, relative_iri
-from graphknow.model.context import ENTITY
-from graphknow.model.expand import DATE_TIME, Expansion, is_link, shortened
+from graphknow.model.context import ENTITY, expand_prefix
+from graphknow.model.expand import DATE_TIME, INTEGER, Expansion, is_link, shortened
 from graphknow.model.iri import checked, derived, encode_key, record_id, resolve, type_iri
 from graphknow.model.times import format_time, parse_time
 
@@ -53,12 +55,26 @@ def _plain_list(value: dict[str, Any]) -> bool:
     return len(value) == 1 and type(value.get("@list")) is list
 
 
-def needs_processor(value: Any) -> bool:
-    if type(value) is dict:
-        return (
-            needs_processor(value["@list"]) if _plain_list(value) else not _VALUE_KEYWORDS.isdisjoint(value)
-        )
-    return type(value) is list and any(map(needs_processor, value))
+def _plain_literal(value: dict[str, Any]) -> bool:
+    """Text with a datatype's IRI or a language, or a JSON literal."""
+    if len(value) != 2 or "@value" not in value:
+        return False
+    datatype = value.get("@type")
+    is_typed = type(datatype) is str and ":" in datatype and not datatype.startswith("_:")
+    is_text = type(value["@value"]) is str and (is_typed or type(value.get("@language")) is str)
+    return is_text or datatype == "@json"
+
+
+def is_plain_node(value: Any) -> bool:
+    return type(value) is dict and _VALUE_KEYWORDS.isdisjoint(value)
+
+
+def _needs_processor(value: Any) -> bool:
+    if type(value) is list:
+        return any(map(_needs_processor, value))
+    if type(value) is not dict or is_plain_node(value) or _plain_literal(value):
+        return False
+    return not _plain_list(value) or _needs_processor(value["@list"])
 
 
 class UnifiedExpansion(Expansion):
@@ -94,8 +110,11 @@ class UnifiedExpansion(Expansion):
                 continue
             term = ENVELOPE.get(key, key) if depth == 1 else key
             head = f"{subject} <{predicate_of(term)}> "
-            if type(value) is str and term not in _COERCED:
-                add(f"{head}{quoted(value)} .\n")
+            if term not in _COERCED and type(value) in (str, int):
+                add(f"{head}{quoted(value)} .\n" if type(value) is str else f'{head}"{value}"{INTEGER} .\n')
+                continue
+            if type(value) is str and term in _TIMES:
+                add(f"{head}{self._term(place, _time(value, key), '', depth)} .\n")
                 continue
             here = f"{place}/{encode_key(key)}"
             if type(value) is list:
@@ -123,7 +142,7 @@ class UnifiedExpansion(Expansion):
         self._graph, self._lines = graph, self._triples.lines[graph]
         for index, member in enumerate(members if type(members) is list else [members]):
             here = f"{place}/~graph/{index}"
-            if type(member) is not dict or "@list" in member or needs_processor(member):
+            if not is_plain_node(member):
                 self.deferred[graph].append(member)
             elif "@id" in member:
                 self._named(here, "@id", member, None, depth + 2)
@@ -132,7 +151,7 @@ class UnifiedExpansion(Expansion):
         self._graph, self._lines = outer
 
     def _value(self, name: str, place: str, key: str, term: str, value: Any, depth: int) -> Any:
-        if needs_processor(value):
+        if _needs_processor(value):
             self.deferred[self._graph].append(
                 {"@id": name, term if term in FIELDS else predicate_of(term): value}
             )
@@ -150,6 +169,8 @@ class UnifiedExpansion(Expansion):
             ]
         if kind is dict and _plain_list(value):
             return self._coerced(place, key, term, value["@list"], depth)
+        if kind is dict and "@value" in value:
+            return self._literal(key, value)
         if kind is dict and "@id" in value:
             namespace = _LINKS.get(term, ENTITY if is_link(value) and not self._base else None)
             return self._named(place, key, value, namespace, depth)
@@ -158,6 +179,17 @@ class UnifiedExpansion(Expansion):
         if kind is str and term in _TIMES:
             return _time(value, key)
         return float(value) if kind is int and term == ENVELOPE["confidence"] and value in (0, 1) else value
+
+    def _literal(self, key: str, value: dict[str, Any]) -> _Term | None:
+        if value.get("@type") == "@json":
+            check_nesting(value["@value"], f"the JSON under {shown(key)}")
+        elif "@type" in value:
+            value = {**value, "@type": expand_prefix(value["@type"])}
+        try:
+            return _Term(literal(value, key if key.isidentifier() else shown(key)))
+        except Invalid as error:
+            self._triples.losses.note(error.cause)
+            return None
 
     def _named(
         self, place: str, key: str, data: dict[str, Any], namespace: str | None, depth: int
