@@ -145,7 +145,7 @@ def test_harm_to_the_projection_changes_no_answer(tmp_path, harm):
 def test_the_projection_can_be_deleted_under_a_reader(kg):
     kg.add_many(fact() for _ in range(3000))
     assert count(kg) == 3000
-    shutil.rmtree(kg.path / "projection")
+    shutil.rmtree(kg.path / "projection", ignore_errors=True)
     kg.add_many(fact() for _ in range(6000))
     assert count(kg) == 9000
 

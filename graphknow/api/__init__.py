@@ -11,9 +11,11 @@ from typing import Self
 
 from graphknow.api.checking import Checking
 from graphknow.api.documents import Documents
+from graphknow.api.evolution import Evolution
 from graphknow.api.facts import Facts
 from graphknow.api.keeping import Keeping
 from graphknow.api.overview import Overview
+from graphknow.api.rdf import Rdf
 from graphknow.api.recall import Recall
 from graphknow.api.sharing import Sharing
 from graphknow.api.tracing import Tracing
@@ -26,6 +28,8 @@ from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 
 class KnowledgeGraph(
     Facts,
+    Evolution,
+    Rdf,
     Overview,
     Tracing,
     Sharing,

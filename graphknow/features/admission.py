@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
 from graphknow.check.gate import Candidate
 from graphknow.features.rules import Rules, rules_of
-from graphknow.ledger import records
 from graphknow.ledger.events import Event
+from graphknow.ledger.neighbourhood import Neighbourhood
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.record import Detail, Header, Record
@@ -56,7 +55,7 @@ def check_in_place(view: View, batch: Sequence[Pending]) -> dict[int, str]:
     if not linked:
         return {}
     candidates = [pending.candidate() for pending in linked]
-    refusals = rules_of(view).gate.check(candidates, partial(records.neighbours, view))
+    refusals = rules_of(view).gate.check(candidates, Neighbourhood(view))
     return {linked[index].position: cause for index, cause in refusals.items()}
 
 

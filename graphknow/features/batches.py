@@ -11,6 +11,7 @@ from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.features.adding import preparer
 from graphknow.features.admission import Pending, check_alone, check_in_place
 from graphknow.features.engine import Caller
+from graphknow.features.fallout import fallout
 from graphknow.features.intake import Intake
 from graphknow.features.preparing import Preparer
 from graphknow.features.spool import Spool
@@ -103,6 +104,8 @@ class _Batch:
             refusals = {
                 position: cause for chunk in linked for position, cause in check_in_place(tx, chunk).items()
             }
+            if refusals and self._skip:
+                refusals |= fallout(tx, linked, refusals)
         for position, cause in refusals.items():
             self._refuse(self._refused, position, Invalid(cause))
         if refusals:

@@ -29,7 +29,8 @@ class Erased:
 
 
 def _meant(view: View, id: str, graph: str | None) -> list[int]:
-    found = [record.seq for record in records.versions(view, id) if graph in (None, record.header["graph"])]
+    versions = (record for record in records.versions(view, id) if graph in (None, record.header["graph"]))
+    found = [seq for record in versions for seq in (record.seq, *record.header.get("parts", ()))]
     if found := found or scrubbing.rdf_ever_in(view, id):
         return found
     for record in records.describing(view, [id]):

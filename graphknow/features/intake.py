@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from graphknow.errors import Busy, Conflict, GraphknowError, Invalid
 from graphknow.features import ownership
 from graphknow.features.admission import Pending, check_alone, store
+from graphknow.features.intents import guard
 from graphknow.features.preparing import prepare_again, same_content
 from graphknow.features.rules import Rules, rules_of
 from graphknow.ledger import records
@@ -114,6 +115,11 @@ class Intake:
         if self._queued:
             queued = list(self._queued.values())
             self._queued.clear()
+            guard(
+                self._tx,
+                self._graph,
+                (iri for each in queued for iri in ownership.touched_by(each.header, each.detail)),
+            )
             for pending, record in zip(queued, store(self._tx, queued), strict=True):
                 self._stored.append((pending, record))
                 if not pending.is_new:

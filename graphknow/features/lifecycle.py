@@ -7,6 +7,7 @@ from collections.abc import Callable
 from graphknow.errors import Invalid, shown
 from graphknow.features import ownership
 from graphknow.features.engine import Caller
+from graphknow.features.intents import guard
 from graphknow.features.reading import locate
 from graphknow.ledger import records
 from graphknow.ledger.events import Event
@@ -44,6 +45,7 @@ def _change(
         record = locate(tx, id, graph)
         ownership.require_producer(tx.access, record, action)
         if event := event_for(tx, record):
+            guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
             tx.append([event])
         return tx.present(records.by_seq(tx, record.seq))
 

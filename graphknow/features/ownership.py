@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from graphknow.errors import Conflict, Denied, NotFound
+from graphknow.features.intents import guard
 from graphknow.ledger import records
 from graphknow.ledger.access import Access
 from graphknow.ledger.view import View
 from graphknow.model.context import FACT_TERMS, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI, compact, is_derived, owner_of
-from graphknow.model.record import Header, Record
+from graphknow.model.record import Detail, Header, Record
 
 _ON_FACTS = tuple(f"<{iri}>" for iri in (*FACT_TERMS.values(), RDF + "type"))
 
 
 def require_producer(access: Access, record: Record, action: str) -> None:
-    """Only its producer, while it may still write to the graph, and the operator change a record."""
+    """Raises Denied unless the caller `may_edit` the record, and may still write to its graph."""
     header = record.header
-    if access.agent not in (None, header["owner"]):
+    if not may_edit(access, record):
         raise Denied(
             f"{header['id']}: only its producer, {compact(header['owner'])}, or the operator may "
             f"{action} it. Dispute it with feedback, or with a fact that refutes it."
@@ -84,8 +85,14 @@ def superseded_by(view: View, header: Header) -> list[int]:
             )
         for record in near:
             require_producer(view.access, record, "supersede")
+            guard(view, record.header["graph"], touched_by(record.header, record.detail))
             numbers.append(record.seq)
     return numbers
+
+
+def touched_by(header: Header, detail: Detail) -> tuple[str, ...]:
+    """The nodes whose intents hold up a change to this record."""
+    return header["id"], *([detail["subject"]] if "subject" in detail else ()), *detail.get("subjects", ())
 
 
 def other_graphs(view: View, header: Header) -> tuple[IRI, ...]:

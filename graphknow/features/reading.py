@@ -33,8 +33,16 @@ def locate(view: View, id: object, graph: str | None = None) -> Record:
 
 
 def get(caller: Caller, id: object, graph: str | None) -> Fact | Document:
-    with caller.read() as view:
-        return view.present(locate(view, id, graph))
+    try:
+        with caller.read() as view:
+            return view.present(locate(view, id, graph))
+    except NotFound as error:
+        missing = error
+    from graphknow.features.shares import borrowed
+
+    if (lent := borrowed(caller, id, graph)) is None:
+        raise missing
+    return lent
 
 
 def find(caller: Caller, filters: Mapping[str, Any], limit: int | None) -> list[Fact | Document]:

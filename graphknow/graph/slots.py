@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 from contextlib import suppress
+from pathlib import Path
+from zlib import crc32
 
 import pyoxigraph as ox
 
@@ -19,6 +21,8 @@ from graphknow.ledger.view import View
 # How Oxigraph reports a directory that it cannot read or write.
 DAMAGE = (OSError, RuntimeError)
 
+# Stands in a directory that was closed properly, while it stays closed. No other is trusted.
+_SEAL = "SEAL"
 _FREE_SLOTS = 2
 # Catching up on this much takes about as long as starting from the checkpoint.
 _FAR_BEHIND_BYTES = 2**19
@@ -28,6 +32,20 @@ _CHECKPOINT_BYTES = 2**21
 def _link_or_copy(source: str, target: str) -> None:
     # RocksDB never changes a table file, so slots can share them.
     (os.link if source.endswith(".sst") else shutil.copyfile)(source, target)
+
+
+def _fingerprint(graph: Path) -> bytes:
+    """RocksDB checks its tables as it reads them, but takes damage to its logs for their end."""
+    sums = (
+        (file.name, file.stat().st_size if file.suffix == ".sst" else crc32(file.read_bytes()))
+        for file in sorted(graph.iterdir())
+        if file.suffix in (".sst", ".log") or file.name.startswith(("MANIFEST", "CURRENT"))
+    )
+    return repr(list(sums)).encode()
+
+
+def _seal(graph: Path) -> None:
+    (graph / _SEAL).write_bytes(_fingerprint(graph))
 
 
 class Slot:
@@ -61,6 +79,9 @@ class Slot:
         return None
 
     def _opened(self) -> Projection | None:
+        if (self._graph / _SEAL).read_bytes() != _fingerprint(self._graph):
+            return None
+        (self._graph / _SEAL).unlink()
         store = ox.Store(self._graph)
         marker = read_marker(store)
         # Read last, or the marker could be ahead of the view and seem to be of another history.
@@ -111,6 +132,7 @@ class Slot:
             ):
                 folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
+                _seal(self._folder / "next")
                 folders.drop_checkpoint(self._root)
                 (self._folder / "next").rename(self._root / f"checkpoint-{marker.epoch}-{marker.seq}")
 
@@ -129,6 +151,7 @@ class Slot:
             if discard:
                 folders.remove(self._folder)
             else:
+                _seal(self._graph)
                 os.utime(self._folder)
             folders.reclaim(self._root, _FREE_SLOTS - 1)
         folders.unlock(self.lock)

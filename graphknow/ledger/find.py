@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphknow.ledger import records
@@ -20,6 +20,7 @@ _COMPARED = {
     "until": "r.time <= :until",
     "valid_at": ":valid_at BETWEEN coalesce(r.valid_from, :valid_at) AND coalesce(r.valid_to, :valid_at)",
 }
+_TYPED = "(r.type = :type OR r.kind = 'document')"
 _LISTED = "r.layout IS NOT NULL"
 _MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"
 # Below this, too many records pass for the index by confidence to beat the one by time.
@@ -61,7 +62,26 @@ def _pages(view: View, sql: str, values: dict[str, Any], limit: int | None) -> I
         size = min(size * 4, 2**40)
 
 
-def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dict[str, Any]]:
+def narrowed(view: View, criteria: Criteria, seqs: Iterable[int]) -> set[int]:
+    """Those of the records that the indexes do not rule out. `Criteria.admits` has the last word."""
+    conditions, values = _conditions(view, criteria)
+    if criteria.type:
+        conditions.append(_TYPED)
+    if leaves := _leaves(criteria):
+        values["leaves"] = _any_graph(view, criteria, leaves)
+        conditions.append("(r.layout IS NULL OR +r.seq IN (SELECT rowid FROM field_values(:leaves)))")
+    source = "json_each(:seqs) j CROSS JOIN records r NOT INDEXED ON r.seq = j.value"
+    sql = f"SELECT r.seq FROM {source} WHERE {' AND '.join(conditions)}"
+    return {seq for (seq,) in view.db.execute(sql, {**values, "seqs": records.as_json(seqs)})}
+
+
+def _any_graph(view: View, criteria: Criteria, leaves: list[Leaf]) -> str:
+    """The FTS5 query for the records that may have all the leaves."""
+    graphs = [criteria.graph] if criteria.graph else view.access.readable
+    return " OR ".join(f"({' '.join(checksums(graph, leaves))})" for graph in graphs)
+
+
+def _conditions(view: View, criteria: Criteria) -> tuple[list[str], dict[str, Any]]:
     access = view.access
     values = {**criteria._asdict(), "seq": view.seq, "now": view.now, "graphs": access.readable_json}
     graphs = [criteria.graph] if criteria.graph else access.readable
@@ -72,15 +92,20 @@ def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dic
     else:
         conditions.append("r.graph IN (SELECT value FROM json_each(:graphs))")
     conditions += ["r.seq <= :seq"] if view.is_past else _by_standing(criteria)
+    return conditions, values
+
+
+def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dict[str, Any]]:
+    conditions, values = _conditions(view, criteria)
 
     def part(source: str, *more: str) -> str:
         return f"SELECT r.time, r.seq, r.standing FROM {source} WHERE {' AND '.join((*more, *conditions))}"
 
     def wanting(name: str, leaves: list[Leaf]) -> str:
-        values[name] = " OR ".join(f"({' '.join(checksums(graph, leaves))})" for graph in graphs)
+        values[name] = _any_graph(view, criteria, leaves)
         return _MATCHED.format(name)
 
-    typed = ["(r.type = :type OR r.kind = 'document')"] if criteria.type else []
+    typed = [_TYPED] if criteria.type else []
     parts = [part("records r NOT INDEXED", TAIL, *typed)]
     leaves = _leaves(criteria)
     if criteria.subject:

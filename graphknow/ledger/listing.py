@@ -51,28 +51,19 @@ def fields_of(values: Sequence[Leaf]) -> str:
     return "\n".join(dict(values))
 
 
-def searched(record: Record) -> Any:
-    """What the text index holds of a record."""
-    detail = record.detail
-    return [record.content, detail.get("subject", ""), *detail.get("tags", ())]
-
-
 def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
     """Lists records that follow all the listed ones, and gives the layout that each one's row needs."""
     layouts: dict[str, int] = {}
-    numbers, sums, texts = [], [], []
+    numbers, sums = [], []
     for record in records:
         fields = ""
-        if record.header["kind"] == "rdf":
-            text_index.add_labels(db, record.seq, record.stored_triples)
-        elif record.body:
+        if record.body and record.header["kind"] != "rdf":
             values = leaves(record.content)
             fields = fields_of(values)
             sums.append((record.seq, " ".join(checksums(record.header["graph"], values + labels(record)))))
-            texts.append((record.seq, searched(record)))
         numbers.append(layouts.get(fields) or layouts.setdefault(fields, _layout(db, fields)))
     db.executemany("INSERT INTO field_values (rowid, sums) VALUES (?, ?)", sums)
-    text_index.add(db, texts)
+    text_index.enter(db, records)
     db.execute("UPDATE listed SET seq = ?", (records[-1].seq,))
     return numbers
 
@@ -96,7 +87,7 @@ def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
                 (record.seq, sums),
             )
         db.execute("UPDATE records SET layout = ? WHERE seq = ?", (_layout(db, ""), record.seq))
-    text_index.forget(db, [(record.seq, searched(record)) for record in listed])
+    text_index.remove(db, listed)
     db.execute("INSERT INTO field_values (field_values) VALUES ('optimize')")
     db.execute(
         "DELETE FROM layouts WHERE number NOT IN (SELECT layout FROM records WHERE layout IS NOT NULL)"

@@ -11,7 +11,6 @@ from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.iri import owner_of
 from graphknow.model.record import Record
-from graphknow.model.record_rdf import fixed_text, record_text
 from graphknow.model.standing import Standing
 
 COLUMNS = "r.seq, e.time, e.header, e.body, r.standing"
@@ -148,21 +147,6 @@ def lines_about(text: str, subjects: Collection[str], *, nested: bool = False) -
     return [
         line + "\n" for node, line in lines if node in subjects or (nested and owner_of(node) in subjects)
     ]
-
-
-def neighbours(view: View, iris: Collection[str]) -> list[str]:
-    """What the live records that the caller may read say about these nodes, as lines of N-Triples."""
-    wanted = set(iris)
-    owners = {owner_of(iri) for iri in wanted}
-    found = {record.seq: record for record in describing(view, wanted, live=True)}
-    found |= {record.seq: record for same in by_ids(view, owners).values() for record in same}
-    lines = []
-    for record in filter(view.access.sees, found.values()):
-        status = view.status(record)
-        if status.reason is None:
-            text = fixed_text(record) if record.header["kind"] == "rdf" else record_text(record, status)
-            lines += lines_about(text, wanted)
-    return lines
 
 
 def restate(view: View, record: Record, standing: Standing, seq: int) -> None:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from graphknow.errors import StoreError
+from graphknow.ledger import mentions
 from graphknow.ledger.access import check_may_create
 from graphknow.ledger.events import Event, Logged, handler
 from graphknow.ledger.view import Settings, View
@@ -114,6 +115,8 @@ class Transaction(View):
             apply, reconfigures = handler(kind)
             self.seq = self.head = run[-1].seq
             apply(self, run)
+            if kind != "records.added":
+                mentions.enter(self.db, run)
             if reconfigures:
                 # Kept from other threads, since this write may yet be rolled back.
                 self.settings = Settings(self.db, self.head, self.settings)

@@ -35,6 +35,8 @@ def _descend(found: list[Leaf], path: str, value: Any) -> None:
         if target.startswith(ENTITY):
             found.append((path, target.removeprefix(ENTITY)))
     else:
+        if "@value" in value:
+            _descend(found, path, value["@value"])
         found += leaves(value, path + ".")
 
 
@@ -74,4 +76,6 @@ def _matches(value: Any, wanted: Any) -> bool:
         return bool(wanted in (target, target.removeprefix(ENTITY)))
     if value == wanted:
         return isinstance(value, bool) == isinstance(wanted, bool)
+    if type(value) is dict and "@value" in value:
+        return _matches(value["@value"], wanted)
     return type(value) is list and any(_matches(item, wanted) for item in value)

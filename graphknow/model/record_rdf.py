@@ -94,8 +94,14 @@ def links_in(text: str) -> list[tuple[str, int]]:
         if isinstance(quad.subject, ox.NamedNode) and isinstance(quad.object, ox.NamedNode | ox.Literal):
             value = to_python(quad.object)
             same = f"{value:.15g}" if isinstance(value, int | float) and not abs(value) > 1e300 else value
-            links.append((quad.subject.value, 1 + crc32(f"{quad.predicate} {same}".encode())))
+            links.append((quad.subject.value, link_range(str(quad.predicate))[0] + crc32(str(same).encode())))
     return links
+
+
+def link_range(predicate: str) -> tuple[int, int]:
+    """The checksums that `links_in` can give to triples with this `<predicate>`."""
+    lowest = (1 + (crc32(predicate.encode()) >> 12)) << 32
+    return lowest, lowest + 2**32 - 1
 
 
 def status_text(header: Header, status: Status) -> str:
@@ -110,6 +116,8 @@ def status_text(header: Header, status: Status) -> str:
         text += f'{node}{_P["reason"]}"{status.reason}" .\n'
     if status.replaced_by:
         text += f"{node}{_P['replaced_by']}<{status.replaced_by}> .\n"
+        if status.merged:
+            text += f"{node}{_P['merged_into']}<{status.replaced_by}> .\n"
     return text
 
 

@@ -35,12 +35,14 @@ class Standing(NamedTuple):
     replaced_by: str | None = None
     # The event in which it was retired, if that taints what derives from it.
     fell: int | None = None
+    # It was superseded as a duplicate, so its provenance counts for the fact that was kept.
+    merged: bool = False
     taints: tuple[Taint, ...] = ()
     # The falls that its producer has looked at and dismissed.
     cleared: tuple[int, ...] = ()
 
     def to_text(self) -> bytes:
-        return jsontext.dumps([*self[:8], [list(taint) for taint in self.taints], self.cleared])
+        return jsontext.dumps([*self[:9], [list(taint) for taint in self.taints], self.cleared])
 
     @staticmethod
     def from_text(text: bytes) -> Standing:
@@ -55,6 +57,7 @@ class Status(NamedTuple):
     reason: str | None = None
     replaced_by: str | None = None
     taints: tuple[Taint, ...] = ()
+    merged: bool = False
 
 
 @lru_cache(maxsize=4096)
@@ -88,7 +91,9 @@ def status_of(record: Record, policy: Policy, now: int) -> Status:
     confidence = standing.confidence
     if standing.retired or expired:
         reason = standing.retired or "expired"
-        return Status("deprecated", confidence, reason, standing.replaced_by, standing.taints)
+        return Status(
+            "deprecated", confidence, reason, standing.replaced_by, standing.taints, standing.merged
+        )
     if standing.draft:
         state = "draft"
     elif standing.tested:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphknow.ledger import listing, records
+from graphknow.ledger import derivations, listing, records
 from graphknow.ledger.events import Apply, Logged
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.transaction import Transaction
@@ -17,7 +17,9 @@ def _erased(tx: Transaction, events: Sequence[Logged]) -> None:
     for event in events:
         numbers = event.header["records"]
         bodies = [*numbers, *event.header["events"]]
-        listing.forget(db, records.by_seqs(tx, numbers))
+        doomed = list(records.by_seqs(tx, numbers))
+        listing.forget(db, doomed)
+        derivations.forget(db, doomed)
         db.execute(f"DELETE FROM names WHERE record {AMONG}", (as_json(numbers),))
         db.execute(
             f"UPDATE records SET subject = NULL, valid_from = NULL, valid_to = NULL WHERE seq {AMONG}",
@@ -25,7 +27,7 @@ def _erased(tx: Transaction, events: Sequence[Logged]) -> None:
         )
         db.execute(f"UPDATE events SET body = NULL, salt = NULL WHERE seq {AMONG}", (as_json(bodies),))
         db.executemany("INSERT OR IGNORE INTO erased VALUES (?, ?)", [(seq, event.seq) for seq in bodies])
-        for record in list(records.by_seqs(tx, numbers)):
+        for record in doomed:
             if record.standing.retired != "replaced":
                 records.restate(tx, record, record.standing._replace(retired="erased"), event.seq)
         db.execute("INSERT INTO epochs VALUES (?)", (event.seq,))

@@ -2,7 +2,7 @@
 
 added       a `Header`; the body is made by `pack`
 published   record, replaces
-retired     record, reason, and maybe replaced_by and harmless (it taints nothing); the body is a note
+retired     record, reason, and maybe replaced_by, merged and harmless (it taints nothing); the body is a note
 restored    record: it is live again, and what its fall tainted is cleared
 reaffirmed  record, falls
 
@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphknow.ledger import citations, listing, records, taint, text_index
+from graphknow.ledger import citations, derivations, listing, records, taint
 from graphknow.ledger.events import Apply, Logged
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.record import Record
@@ -38,7 +38,9 @@ def _added(tx: Transaction, events: Sequence[Logged]) -> None:
     db = tx.db
     added = [Record(event.seq, event.time, event.header, event.body) for event in events]
     last_listed = listing.listed_until(db)
-    if added[-1].seq - last_listed > listing.LONGEST_TAIL or added[-1].header["kind"] == "rdf":
+    if added[-1].seq - last_listed > listing.LONGEST_TAIL or any(
+        record.header["kind"] == "rdf" for record in added
+    ):
         if tail := list(records.after(tx, last_listed)):
             rows = zip(listing.enter(db, tail), (record.seq for record in tail), strict=True)
             db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
@@ -53,6 +55,7 @@ def _added(tx: Transaction, events: Sequence[Logged]) -> None:
             links += [(target, relation, record.seq) for target in targets]
         if "subjects" in record.detail:
             names += [(iri, record.detail.get("link", 0), record.seq) for iri in record.detail["subjects"]]
+            derivations.enter(db, record)
     if links:
         db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
     if names:
@@ -97,16 +100,24 @@ def _replace(tx: Transaction, old: Record, seq: int) -> None:
     """A document's new version takes the place of the old one, and lifts its retraction."""
     fell = old.standing.fell
     records.restate(tx, old, old.standing._replace(retired="replaced", fell=None), seq)
+    _carry_parts(tx, old, seq)
     if fell is not None:
         taint.withdraw(tx, old, {fell}, seq)
+
+
+def _carry_parts(tx: Transaction, document: Record, seq: int) -> None:
+    """The triples that a document put in other graphs come and go with it."""
+    for number in document.header.get("parts", ()):
+        part = records.by_seq(tx, number)
+        if part.standing.retired != "erased":
+            records.restate(tx, part, part.standing._replace(retired=document.standing.retired), seq)
 
 
 def _retire(tx: Transaction, record: Record, reason: str, by: str | None, seq: int, harmless: bool) -> None:
     standing = record.standing._replace(retired=reason, replaced_by=by, fell=None if harmless else seq)
     records.restate(tx, record, standing, seq)
-    if record.header["kind"] == "rdf":
-        text_index.forget_labels(tx.db, record.seq)
-    elif harmless and by:
+    _carry_parts(tx, record, seq)
+    if harmless and by:
         tx.db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (by, taint.MERGED, record.seq))
         if taint.inherit(tx, record, taint.resolved(tx, record, by, seq), seq):
             taint.spread(tx, record, seq)
@@ -121,14 +132,23 @@ def _published(tx: Transaction, record: Record, event: Logged) -> None:
 
 def _retired(tx: Transaction, record: Record, event: Logged) -> None:
     header = event.header
+    record.changed = record.standing._replace(merged=header.get("merged", False))
+    if header.get("merged"):
+        tx.db.execute(
+            "INSERT OR IGNORE INTO links VALUES (?, 'merged_into', ?)", (header["replaced_by"], record.seq)
+        )
     _retire(tx, record, header["reason"], header.get("replaced_by"), event.seq, header.get("harmless", False))
 
 
 def _restored(tx: Transaction, record: Record, event: Logged) -> None:
     fell = record.standing.fell
     records.restate(
-        tx, record, record.standing._replace(retired=None, replaced_by=None, fell=None), event.seq
+        tx,
+        record,
+        record.standing._replace(retired=None, replaced_by=None, fell=None, merged=False),
+        event.seq,
     )
+    _carry_parts(tx, record, event.seq)
     if fell is not None:
         taint.withdraw(tx, record, {fell}, event.seq)
 

@@ -28,6 +28,7 @@ CREATE INDEX records_by_subject ON records (graph, subject, time) WHERE layout I
 CREATE INDEX records_by_confidence ON records (graph, confidence) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_anchor ON records (anchor) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_expiry ON records (expires) WHERE layout IS NOT NULL AND expires IS NOT NULL;
+CREATE INDEX records_of_drafts ON records (graph) WHERE draft;
 CREATE INDEX records_of_rdf ON records (graph) WHERE kind = 'rdf';
 
 -- Every record up to this sequence number is listed.
