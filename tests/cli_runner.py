@@ -56,3 +56,16 @@ def ok(*arguments, **options):
 def invoke(*arguments, store=None):
     done = CliRunner().invoke(main, _words(arguments, store), env=_SETTINGS, catch_exceptions=False)
     return Result(done.exit_code, done.stdout, done.stderr)
+
+
+def suggested(output):
+    """The commands that the demo ends with."""
+    return [line.strip() for line in output.partition("Try:")[2].splitlines() if line]
+
+
+def shell(line, cwd, **settings):
+    done = subprocess.run(
+        line, shell=True, cwd=cwd, capture_output=True, text=True, env=environment(**settings)
+    )
+    assert done.returncode == 0, f"{line}: {done.stderr}"
+    return done.stdout

@@ -101,6 +101,12 @@ def test_a_query_comes_from_text_a_file_or_stdin(store, tmp_path):
     assert "missing.rq: no such file" in invoke("query", "missing.rq", store=store).err
 
 
+def test_select_all_keeps_the_order_of_the_variables(store):
+    answer = invoke("query", "SELECT * { ?s gk:tag ?o; ?p gk:Fact }", "--format", "csv", store=store)
+    header, row = csv.reader(io.StringIO(answer.out))
+    assert (header, row[0]) == (["s", "o", "p"], "iri://entity/odd")
+
+
 def test_json_and_turtle_give_the_stored_terms(store):
     answer = invoke("query", "SELECT ?o { entity:odd gk:tag ?o }", "--json", store=store).json
     assert answer == {

@@ -20,12 +20,14 @@ _COMMANDS = Path(__file__).with_name("commands")
 _SECTIONS = {
     "Start": "demo stats",
     "Write": "add relate put load update publish retract reaffirm",
-    "Read": "get find query describe search recall frame run templates export",
+    "Read": "get find query describe frame run templates export",
+    "Recall": "search recall semantic vault",
     "Check": "schemas shapes contexts validate",
     "Trace": "lineage impact duplicates history log registry",
     "Weigh": "feedback explain conflicts believe calibrate policy health",
     "Share": "graphs agents shares intents",
     "Keep": "backup check erase",
+    "Connect": "mcp serve tokens subscribe bus",
 }
 _KILLED_BY = 128
 

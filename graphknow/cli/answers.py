@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from graphknow.graph.results import Answer
 
 _BRACKETED = re.compile(r"<([^<>\s]*:[^<>\s]*)>")
+_SELECT_ALL = re.compile(r"[^{]*?\bSELECT\s*+(?:DISTINCT|REDUCED)?\s*+\*", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[^{}<>\n]+\.(rq|ru|sparql|txt)", re.IGNORECASE)
 
 
@@ -71,7 +72,15 @@ def is_empty(answer: Answer) -> bool:
     return not answer or (isinstance(answer, Rows) and len(answer) == 1 and not any(answer[0].values()))
 
 
-def print_answer(answer: Answer, format: str | None = None) -> None:
+def _columns(variables: list[str], sparql: str) -> list[str]:
+    """Oxigraph sorts the variables of SELECT * by name. People expect the order that they wrote."""
+    if not _SELECT_ALL.match(sparql):
+        return variables
+    written = {name: place for place, name in enumerate(dict.fromkeys(re.findall(r"[?$](\w+)", sparql)))}
+    return sorted(variables, key=lambda name: written.get(name, len(written)))
+
+
+def print_answer(answer: Answer, format: str | None = None, sparql: str = "") -> None:
     """Without a `format`, rows come as a table and triples as Turtle."""
     from graphknow.graph.results import Rows, Triples, serialize
 
@@ -81,8 +90,14 @@ def print_answer(answer: Answer, format: str | None = None) -> None:
     elif isinstance(answer, bool):
         echo("true" if answer else "false")
     else:
-        headers = answer.variables if isinstance(answer, Rows) else ["subject", "predicate", "object"]
-        rows = (list(row.values()) for row in answer) if isinstance(answer, Rows) else iter(answer)
+        headers = (
+            _columns(answer.variables, sparql)
+            if isinstance(answer, Rows)
+            else ["subject", "predicate", "object"]
+        )
+        rows = (
+            ([row[name] for name in headers] for row in answer) if isinstance(answer, Rows) else iter(answer)
+        )
         if format != "table":
             print_csv(headers, rows, tabs=format == "tsv")
         elif answer:

@@ -12,6 +12,7 @@ import graphknow
 from graphknow.ledger.moving import move_store
 
 T = TypeVar("T")
+Work = Callable[[graphknow.KnowledgeGraph], T]
 
 
 def _folder(store: str) -> Path:
@@ -19,23 +20,31 @@ def _folder(store: str) -> Path:
 
 
 def is_new(store: str) -> bool:
-    return not _folder(store).exists()
+    path = _folder(store)
+    # Beside a mount point is another disk, which may be too small for the work.
+    return not path.exists() or (path.is_dir() and not path.is_mount() and not any(path.iterdir()))
 
 
-def write(store: str, agent: str | None, work: Callable[[graphknow.KnowledgeGraph], T], new: bool) -> T:
-    """Gives `work(kg)`. If the store is `new`, the work is done beside it and then moved into place.
+def start(store: str, work: Work[T], agent: str | None = None) -> tuple[T, bool]:
+    """`work(kg)` on a store of its own, and whether that became `store`, which it does unless one is there.
 
-    Deleting a new store after a refusal could lose another process's write. Should another process
-    create the store first, `work` is called a second time.
+    Working in place and deleting the store after a refusal could lose another process's write.
     """
+    path = _folder(store)
+    beside = next((folder for folder in path.parents if folder.is_dir()), path)
+    with TemporaryDirectory(
+        prefix=".graphknow-new-", dir=beside if os.access(beside, os.W_OK) else None
+    ) as trial:
+        with graphknow.open(trial, agent=agent) as kg:
+            outcome = work(kg)
+        return outcome, move_store(Path(trial), path)
+
+
+def write(store: str, agent: str | None, work: Work[T], new: bool) -> T:
+    """`work(kg)`. It is called twice if the store is `new` and another process creates it first."""
     if new:
-        path = _folder(store)
-        beside = next(folder for folder in path.parents if folder.exists())
-        if beside.is_dir() and os.access(beside, os.W_OK):
-            with TemporaryDirectory(prefix=".graphknow-new-", dir=beside) as trial:
-                with graphknow.open(trial, agent=agent) as kg:
-                    outcome = work(kg)
-                if move_store(Path(trial), path):
-                    return outcome
+        outcome, is_stored = start(store, work, agent)
+        if is_stored:
+            return outcome
     with graphknow.open(store, agent=agent) as kg:
         return work(kg)

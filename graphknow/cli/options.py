@@ -26,14 +26,18 @@ def _not_blank(ctx: click.Context, param: click.Parameter, value: str | None) ->
     return value
 
 
-store_option = click.option(
-    "--store",
-    metavar="DIR",
-    envvar="GRAPHKNOW_STORE",
-    default=DEFAULT_STORE,
-    callback=_not_blank,
-    help=f"The store. Default: $GRAPHKNOW_STORE, else {DEFAULT_STORE}.",
-)
+def store_option_with(default: str) -> Decorator:
+    return click.option(
+        "--store",
+        metavar="DIR",
+        envvar="GRAPHKNOW_STORE",
+        default=default,
+        callback=_not_blank,
+        help=f"The store. Default: $GRAPHKNOW_STORE, else {default}.",
+    )
+
+
+store_option = store_option_with(DEFAULT_STORE)
 agent_option = click.option(
     "--agent",
     metavar="NAME",

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TextIO
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
 from graphknow.model import jsontext, limits
-from graphknow.model.files import STDIN as STDIN
 from graphknow.model.files import PathLike, name_of, open_text
 
 _CHUNK = 2**16

@@ -48,6 +48,6 @@ def command(
     with stoppable():
         answer = kg.query(text, params, **how)
         hints = kg.why_empty(text, params, history=history) if answers.is_empty(answer) else []
-    answers.print_answer(answer, format)
+    answers.print_answer(answer, format, text)
     for hint in hints:
         note(hint)
