@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
+
+import pyoxigraph as ox
 
 from graphknow.ledger import records
 from graphknow.ledger.view import View
-from graphknow.model.context import PROV
+from graphknow.model.context import PROV, RDFS
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import relation_line
 
@@ -36,6 +41,7 @@ _PATHS = (
     ("generation", "activity", "used"),
     ("generation", "activity", "usage", "entity"),
 )
+_LABEL = re.compile(rf'^<([^>]+)> <{re.escape(RDFS)}label> (".*")', re.MULTILINE)
 _FORWARDS = "SELECT step, object, record FROM derivations WHERE subject = ? AND record <= ?"
 _BACKWARDS = "SELECT step, subject, record FROM derivations WHERE object = ? AND record <= ?"
 
@@ -101,3 +107,19 @@ class Derivations:
                     nodes = [other for node in set(nodes) for other in self._steps(node).get(step, ())]
                 found += nodes
         return sorted(set(found) - {entity})
+
+
+def labels(view: View, nodes: Collection[str]) -> dict[str, str]:
+    """The rdfs:label, or "", of each of the nodes that a document or loaded RDF tells the caller about."""
+    describers = f"SELECT record, iri FROM names WHERE iri {records.AMONG} AND link = 0 AND record <= ?"
+    rows = sorted(view.db.execute(describers, (records.as_json(nodes), view.seq)))
+    found: dict[str, str] = {}
+    for seq, group in groupby(rows, itemgetter(0)):
+        if in_force(view, seq):
+            described = {iri for _, iri in group}
+            found.update(dict.fromkeys((iri for iri in described if iri not in found), ""))
+            for iri, label in _LABEL.findall(records.by_seq(view, seq).stored_triples):
+                if iri in described:
+                    (quad,) = ox.parse(f"<a:> <a:> {label} .", ox.RdfFormat.N_TRIPLES)
+                    found[iri] = quad.object.value
+    return found

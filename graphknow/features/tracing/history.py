@@ -1,0 +1,90 @@
+"""`log` and `history`: who changed what, and when."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from heapq import merge
+from itertools import islice
+
+from graphknow.errors import Invalid, NotFound, did_you_mean, shown
+from graphknow.features.engine import Caller
+from graphknow.features.tracing.entries import entries_of, entry
+from graphknow.ledger import log, records
+from graphknow.ledger.events import Logged
+from graphknow.ledger.find import matching
+from graphknow.ledger.view import View
+from graphknow.model.entry import Entry
+from graphknow.model.filters import Criteria, read_limit
+from graphknow.model.iri import IRI, agent_iri, entity_iri, graph_iri
+from graphknow.model.record import Record
+from graphknow.model.times import parse_moment
+
+# An entry under the number of its event, which only the operator's entries show.
+_Numbered = tuple[int, Entry]
+
+
+def read_log(
+    caller: Caller, since: object, until: object, actor: object, kind: object, graph: object, limit: object
+) -> list[Entry]:
+    most, now = read_limit(limit), caller.engine.ledger.clock()
+    start = None if since is None else parse_moment(since, "since", now)
+    end = None if until is None else parse_moment(until, "until", now, end_of_day=True)
+    by = None if actor is None else agent_iri(actor, "actor")
+    within = None if graph is None else graph_iri(graph, caller.agent)
+    with caller.read() as view:
+        events = log.newest_first(view, start, end, by, None if kind is None else _kinds(kind))
+        near = (event for event in events if within is None or event.header.get("graph", within) == within)
+        entries = (each for event in near for each in entries_of(view, event) if within in (None, each.graph))
+        return list(islice(entries, most))
+
+
+def _kinds(wanted: object) -> list[str]:
+    known = log.kinds()
+    if found := [kind for kind in known if wanted in (kind, kind.partition(".")[0])]:
+        return found
+    areas = sorted({kind.partition(".")[0] for kind in known})
+    cure = did_you_mean(str(wanted), [*known, *areas]) or f" The areas are: {', '.join(areas)}."
+    raise Invalid(f"kind: there are no events of the kind {shown(wanted)}.{cure}")
+
+
+def history(caller: Caller, given: object, limit: object) -> list[Entry]:
+    iri, most = entity_iri(given, "iri"), read_limit(limit)
+    with caller.read() as view:
+        describers = list(filter(view.access.sees, records.describing(view, [iri], ())))
+        pieces = [record for record in describers if record.header["kind"] == "rdf"]
+        documents = {record.seq for record in describers if record.header["kind"] != "rdf"}
+        both = _of_records(view, iri, documents), _of_triples(view, iri, pieces)
+        found = list(islice(merge(*both, key=lambda pair: -pair[0]), most))
+    if not found and most != 0:
+        raise NotFound(f"nothing has happened to {iri}. Check the IRI.")
+    return [each for _, each in reversed(found)]
+
+
+def _of_records(view: View, iri: IRI, describers: set[int]) -> Iterator[_Numbered]:
+    versions = list(filter(view.access.sees, records.versions(view, iri)))
+    about = {record.seq for record, _ in matching(view, Criteria(subject=iri, history=True))}
+    numbers = describers | about | {record.seq for record in versions}
+    successors = {record.seq for record in records.linking_to(view, iri, "supersedes")}
+    falls = {taint.fell for record in versions for taint in view.status(record).taints}
+    for event in log.numbered(view, numbers | successors | falls | log.mentioning(view, [iri, *numbers])):
+        for each in entries_of(view, event):
+            tainted = {"tainted": iri} if event.seq in falls else {}
+            yield event.seq, replace(each, details=each.details | tainted)
+
+
+def _of_triples(view: View, iri: IRI, pieces: list[Record]) -> Iterator[_Numbered]:
+    """A change rewrites whole pieces, so only the difference in what they say of the node counts."""
+    lines = {piece.seq: set(records.lines_about(piece.stored_triples, {iri})) for piece in pieces}
+    writes: defaultdict[tuple[int, str, str], list[Logged]] = defaultdict(list)
+    for event in log.numbered(view, lines.keys() | log.mentioning(view, lines)):
+        if event.kind.startswith("records."):
+            writes[event.time, event.actor, event.header["graph"]].append(event)
+    for (_, _, graph), events in writes.items():
+        came = {line for event in events for line in lines.get(event.seq, ())}
+        went = {line for event in events for line in lines.get(event.header.get("record"), ())}
+        if came != went:
+            counts = {"added": len(came - went), "removed": len(went - came)}
+            summed = events[0]._replace(kind="rdf.changed")
+            yield summed.seq, entry(view, summed, "changed the triples about", iri, graph, details=counts)

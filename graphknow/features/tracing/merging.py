@@ -1,0 +1,245 @@
+"""`merge_duplicates`: one fact is kept, and supersedes those that it can stand in for."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from graphknow.errors import Conflict, Denied, GraphknowError, Invalid, shown
+from graphknow.features import ownership
+from graphknow.features.engine import Caller
+from graphknow.features.lifecycle import event_about
+from graphknow.features.reading import locate
+from graphknow.features.tracing import duplicates
+from graphknow.ledger import records
+from graphknow.ledger.events import Event
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.duplicates import Item, are_exact_duplicates, item_of
+from graphknow.model.iri import COMMON_GRAPH, IRI, record_id
+from graphknow.model.record import Record
+from graphknow.model.standing import STATES, Status
+from graphknow.model.times import LATEST, Duration
+from graphknow.model.wording import are_rivals, wording
+
+# How many of a group's kept facts, in one graph, each further fact is offered to.
+_KEEPERS_TRIED = 16
+_INSIST = "Name the fact to keep with keep= (--keep) to merge them all the same."
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    """`kept` has the ids that each kept fact now stands for; `left`, why other duplicates stay live."""
+
+    kept: dict[IRI, list[IRI]]
+    left: dict[IRI, str]
+    dry_run: bool
+
+    @property
+    def superseded(self) -> list[IRI]:
+        return [id for ids in self.kept.values() for id in ids]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "merged": [{"kept": id, "superseded": ids} for id, ids in self.kept.items()],
+            "left": [{"id": id, "cause": cause} for id, cause in self.left.items()],
+            "dry_run": self.dry_run,
+        }
+
+
+class _Member(NamedTuple):
+    record: Record
+    status: Status
+    item: Item
+
+    @property
+    def id(self) -> IRI:
+        return IRI(self.record.header["id"])
+
+    @property
+    def graph(self) -> str:
+        return self.record.header["graph"]
+
+    @property
+    def expires(self) -> int:
+        return self.record.header.get("expires", LATEST)
+
+
+def _member(view: View, record: Record) -> _Member:
+    return _Member(record, view.status(record), item_of(record))
+
+
+class _Plan:
+    """The merges of one call."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self.events: list[Event] = []
+        self.gone: dict[int, Record] = {}
+        self.kept: dict[IRI, list[IRI]] = {}
+        self.left: dict[IRI, str] = {}
+
+    def best_first(self, members: Iterable[_Member]) -> list[_Member]:
+        """The fact that stands in for most others comes first, and among equals the surest and oldest."""
+        agent = self._view.agent
+
+        def rank(member: _Member) -> tuple[object, ...]:
+            scope, status = member.item.scope, member.status
+            reach = (scope.start - scope.end, bool(scope.places), -len(scope.places), -member.expires)
+            standing = (-STATES.index(status.state), -(status.confidence or 0), member.record.seq)
+            return (
+                member.graph != COMMON_GRAPH,
+                bool(status.taints),
+                reach,
+                member.item.producer == agent,
+                standing,
+            )
+
+        return sorted(members, key=rank)
+
+    def merge(self, keeper: _Member, other: _Member, *, insist: bool = False) -> None:
+        """Raises unless the caller may do it and, but for `insist`, nothing that `other` says is lost."""
+        access, exact = self._view.access, are_exact_duplicates(keeper.item, other.item)
+        ownership.require_producer(access, other.record, "supersede")
+        if not exact and access.agent not in (None, keeper.item.producer):
+            raise Denied(
+                f"{other.id}: only the operator merges it into another's fact that is worded differently."
+            )
+        if keeper.graph not in (COMMON_GRAPH, other.graph):
+            raise Denied(f"{other.id}: its readers may not see {keeper.id}, which is in {keeper.graph}.")
+        if not insist and (loss := _loss(keeper, other)):
+            raise Invalid(f"{other.id}: {loss}. {_INSIST}")
+        outcome = {"reason": "superseded", "replaced_by": keeper.id, "merged": True, "harmless": exact}
+        self.events.append(event_about(other.record, "records.retired", None, **outcome))
+        self.gone[other.record.seq] = other.record
+        self.kept.setdefault(keeper.id, []).append(other.id)
+        self.left.pop(other.id, None)
+
+    def merge_what_can_be(self, group: list[Record]) -> None:
+        members = (_member(self._view, record) for record in group if record.seq not in self.gone)
+        keepers: defaultdict[str, list[_Member]] = defaultdict(list)
+        first = None
+        for member in self.best_first(each for each in members if each.status.reason is None):
+            tried = [keeper for graph in {COMMON_GRAPH: 0, member.graph: 0} for keeper in keepers[graph]]
+            causes = []
+            for keeper in tried or filter(None, [first]):
+                if keeper.id != member.id and member.id not in self.kept:
+                    try:
+                        self.merge(keeper, member)
+                        break
+                    except GraphknowError as refusal:
+                        causes.append(refusal.cause.removeprefix(f"{member.id}: "))
+            else:
+                first = first or member
+                if len(keepers[member.graph]) < _KEEPERS_TRIED:
+                    keepers[member.graph].append(member)
+                if causes:
+                    self.left[member.id] = causes[0]
+
+    def merge_named(self, ids: list[IRI], keep: IRI | None, graph: str | None) -> None:
+        members = [_member(self._view, locate(self._view, id, graph)) for id in ids]
+        live = self.best_first(member for member in members if not member.status.reason)
+        keeper = live[0] if live and not keep else members[0]
+        _require_live_fact(keeper)
+        for member in members:
+            if member is not keeper and not (member.status.merged and member.status.replaced_by == keeper.id):
+                _require_live_fact(member)
+                _require_alike(keeper, member)
+                self.merge(keeper, member, insist=keep is not None)
+
+
+def _loss(keeper: _Member, other: _Member) -> str | None:
+    if not keeper.item.scope.covers(other.item.scope):
+        return f"it holds at times or in places in which {keeper.id} does not"
+    if keeper.expires < other.expires:
+        return f"it outlives {keeper.id}"
+    if keeper.status.taints and not other.status.taints:
+        return f"it is not tainted, and {keeper.id} is"
+    return None
+
+
+def _require_live_fact(member: _Member) -> None:
+    if member.record.header["kind"] != "fact":
+        raise Invalid(f"{member.id} is a document, and only facts are merged. Retract it instead.")
+    if member.status.reason or member.record.standing.draft:
+        raise Conflict(
+            f"{member.id} is {member.status.reason or 'a draft'}. Merge only live, published facts."
+        )
+
+
+def _require_alike(keeper: _Member, other: _Member) -> None:
+    mine, theirs = keeper.item, other.item
+    if mine.type != theirs.type:
+        difference = "their types differ"
+    elif not mine.scope.shared_with(theirs.scope):
+        difference = "they hold in different scenarios, times or places"
+    elif (
+        mine.subject
+        and mine.subject == theirs.subject
+        and are_rivals(wording(mine.payload), wording(theirs.payload))
+    ):
+        difference = "they disagree about one subject"
+    else:
+        return
+    raise Invalid(
+        f"{keeper.id} and {other.id} are not duplicates: {difference}. Retract the one that is wrong."
+    )
+
+
+def _read_ids(ids: object, keep: IRI | None) -> list[IRI]:
+    given = ids.ids if isinstance(ids, duplicates.Group) else [ids] if isinstance(ids, str) else ids
+    if not isinstance(given, Iterable):
+        raise Invalid(f"ids: expected a group, or a list of the ids of facts, not {shown(ids)}.")
+    named = list(dict.fromkeys([*([keep] if keep else ()), *(record_id(id, "ids") for id in given)]))
+    if len(named) < 2:
+        raise Invalid("ids: a merge takes two facts or more. Name them all.")
+    return named
+
+
+def merge(
+    caller: Caller,
+    ids: object,
+    keep: object,
+    near: bool,
+    threshold: float | None,
+    filters: Mapping[str, Any],
+    dry_run: bool,
+    wait: Duration | None,
+) -> Merged:
+    keeper = None if keep is None else record_id(keep, "keep")
+    if ids is None and keeper is None:
+        named = []
+        groups = [
+            [each.seq for each in group] for _, group in duplicates.found(caller, near, threshold, filters)
+        ]
+    else:
+        named, groups = _read_ids(() if ids is None else ids, keeper), []
+        search = {"near": near or None, "threshold": threshold, **filters, "graph": None}
+        if extra := [name for name, value in search.items() if value is not None]:
+            raise Invalid(
+                f"{extra[0]}: it chooses the groups to merge, and so do the ids. Give one of the two."
+            )
+
+    def planned(view: View) -> _Plan:
+        plan = _Plan(view)
+        if named:
+            plan.merge_named(named, keeper, filters.get("graph"))
+        for group in groups:
+            # The store may have moved on since the groups were found.
+            plan.merge_what_can_be([each for each in records.by_seqs(view, group) if view.access.sees(each)])
+        return plan
+
+    def decide(tx: Transaction) -> _Plan:
+        plan = planned(tx)
+        if plan.events:
+            tx.append(plan.events)
+        return plan
+
+    if dry_run:
+        with caller.read() as view:
+            plan = planned(view)
+    else:
+        plan = caller.write(decide, wait)
+    return Merged(plan.kept, plan.left, bool(dry_run))

@@ -1,0 +1,155 @@
+"""`lineage` and `impact`: a breadth-first walk over the ledger's links and its index of W3C PROV."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from graphknow.errors import Invalid, NotFound, did_you_mean, shown
+from graphknow.features.engine import Caller
+from graphknow.ledger import derivations, links, records
+from graphknow.ledger.view import View
+from graphknow.model.glance import abridged, clipped
+from graphknow.model.iri import COMMON_GRAPH, IRI, entity_iri, graph_iri
+from graphknow.model.record import Record
+from graphknow.model.trace import DERIVED_FROM, MERGED, MERGED_INTO, Direction, Edge, Node, Trace
+
+# A stored link, and the edge that it makes: from the fact that holds it, or towards that fact.
+_FROM_HOLDER = {
+    "source": DERIVED_FROM,
+    MERGED_INTO: MERGED_INTO,
+    "refines": "refines",
+    "supersedes": "supersedes",
+}
+_TO_HOLDER = {MERGED_INTO: MERGED, "supports": "supported_by", "refutes": "refuted_by"}
+OPTIONAL = ("supports", "refutes", "refines", "supersedes")
+
+# The relation of an edge, the id at its far end, and the records that are meant by that id.
+_Step = tuple[str, str, list[Record]]
+
+
+def trace(
+    caller: Caller, direction: Direction, id: object, depth: object, follow: object, graph: str | None
+) -> Trace:
+    start = entity_iri(id, "id")
+    if depth is not None and (type(depth) is not int or depth < 0):
+        raise Invalid(
+            f"depth: expected a whole number from 0, not {shown(depth)}. Leave it out for any depth."
+        )
+    relations = {"source", MERGED_INTO, *_read_follow(follow)}
+    within = None if graph is None else graph_iri(graph, caller.agent)
+    with caller.read() as view:
+        return _Walk(view, direction, relations).run(start, depth, within)
+
+
+def _read_follow(follow: object) -> Iterator[str]:
+    names = follow.split(",") if isinstance(follow, str) else () if follow is None else follow
+    for name in names if isinstance(names, Iterable) else [names]:
+        name = name.strip() if isinstance(name, str) else name
+        if name != "all" and name not in OPTIONAL:
+            cure = did_you_mean(str(name), OPTIONAL)
+            raise Invalid(f"follow: {shown(name)} is not one of {', '.join(OPTIONAL)} or all.{cure}")
+        yield from OPTIONAL if name == "all" else [name]
+
+
+def _targets(record: Record, relation: str) -> list[str]:
+    if relation != MERGED_INTO:
+        return record.links(relation)
+    standing = record.changed
+    return [standing.replaced_by] if standing and standing.merged and standing.replaced_by else []
+
+
+def _meant(found: list[Record], graph: str) -> list[Record]:
+    """As for taint, a fact means the record in its own graph, else the common one, else any."""
+    if len(found) > 1:
+        for nearest in (graph, COMMON_GRAPH):
+            if there := [record for record in found if record.header["graph"] == nearest]:
+                return there
+    return found
+
+
+class _Walk:
+    def __init__(self, view: View, direction: Direction, relations: set[str]) -> None:
+        self._view = view
+        self._direction = direction
+        self._sees = view.access.sees
+        held, named = (_FROM_HOLDER, _TO_HOLDER) if direction == "lineage" else (_TO_HOLDER, _FROM_HOLDER)
+        self._held = [(link, edge) for link, edge in held.items() if link in relations]
+        self._named = {link: edge for link, edge in named.items() if link in relations}
+        self._incoming = links.incoming(view, self._named)
+        self._prov = derivations.Derivations(view, backwards=direction == "impact")
+        self._found: dict[str, list[Record]] = {}
+
+    def run(self, start: str, most: int | None, graph: str | None) -> Trace:
+        first = [each for each in self._records(start) if graph in (None, each.header["graph"])]
+        if graph and not first:
+            raise NotFound(f"there is no fact or document {start} in {graph}. Check the id.")
+        reached = {start: (0, first)}
+        opened = {record.seq for record in first}
+        edges: dict[Edge, None] = {}
+        upwards, depth, frontier = self._direction == "lineage", 0, [(start, first)]
+        while frontier and depth != most:
+            depth += 1
+            level, frontier = frontier, []
+            for id, here in level:
+                near = IRI(id)
+                for relation, other, there in self._steps(id, here):
+                    far = IRI(other)
+                    edges[Edge(near, relation, far) if upwards else Edge(far, relation, near)] = None
+                    fresh = [record for record in there if record.seq not in opened]
+                    if fresh or other not in reached:
+                        reached.setdefault(other, (depth, there))
+                        opened.update([record.seq for record in fresh])
+                        frontier.append((other, fresh))
+        origin, *nodes = self._nodes(reached)
+        if origin.kind is None and not edges and not any(self._steps(start, first)):
+            raise NotFound(f"there is no fact, document or PROV entity {start}. Check the id.")
+        return Trace(self._direction, origin, nodes, list(edges))
+
+    def _records(self, id: str) -> list[Record]:
+        found = self._found.get(id)
+        if found is None:
+            sees = self._sees
+            found = self._found[id] = [abridged(each) for each in records.by_id(self._view, id) if sees(each)]
+        return found
+
+    def _steps(self, id: str, here: list[Record]) -> Iterator[_Step]:
+        for record in here:
+            for link, relation in self._held:
+                for other in _targets(record, link):
+                    if other != id:
+                        yield relation, other, _meant(self._records(other), record.header["graph"])
+        for link, seq in self._incoming(id):
+            holder = records.by_seq(self._view, seq)
+            if self._sees(holder) and self._means(holder, link, id, here):
+                other = holder.header["id"]
+                # A document's old version leads to its current one.
+                current = holder.changed is None or holder.changed.retired != "replaced"
+                there = (
+                    [abridged(holder)] if current else _meant(self._records(other), holder.header["graph"])
+                )
+                yield self._named[link], other, there
+        if self._prov.exist:
+            for other in self._prov.neighbours(id):
+                yield DERIVED_FROM, other, self._records(other)
+
+    def _means(self, holder: Record, link: str, id: str, here: list[Record]) -> bool:
+        if holder.header["id"] == id or (link == MERGED_INTO and id not in _targets(holder, link)):
+            return False
+        # Where the caller reads one graph, an id can stand for only one record.
+        if not here or len(self._view.access.readable) == 1:
+            return True
+        meant = _meant(self._records(id), holder.header["graph"])
+        return any(record.seq == each.seq for record in here for each in meant)
+
+    def _nodes(self, reached: dict[str, tuple[int, list[Record]]]) -> Iterator[Node]:
+        outside = [id for id, (_, found) in reached.items() if not found]
+        labels = derivations.labels(self._view, outside) if outside else {}
+        status = self._view.status
+        for id, (depth, found) in reached.items():
+            if found:
+                record = _meant(found, COMMON_GRAPH)[0]
+                yield Node(id, depth, record, status(record))
+            elif id in labels or id.startswith("_:"):
+                yield Node(id, depth, label=clipped(labels.get(id, "")))
+            else:
+                yield Node(id, depth)

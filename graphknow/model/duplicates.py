@@ -1,0 +1,154 @@
+"""What makes facts exact duplicates, and where and when they must hold to be duplicates at all."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from graphknow.model import jsontext
+from graphknow.model.fields import link_target
+from graphknow.model.record import Record
+from graphknow.model.times import EARLIEST, LATEST
+
+
+class Scope(NamedTuple):
+    """The scenario, window and places in which a fact holds. No places means everywhere."""
+
+    scenario: str | None = None
+    start: int = EARLIEST
+    end: int = LATEST
+    places: frozenset[str] = frozenset()
+
+    def shared_with(self, other: Scope) -> Scope | None:
+        """The part that both cover. Windows that only touch, as one hour and the next do, share none."""
+        if self == other:
+            return self
+        start, end = max(self.start, other.start), min(self.end, other.end)
+        touching = start == end and self.start < self.end and other.start < other.end
+        places = self.places & other.places if self.places and other.places else self.places or other.places
+        if self.scenario != other.scenario or start > end or touching:
+            return None
+        return Scope(self.scenario, start, end, places) if places or not self.places else None
+
+    def covers(self, other: Scope) -> bool:
+        return self.shared_with(other) == other
+
+
+class Item(NamedTuple):
+    """What is compared of one fact. `seq` leads back to its record."""
+
+    seq: int
+    type: str
+    producer: str
+    subject: str | None
+    payload: dict[str, Any]
+    scope: Scope = Scope()
+
+
+class Match(NamedTuple):
+    """Facts that say the same. `score` is the similarity of the weakest link that joins them."""
+
+    items: list[Item]
+    score: float = 1.0
+    exact: bool = True
+
+
+def item_of(fact: Record) -> Item:
+    header, detail = fact.header, fact.detail
+    window = detail.get("valid_from", EARLIEST), detail.get("valid_to", LATEST)
+    scope = Scope(detail.get("scenario"), *window, frozenset(detail.get("geo_scope", ())))
+    return Item(fact.seq, header["type"], header["owner"], detail.get("subject"), fact.content, scope)
+
+
+def content(item: Item) -> Hashable:
+    """Equal for the same type, subject and payload, whatever the key order; 1.0 is 1."""
+    return item.type, item.subject, jsontext.dumps(_one_spelling(item.payload), sort=True)
+
+
+def _one_spelling(value: Any) -> Any:
+    kind = type(value)
+    if kind is dict:
+        if "@id" in value and (target := link_target(value)):
+            return {"@id": str(target)}
+        return {key: _one_spelling(item) for key, item in value.items()}
+    if kind is list:
+        return [_one_spelling(item) for item in value]
+    return int(value) if kind is float and value.is_integer() else value
+
+
+def are_exact_duplicates(one: Item, other: Item) -> bool:
+    return one.scope.shared_with(other.scope) is not None and content(one) == content(other)
+
+
+def exact_duplicates(items: Iterable[Item]) -> list[Match]:
+    """Groups with the same content, in which every two overlap. Each fact that has a duplicate is in one.
+
+    A fact for the whole year is a duplicate of one for March and of one for May, so it stands in two.
+    """
+    matches = []
+    for members in _alike(items, content):
+        if len(members) > 1:
+            groups = [group for _, group in _by_scope(members)]
+            matches += [Match(group) for group in groups if len(group) > 1]
+            matches += map(Match, _pairs_for({group[0].seq for group in groups if len(group) == 1}, members))
+    return matches
+
+
+def coinciding(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterator[tuple[Scope, list[Item]]]:
+    """Every item once, in groups with one key and a scope in common."""
+    for members in _alike(items, key):
+        yield from _by_scope(members) if len(members) > 1 else [(members[0].scope, members)]
+
+
+def _alike(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterable[list[Item]]:
+    alike: defaultdict[Hashable, list[Item]] = defaultdict(list)
+    for item in items:
+        alike[key(item), item.scope.scenario].append(item)
+    return alike.values()
+
+
+def _in_time(items: list[Item]) -> list[Item]:
+    return sorted(items, key=lambda item: (item.scope.start, item.scope.end, item.seq))
+
+
+def _by_scope(items: list[Item]) -> Iterator[tuple[Scope, list[Item]]]:
+    # In order of their start, an item need only try the latest group of each of its places.
+    scopes: list[Scope] = []
+    groups: list[list[Item]] = []
+    latest: dict[str | None, int] = {}
+    for item in _in_time(items):
+        places = sorted(item.scope.places)
+        tried = [latest.get(place) for place in (*places, None)] + [len(groups) - 1 if groups else None]
+        for at in tried:
+            if at is not None and (shared := scopes[at].shared_with(item.scope)):
+                scopes[at] = shared
+                groups[at].append(item)
+                break
+        else:
+            at = len(groups)
+            scopes.append(item.scope)
+            groups.append([item])
+        latest.update(dict.fromkeys(scopes[at].places or [None], at))
+    return zip(scopes, groups, strict=True)
+
+
+def _pairs_for(lonely: set[int], items: list[Item]) -> Iterator[list[Item]]:
+    """A partner for each item that fitted no whole group, but overlaps a member of one."""
+    anywhere, everywhere = object(), object()
+    # By place: the earlier item that lasts longest, and the earlier lonely ones.
+    longest: dict[object, Item] = {}
+    waiting: defaultdict[object, list[Item]] = defaultdict(list)
+    for item in _in_time(items) if lonely else ():
+        scope = item.scope
+        meets = [*sorted(scope.places), everywhere] if scope.places else [anywhere]
+        for place in meets:
+            for other in [*waiting.pop(place, ()), *([longest[place]] if place in longest else ())]:
+                if not lonely.isdisjoint((item.seq, other.seq)) and scope.shared_with(other.scope):
+                    lonely -= {item.seq, other.seq}
+                    yield [other, item]
+        for place in (*(scope.places or [everywhere]), anywhere):
+            if place not in longest or scope.end > longest[place].scope.end:
+                longest[place] = item
+            if item.seq in lonely:
+                waiting[place].append(item)
