@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 from graphknow.api.base import Part
 
 if TYPE_CHECKING:
+    from graphknow.features.checking.report import Report
     from graphknow.features.checking.schemas import Schema
     from graphknow.features.checking.shapes import ShapeFile
-    from graphknow.features.checking.validation import Report
     from graphknow.model.files import PathLike
 
 

@@ -1,30 +1,22 @@
-"""The SHACL gate that every write passes."""
+"""The SHACL gate that every write passes. What passes on its own costs one call of the engine."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from graphknow.check.engines import VIOLATION, Engine, compile_shapes
-from graphknow.check.probe import Probe, Question
-from graphknow.check.reach import Neighbours, Surroundings, link_predicates, plans
-from graphknow.check.shapegraph import (
-    TARGET_CLASS,
-    TARGET_NODE,
-    TARGET_OBJECTS,
-    TARGET_SUBJECTS,
-    ShapeGraph,
-    Target,
-    built_in,
-)
-from graphknow.check.triples import SUBCLASS, TYPE, Triples, line, split
-from graphknow.check.wording import message
+from graphknow.check.engines import Engine, compile_shapes
+from graphknow.check.shapegraph import TARGET_CLASS, TARGET_NODE, TARGET_OBJECTS, ShapeGraph, built_in
+from graphknow.check.triples import TYPE, line, only
 from graphknow.model.iri import owner_of
 
-_TYPES = re.compile(rf"{re.escape(TYPE)} (<[^> ]*>) \.\n")
+if TYPE_CHECKING:
+    from graphknow.check.judge import Judge
+    from graphknow.check.surroundings import Neighbours
+
+_TYPES = rf"{re.escape(TYPE)} (<[^> ]*>) \.\n"
 
 
 class Candidate(NamedTuple):
@@ -43,18 +35,22 @@ class Gate:
 
     def __init__(self, user_shapes: Sequence[str]) -> None:
         self._graph = graph = ShapeGraph((*built_in(), *user_shapes))
-        self._plans = plans(graph)
-        self._probe = Probe(graph)
-        own = set(ShapeGraph(built_in()).shapes if user_shapes else graph.shapes)
-        self._own_targets = [target for target in graph.targets if target.shape in own]
-        self._user_targets = [target for target in graph.targets if target.shape not in own]
-
-        theirs = {shape: plan for shape, plan in self._plans.items() if shape not in own}
-        links = link_predicates(theirs) | set(self._targeted(TARGET_OBJECTS))
-        self._links = re.compile(f"(?:{'|'.join(map(re.escape, links))}) <([^> ]*)>") if links else None
-        self._reads_class = any(plan.reads_class for plan in theirs.values())
+        self._own = set(ShapeGraph(built_in()).shapes if user_shapes else graph.shapes)
+        self._own_targets = [target for target in graph.targets if target.shape in self._own]
+        self._user_targets = [target for target in graph.targets if target.shape not in self._own]
         self._classes = [f"{TYPE} {term} .\n" for term in self._targeted(TARGET_CLASS)]
         self._nodes = self._targeted(TARGET_NODE)
+        # Parsing is most of the engine's work, so it is given only the triples that a shape can see.
+        self._read = graph.reads(graph.shapes)
+        self._links: re.Pattern[str] | None = None
+        self._reads_class = False
+        if self._user_targets:
+            from graphknow.check.reach import link_predicates, plan
+
+            plans = [plan(graph, shape) for shape in graph.shapes if shape not in self._own]
+            self._reads_class = any(each.reads_class for each in plans)
+            if links := link_predicates(plans).union(self._targeted(TARGET_OBJECTS)):
+                self._links = re.compile(f"(?:{'|'.join(map(re.escape, links))}) <([^> ]*)>")
 
     def _targeted(self, kind: str) -> list[str]:
         return [target.term for target in self._user_targets if target.kind == kind]
@@ -62,7 +58,14 @@ class Gate:
     @cached_property
     def _engine(self) -> Engine:
         # A named node would be checked, and found wanting, in every write that does not describe it.
-        return compile_shapes(self._graph.text(without=[TARGET_NODE]))
+        targets = [target for target in self._graph.targets if target.kind != TARGET_NODE]
+        return compile_shapes(self._graph.text(targets))
+
+    @cached_property
+    def _judge(self) -> Judge:
+        from graphknow.check.judge import Judge
+
+        return Judge(self._graph)
 
     def looks_outside(self, text: str, open_subjects: bool = False) -> bool:
         """Whether other records could change the verdict on `text`. Never, without users' shapes."""
@@ -73,107 +76,67 @@ class Gate:
             open_subjects
             or self._reads_class
             or any(typed not in text for typed in self._classes)
-            or self._links_out(text)
+            or bool(self.links_out(text))
         )
 
-    def _links_out(self, text: str) -> bool:
+    def links_out(self, text: str) -> list[str]:
+        """The other records and nodes that a shape may look into from the record `text`."""
         if self._links is None:
-            return False
+            return []
         record = owner_of(text[1 : text.find(">")])
-        return any(owner_of(node) != record for node in self._links.findall(text))
+        return [owner for node in self._links.findall(text) if (owner := owner_of(node)) != record]
 
     def check(self, candidates: Sequence[Candidate], neighbours: Neighbours | None = None) -> dict[int, str]:
         """Why each candidate that breaks a shape is refused, by position. Only sh:Violation refuses.
 
-        A candidate answers for the nodes that it describes, not for the state of those it links to.
+        A candidate answers for the nodes that it describes, not for those that link to them.
         """
         refusals: dict[int, str] = {}
-        for batch in _without_repeats(candidates):
-            refusals |= self._check(batch, neighbours if self._user_targets else None)
-        return dict(sorted(refusals.items()))
+        for batch in without_repeats(candidates):
+            if neighbours and self._user_targets:
+                refusals |= self._check_in_place(batch, neighbours)
+            elif not self._passes(batch, None):
+                refusals |= self._judge.refusals(batch, self._graph.targets, None)
+        return dict(sorted(refusals.items())) if refusals else refusals
 
-    def _check(self, batch: Mapping[int, Candidate], neighbours: Neighbours | None) -> dict[int, str]:
-        if neighbours and any(each.open_subjects for each in batch.values()):
+    def _check_in_place(self, batch: Mapping[int, Candidate], neighbours: Neighbours) -> dict[int, str]:
+        shared = {position: each for position, each in batch.items() if each.open_subjects}
+        whole = {position: each for position, each in batch.items() if not each.open_subjects}
+        plain = {position: each for position, each in whole.items() if not self.links_out(each.text)}
+        if plain and self._passes(plain, neighbours):
+            whole = {position: each for position, each in whole.items() if position not in plain}
+        refusals = self._judge.refusals(whole, self._graph.targets, neighbours) if whole else {}
+        if shared:
+            refusals |= self._judge.refusals(shared, self._user_targets, neighbours)
             # The built-in shapes are about one record, whatever others say of its subjects.
-            refusals = self._judge(batch, self._user_targets, neighbours)
-            return refusals | self._judge(batch, self._own_targets, None)
-        alone = not neighbours or not any(self._links_out(each.text) for each in batch.values())
-        if alone and self._passes("".join([each.text for each in batch.values()]), neighbours):
-            return {}
-        return self._judge(batch, self._graph.targets, neighbours)
+            if not self._own.isdisjoint(self._violated(shared, None)):
+                refusals |= self._judge.refusals(shared, self._own_targets, None)
+        return refusals
 
-    def _passes(self, text: str, neighbours: Neighbours | None) -> bool:
-        """The common case in one engine call, with no index of the triples."""
-        if any(node in text for node in self._nodes):
+    def _passes(self, batch: Mapping[int, Candidate], neighbours: Neighbours | None) -> bool:
+        if self._nodes and any(node in each.text for node in self._nodes for each in batch.values()):
             return False
+        return not self._violated(batch, neighbours)
+
+    def _violated(self, batch: Mapping[int, Candidate], neighbours: Neighbours | None) -> list[str]:
+        text = only("".join([each.text for each in batch.values()]), self._read)
         if neighbours or self._graph.hierarchy:
+            from graphknow.check.surroundings import Surroundings
+
             classes = Surroundings(self._graph, neighbours)
-            classes.fetch_superclasses(_TYPES.findall(text))
-            text += "".join(line(*triple) for triple in classes if triple[1] == SUBCLASS)
-        return all(finding.severity != VIOLATION for finding in self._engine.findings(text))
-
-    def _judge(
-        self, batch: Mapping[int, Candidate], targets: Sequence[Target], neighbours: Neighbours | None
-    ) -> dict[int, str]:
-        """Finds each candidate's focus nodes, fetches what their shapes read, and checks just those."""
-        data = Surroundings(self._graph, neighbours)
-        triples = {position: list(split(each.text)) for position, each in batch.items()}
-        for position, rows in triples.items():
-            data.extend(rows)
-            if not batch[position].open_subjects:
-                data.complete.update(row[0] for row in rows)
-        subjects = list(data.subjects)
-        data.fetch(subjects)
-        data.fetch_superclasses({kind for subject in subjects for kind in data.objects(subject, TYPE)})
-
-        aimed: dict[tuple[str, str], list[str]] = {}
-        for shape, kind, term in targets:
-            aimed.setdefault((kind, term), []).append(shape)
-        questions = {position: list(_focus(rows, data, aimed)) for position, rows in triples.items()}
-        asked = [question for some in questions.values() for question in some]
-        data.walk(self._plans, asked)
-        text = "".join([line(*triple) for triple in data])
-        answers = self._probe.ask(asked, text, lambda: data)
-
-        broken = {}
-        for position, some in questions.items():
-            found = (traced for question in dict.fromkeys(some) for traced in answers.get(question, ()))
-            if violations := [traced for traced in found if traced.finding.severity == VIOLATION]:
-                broken[position] = violations
-        causes = self._probe.causes([violations[0] for violations in broken.values()], text, lambda: data)
-        return {
-            position: message(self._graph, cause, batch[position].id) + _more(len(violations) - 1)
-            for (position, violations), cause in zip(broken.items(), causes, strict=True)
-        }
+            classes.fetch_superclasses(re.findall(_TYPES, text))
+            text += "".join([line(*triple) for triple in classes])
+        return self._engine.violated(text)
 
 
-def _more(count: int) -> str:
-    return f" It has {count:,} more violation{'s' if count > 1 else ''}." if count else ""
-
-
-def _focus(
-    rows: Sequence[Sequence[str]], data: Triples, aimed: Mapping[tuple[str, str], list[str]]
-) -> Iterator[Question]:
-    """The nodes that a candidate describes or makes a target, each with the shapes that target it."""
-    for subject in dict.fromkeys(row[0] for row in rows):
-        keys: Iterable[tuple[str, str]] = (
-            (TARGET_NODE, subject),
-            *((TARGET_CLASS, kind) for kind in data.superclasses(data.objects(subject, TYPE))),
-            *((TARGET_SUBJECTS, predicate) for predicate in data.subjects[subject]),
-        )
-        yield from ((subject, shape) for key in keys for shape in aimed.get(key, ()))
-    for _, predicate, value in rows:
-        for shape in aimed.get((TARGET_OBJECTS, predicate), ()):
-            yield value, shape
-
-
-def _without_repeats(candidates: Sequence[Candidate]) -> list[dict[int, Candidate]]:
+def without_repeats(candidates: Sequence[Candidate]) -> list[dict[int, Candidate]]:
     """Two records with one id would merge into one node, so they are checked apart."""
-    if len(candidates) == 1:
-        return [{0: candidates[0]}]
+    if len(candidates) == 1 or len({each.id for each in candidates}) == len(candidates):
+        return [dict(enumerate(candidates))]
     batches: dict[int, dict[int, Candidate]] = {}
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     for position, candidate in enumerate(candidates):
-        batches.setdefault(seen[candidate.id], {})[position] = candidate
-        seen[candidate.id] += bool(candidate.id)
+        earlier = seen.get(candidate.id, 0)
+        batches.setdefault(earlier, {})[position] = candidate
+        seen[candidate.id] = earlier + bool(candidate.id)
     return list(batches.values())

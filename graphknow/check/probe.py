@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphknow.check.engines import VIOLATION, Engine, Finding, compile_shapes
 from graphknow.check.reach import OutOfReach, routes
-from graphknow.check.shapegraph import NODE, PATH, PROPERTY, TARGET_OBJECTS, TARGETS, ShapeGraph
+from graphknow.check.shapegraph import NODE, PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target
 from graphknow.check.triples import Triples, canonical, closure, line, sh
 
 # A node and the shape to check it against.
@@ -25,18 +25,24 @@ class Traced(NamedTuple):
     finding: Finding
     trail: Trail = ()
 
+    @property
+    def start(self) -> str:
+        """The node that was checked."""
+        return self.trail[0][0] if self.trail else self.finding.focus
+
 
 class Probe:
     """The shapes without their targets: the data says which node meets which shape."""
 
-    def __init__(self, graph: ShapeGraph) -> None:
+    def __init__(self, graph: ShapeGraph, *, rdfs: bool = False) -> None:
         self._graph = graph
+        self._rdfs = rdfs
         self._keys = {shape: f"{_ASKER[:-1]}:{number}>" for number, shape in enumerate(graph.shapes)}
 
     @cached_property
     def _engine(self) -> Engine:
-        asks = "".join(line(shape, TARGET_OBJECTS, key) for shape, key in self._keys.items())
-        return compile_shapes(self._graph.text(without=(*TARGETS, sh("target"))) + asks)
+        targets = [Target(shape, TARGET_OBJECTS, key) for shape, key in self._keys.items()]
+        return compile_shapes(self._graph.text(targets), rdfs=self._rdfs)
 
     def ask(
         self, questions: Iterable[Question], text: str, data: Callable[[], Triples]

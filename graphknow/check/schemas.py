@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from graphknow.errors import Invalid
-from graphknow.model import jsontext
+from graphknow.errors import Invalid, LimitExceeded
+from graphknow.model import jsontext, limits
 from graphknow.model.iri import compact
 
 if TYPE_CHECKING:
@@ -60,8 +60,12 @@ class SchemaSet:
 
     def admit(self, iri: str, schema: Schema, previous: str | None) -> list[str]:
         """What a new version breaks for readers of the `previous` one. Raises Invalid if it is no schema."""
-        self.compile(iri, schema, "")
-        return []
+        from graphknow.check.keywords import check_keywords
+        from graphknow.check.versions import breaking_changes
+
+        outline = self.compile(iri, schema, "").outline
+        check_keywords(outline)
+        return breaking_changes(self.registered(previous).outline, outline) if previous else []
 
     def compile(self, iri: str, schema: Schema, title: str) -> CompiledSchema:
         """`schema`, whose references may lead to the registered ones. Raises Invalid if it is no schema."""
@@ -74,6 +78,8 @@ class SchemaSet:
 
     def _compile_inline(self, text: bytes) -> CompiledSchema:
         try:
+            if len(text) > limits.RULE_BYTES:
+                raise LimitExceeded(f"over the limit of {limits.RULE_BYTES // 2**20} MiB. Shorten it.")
             return self.compile(_INLINE, jsontext.loads(text), "the inline schema")
-        except Invalid as error:
-            raise Invalid(f"payload_schema: {error}") from None
+        except (Invalid, LimitExceeded) as error:
+            raise type(error)(f"payload_schema: {error}") from None

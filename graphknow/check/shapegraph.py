@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
-from pyoxigraph import BlankNode, RdfFormat, parse
+from pyoxigraph import BlankNode, RdfFormat, Triple, parse
 
-from graphknow.check.triples import SUBCLASS, TYPE, Triples, closure, line, sh
+from graphknow.check.triples import FIRST, SUBCLASS, TYPE, Triples, closure, line, sh
 from graphknow.errors import Invalid
 from graphknow.model.assets import SHAPES
 from graphknow.model.context import FIELD, PREFIXES, RDFS, XSD
@@ -29,6 +29,10 @@ TARGETS = (TARGET_CLASS, TARGET_NODE, TARGET_SUBJECTS, TARGET_OBJECTS)
 QUALIFIED = sh("qualifiedValueShape")
 TAKES_SHAPE = (PROPERTY, NODE, sh("not"), QUALIFIED)
 TAKES_SHAPES = (sh("and"), sh("or"), sh("xone"))
+COMPARISONS = (sh("equals"), sh("disjoint"), sh("lessThan"), sh("lessThanOrEquals"))
+PATH_FORMS = tuple(
+    sh(f"{form}Path") for form in ("alternative", "inverse", "zeroOrMore", "oneOrMore", "zeroOrOne")
+)
 
 _CLASSES = {f"<{RDFS}Class>", f"<{PREFIXES['owl']}Class>"}
 _SHAPE_TYPES = {sh("NodeShape"), sh("PropertyShape")}
@@ -43,9 +47,9 @@ class Target(NamedTuple):
 
 
 @cache
-def built_in(folder: str = "") -> tuple[str, ...]:
+def built_in() -> tuple[str, ...]:
     """The shapes files that ship with the package."""
-    return tuple(path.read_text(encoding="utf-8") for path in sorted((SHAPES / folder).glob("*.ttl")))
+    return tuple(path.read_text(encoding="utf-8") for path in sorted(SHAPES.glob("*.ttl")))
 
 
 def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
@@ -54,6 +58,8 @@ def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
     labels: dict[object, str] = {}
 
     def term(node: object) -> str:
+        if type(node) is Triple:
+            raise Invalid("shapes cannot hold triple terms (<< >>). Take them out.")
         return labels.setdefault(node, f"_:s{key}n{len(labels)}") if type(node) is BlankNode else str(node)
 
     try:
@@ -85,7 +91,7 @@ class ShapeGraph(Triples):
             subject
             for subject, described in self.subjects.items()
             if _SHAPE_TYPES.intersection(described.get(TYPE, ()))
-            or any(key in described for key in (*TARGETS, *TAKES_SHAPE, sh("target")))
+            or any(key in described for key in (*TARGETS, *TAKES_SHAPE))
         )
         return closure(declared, self.parts)
 
@@ -96,6 +102,32 @@ class ShapeGraph(Triples):
             *(part for key in TAKES_SHAPE for part in self.objects(shape, key)),
             *(part for head in lists for part in self.members(head)),
         ]
+
+    def steps(self, path: str) -> list[str]:
+        """The nodes that a path is made of, one level down. A predicate has none."""
+        if self.value(path, FIRST):
+            return self.members(path)
+        return [step for form in PATH_FORMS for step in self.objects(path, form)] if path[0] == "_" else []
+
+    def reads(self, shapes: Iterable[str]) -> frozenset[str] | None:
+        """The predicates whose triples can change what these shapes say. None if any can."""
+        found = {TYPE, SUBCLASS}
+        for shape in closure(shapes, self.parts):
+            if TRUE in self.objects(shape, sh("closed")) or self.runs_sparql(shape):
+                return None
+            found.update(closure(self.objects(shape, PATH), self.steps))
+            for key in (*COMPARISONS, TARGET_SUBJECTS, TARGET_OBJECTS):
+                found.update(self.objects(shape, key))
+        return frozenset(found)
+
+    def runs_sparql(self, shape: str) -> bool:
+        return not self._sparql_keys.isdisjoint(self.subjects.get(shape, ()))
+
+    @cached_property
+    def _sparql_keys(self) -> set[str]:
+        """sh:sparql, and the parameters of the files' own constraint components."""
+        parameters = (self.along(subject, (sh("parameter"), PATH)) for subject in self.subjects)
+        return {sh("sparql")}.union(*parameters)
 
     def is_active(self, shape: str) -> bool:
         return TRUE not in self.objects(shape, sh("deactivated"))
@@ -124,15 +156,16 @@ class ShapeGraph(Triples):
         around = closure([shape], lambda part: [self._holders[part]] if part in self._holders else [])
         return next((each for each in around if each[0] == "<" and not each.startswith(UNNAMED)), None)
 
-    def text(self, without: Iterable[str] = ()) -> str:
-        """The graph as an engine gets it, less the predicates in `without`."""
-        left_out = set(without)
-        # Implicit class targets have been made explicit, so that leaving targets out leaves none.
-        triples = (triple for triple in self if triple[1] not in left_out)
+    def text(self, targets: Iterable[Target]) -> str:
+        """The graph as an engine gets it, with these targets in place of its own."""
         shapes = set(self.shapes)
-        return "".join(
-            line(s, p, o) for s, p, o in triples if not (p == TYPE and s in shapes and self._is_class(o))
+        # Implicit class targets have been made explicit, so that leaving targets out leaves none.
+        kept = (
+            line(s, p, o)
+            for s, p, o in self
+            if p not in TARGETS and not (p == TYPE and s in shapes and self._is_class(o))
         )
+        return "".join((*kept, *(line(*target) for target in targets)))
 
     def _is_class(self, kind: str) -> bool:
         return bool(_CLASSES.intersection(self.superclasses([kind])))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from pyoxigraph import Literal, RdfFormat, parse
@@ -96,3 +96,11 @@ class Triples:
     def superclasses(self, classes: Iterable[str]) -> list[str]:
         """`classes` and all above them."""
         return closure(classes, lambda each: self.objects(each, SUBCLASS))
+
+
+def only(text: str, predicates: Container[str] | None) -> str:
+    """The lines that have one of these predicates. None stands for all."""
+    if predicates is None:
+        return text
+    rows = [row for row in text.split("\n") if row and row.split(" ", 2)[1] in predicates]
+    return "\n".join(rows) + "\n" if rows else ""

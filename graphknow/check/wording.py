@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from graphknow.check.probe import Traced
 from graphknow.check.shapegraph import PATH, ShapeGraph
-from graphknow.check.triples import FIRST, TYPE, literal, sh
+from graphknow.check.triples import FIRST, TYPE, Triples, literal, sh
 from graphknow.errors import shown
-from graphknow.model.context import FACT_TERMS, FIELD, XSD
+from graphknow.model.context import FACT, FACT_TERMS, FIELD, XSD
 from graphknow.model.iri import compact, decode_key, is_derived, owner_of
 from graphknow.model.jsontext import path_text
 
@@ -62,6 +64,8 @@ def _printable(text: str) -> str:
 
 def term_text(term: str) -> str:
     value = literal(term)
+    if term.startswith("<<"):
+        return "a triple term"
     if value is None:
         return _printable(compact(term[1:-1])) if term[0] == "<" else "an unnamed node"
     if value.datatype.value in _BARE:
@@ -108,7 +112,7 @@ def field_text(graph: ShapeGraph, traced: Traced) -> str:
             steps = [place]
         if path := graph.value(shape, PATH):
             steps.append(_path_text(graph, path))
-    if finding.component == "Closed" and finding.path:
+    if finding.path and (finding.component == "Closed" or not graph.value(finding.shape, PATH)):
         steps.append(_predicate_text(finding.path))
     return ".".join(steps)
 
@@ -133,6 +137,16 @@ def problem_text(graph: ShapeGraph, traced: Traced) -> str:
         "limit": _limit_text(graph, finding.shape, component) if component in _RULES else "",
     }
     cure = cure.format()
+    if (
+        component == "Datatype"
+        and (given := literal(value))
+        and (kind := compact(given.datatype.value)) != words["limit"]
+    ):
+        problem = (
+            f"{{value}} is an {kind}, not {{limit}}"
+            if kind.startswith("xsd:") and kind.isascii()
+            else problem
+        )
     if finding.message and (
         graph.value(finding.shape, sh("message")) or component == "SPARQL" or ":" in component
     ):
@@ -143,9 +157,19 @@ def problem_text(graph: ShapeGraph, traced: Traced) -> str:
     return f"{problem.format_map(words)} ({source}). {cure}."
 
 
-def message(graph: ShapeGraph, traced: Traced, record: str) -> str:
+def _misplaced(graph: ShapeGraph, traced: Traced, data: Callable[[], Triples]) -> str:
+    """The commonest mistake in a shape for facts."""
+    finding = traced.finding
+    path = graph.value(finding.shape, PATH) or ""
+    is_missing_field = finding.component == "MinCount" and path.startswith(FIELD, 1)
+    if is_missing_field and f"<{FACT}>" in data().objects(finding.focus, TYPE):
+        return f" If the shape means the payload's field, its path is (gk:payload {term_text(path)})."
+    return ""
+
+
+def message(graph: ShapeGraph, traced: Traced, record: str, data: Callable[[], Triples]) -> str:
     """One line on a finding. The node is named unless it is `record` or a part of it."""
-    start = traced.trail[0][0] if traced.trail else traced.finding.focus
+    start = traced.start
     field = field_text(graph, traced)
     if start[0] != "<":
         where = f"{field} of {term_text(start)}" if field else term_text(start)
@@ -153,4 +177,4 @@ def message(graph: ShapeGraph, traced: Traced, record: str) -> str:
         where = f"{field} of {term_text(f'<{owner}>')}" if field else term_text(start)
     else:
         where = field or "the record"
-    return f"{where}: {problem_text(graph, traced)}"
+    return f"{where}: {problem_text(graph, traced)}{_misplaced(graph, traced, data)}"

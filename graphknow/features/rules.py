@@ -1,7 +1,7 @@
 """The schemas and shapes that hold in a view, compiled.
 
 A schema is the rule ("schema", its IRI) with its `type` in the header. A shape is the rule ("shape", its
-name) with N-Triples as the body; it gates writes unless the header has `validate_only`.
+name) with Turtle as the body; it gates writes unless the header has `validate_only`.
 """
 
 from __future__ import annotations

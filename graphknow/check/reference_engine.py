@@ -1,0 +1,120 @@
+"""pySHACL, for shapes that hold SPARQL and for platforms without the Rust engine."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import pyoxigraph as ox
+import pyshacl
+from rdflib import SH, BNode, Graph, Literal, URIRef
+from rdflib.plugins.sparql.parser import parseQuery
+from rdflib.plugins.sparql.parserutils import CompValue
+from rdflib.plugins.stores.memory import Memory
+from rdflib.term import Identifier, Node
+
+from graphknow.check.engines import VIOLATION, Finding, cannot_run, local_name
+from graphknow.errors import Invalid
+from graphknow.model.context import XSD
+
+# pySHACL counts a level for a shape and another for its constraint.
+_DEEPEST = 100
+_REACHES_OUT = {"ServiceGraphPattern": "SERVICE", "DatasetClause": "FROM"}
+
+
+@lru_cache(maxsize=256)
+def check_sparql(query: str) -> None:
+    """Raises Invalid unless the parser that will run the query finds nothing in it that fetches."""
+    try:
+        pending: list[Any] = [parseQuery(query).as_list()]
+    except Exception as error:
+        raise cannot_run(error) from None
+    while pending:
+        part = pending.pop()
+        if isinstance(part, CompValue):
+            if part.name in _REACHES_OUT:
+                raise Invalid(f"a shape's SPARQL sees only the store. Take {_REACHES_OUT[part.name]} out.")
+            pending += part.values()
+        elif not isinstance(part, str) and hasattr(part, "__iter__"):
+            pending += part
+
+
+class _Offline(Memory):
+    """rdflib offers a store each query before it runs it: by then pySHACL has filled in prefixes and paths."""
+
+    def query(self, query: Any, *arguments: Any, **options: Any) -> Any:
+        check_sparql(query)
+        raise NotImplementedError
+
+
+class PyShacl:
+    def __init__(self, shapes: str, *, rdfs: bool = False) -> None:
+        self._shapes = shapes
+        self._inference = "rdfs" if rdfs else "none"
+
+    def violated(self, data: str) -> list[str]:
+        return [finding.shape for finding in self.findings(data) if finding.severity == VIOLATION]
+
+    def findings(self, data: str) -> list[Finding]:
+        report = self._report(data)
+        return sorted((_finding(report, result) for result in report.objects(None, SH.result)), key=str)
+
+    def _report(self, data: str) -> Graph:
+        try:
+            # pySHACL writes into the shapes graph, so each run gets its own.
+            _, report, _ = pyshacl.validate(
+                _graph(data),
+                shacl_graph=_graph(self._shapes),
+                inference=self._inference,
+                inplace=True,
+                do_owl_imports=False,
+                max_validation_depth=_DEEPEST,
+            )
+        except Invalid:
+            raise
+        # A shape's mistakes come up as the errors of whichever library met them.
+        except Exception as error:
+            raise cannot_run(error) from None
+        if isinstance(report, Exception):
+            raise cannot_run(report)
+        assert isinstance(report, Graph)
+        return report
+
+
+def _finding(report: Graph, result: Node) -> Finding:
+    value, path = report.value(result, SH.value), report.value(result, SH.resultPath)
+    message = report.value(result, SH.resultMessage)
+    return Finding(
+        _term_text(report.value(result, SH.focusNode)),
+        _term_text(report.value(result, SH.sourceShape)),
+        local_name(str(report.value(result, SH.sourceConstraintComponent))),
+        local_name(str(report.value(result, SH.resultSeverity))),
+        None if value is None else _term_text(value),
+        _term_text(path) if isinstance(path, URIRef) else None,
+        None if message is None else str(message),
+    )
+
+
+def _graph(text: str) -> Graph:
+    """rdflib's own parser would rename blank nodes and rewrite literals."""
+    graph = Graph(_Offline())
+    for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES):
+        graph.add((_term(quad.subject), _term(quad.predicate), _term(quad.object)))
+    return graph
+
+
+def _term(node: object) -> Identifier:
+    if isinstance(node, ox.Literal):
+        plain = node.language or node.datatype.value == f"{XSD}string"
+        return Literal(node.value, node.language, None if plain else node.datatype.value, normalize=False)
+    if isinstance(node, ox.NamedNode):
+        return URIRef(node.value)
+    # rdflib has no triple terms, so one stands as a node of which nothing is known.
+    return BNode(node.value if isinstance(node, ox.BlankNode) else f"t{hash(node):x}")
+
+
+def _term_text(node: Node | None) -> str:
+    if isinstance(node, Literal):
+        datatype = ox.NamedNode(node.datatype) if node.datatype else None
+        return str(ox.Literal(str(node), language=node.language, datatype=datatype))
+    return f"<{node}>" if isinstance(node, URIRef) else f"_:{node}"

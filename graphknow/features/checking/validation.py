@@ -1,0 +1,171 @@
+"""`validate`: the stored text of what the caller may read, against every shape."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from graphknow.check.engines import VIOLATION, Finding
+from graphknow.check.shapegraph import PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target, built_in
+from graphknow.check.triples import closure, only, split
+from graphknow.check.whole import Inspector
+from graphknow.errors import Invalid, NotFound, shown
+from graphknow.features.checking.report import Report, Result, result_of
+from graphknow.features.engine import Caller
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model.iri import derived, graph_iri, owner_of
+from graphknow.model.record import Record
+from graphknow.model.record_rdf import record_text
+
+_CHUNK = 1000
+_COPY = "urn:graphknow:copy:"
+
+
+def validate(caller: Caller, graph: str | None, inference: str) -> Report:
+    if inference not in ("none", "rdfs"):
+        raise Invalid(f'inference: expected "none" or "rdfs", not {shown(inference)}.')
+    with caller.read() as view:
+        within = None if graph is None else graph_iri(graph, caller.agent)
+        if within and within not in view.access.readable and graph != "private":
+            raise NotFound(f"there is no graph {within}. See graphs list.")
+        rules = view.rules("shape")
+        gating = ShapeGraph(
+            [*built_in(), *(each.body.decode() for each in rules if not each.header["validate_only"])]
+        )
+        own = ShapeGraph(built_in()).targets
+        results, checked = _by_built_in(view, Inspector(gating, own), within)
+        # The shapes that gate run apart from the rest, on the gate's engine, so that the two agree.
+        every = ShapeGraph([*built_in(), *(each.body.decode() for each in rules)])
+        for shapes, done in ((gating, set(own)), (every, set(gating.targets))):
+            if targets := [target for target in shapes.targets if target not in done]:
+                results += _Survey(view, shapes, targets, within, rdfs=inference == "rdfs").results()
+    results.sort(key=lambda result: (result.severity != VIOLATION, result.message))
+    return Report(results, checked)
+
+
+def broken_by(view: View, text: str, texts: Sequence[str], examples: int) -> tuple[int, tuple[str, ...]]:
+    """How many records and other nodes violate the shapes in `text`, which is one of `texts`, and why some do."""
+    shapes, new = ShapeGraph([*built_in(), *texts]), ShapeGraph([text])
+    # A file that only tells subclasses brings data under the shapes of the others.
+    own = ShapeGraph(built_in()).targets
+    targets = new.targets or [each for each in shapes.targets if new.hierarchy and each not in own]
+    if not targets:
+        return 0, ()
+    survey = _Survey(view, shapes, targets, None)
+    broken = {
+        owner_of(each.focus.strip("<>")): each for each in survey.findings if each.severity == VIOLATION
+    }
+    return len(broken), tuple(each.message for each in survey.results(list(broken.values())[:examples]))
+
+
+def _live(view: View, graph: str | None = None) -> Iterator[tuple[Record, str]]:
+    """What a query would see: nothing deprecated, and no draft."""
+    for record in records.after(view, 0):
+        if graph in (None, record.header["graph"]) and view.access.sees(record):
+            status = view.status(record)
+            if record.body and status.reason is None and status.state != "draft":
+                yield record, record_text(record, status)
+
+
+def _by_built_in(view: View, inspector: Inspector, graph: str | None) -> tuple[list[Result], int]:
+    """The built-in shapes are about one record, whatever others say of its subjects."""
+    results: list[Result] = []
+    count = 0
+    facts: dict[str, str] = {}
+    loaded: dict[str, list[str]] = {}
+
+    def check(text: str) -> None:
+        inspection = inspector.inspect(text)
+        messages = inspection.messages(inspection.findings)
+        results.extend(
+            result_of(inspector.graph, *each) for each in zip(inspection.findings, messages, strict=True)
+        )
+
+    for record, text in _live(view, graph):
+        count += 1
+        header, text = record.header, only(text, inspector.reads)
+        if header["kind"] == "rdf":
+            loaded.setdefault(header["graph"], []).append(text)
+        elif "subjects" in record.detail or header["id"] in facts:
+            check(text)
+        else:
+            facts[header["id"]] = text
+            if len(facts) == _CHUNK:
+                check("".join(facts.values()))
+                facts.clear()
+    for texts in (facts.values(), *loaded.values()):
+        check("".join(texts))
+    return results, count
+
+
+class _Survey:
+    """Users' shapes on all that the caller may read. With `within`, only that graph's nodes are reported."""
+
+    def __init__(
+        self,
+        view: View,
+        shapes: ShapeGraph,
+        targets: Sequence[Target],
+        within: str | None,
+        *,
+        rdfs: bool = False,
+    ) -> None:
+        self._shapes = shapes
+        inspector = Inspector(shapes, targets, rdfs=rdfs)
+        texts, seen = [], set()
+        subjects: set[str] = set()
+        values: set[str] = set()
+        for record, text in _live(view):
+            header = record.header
+            if header["kind"] == "fact":
+                text = _copy(text, header["id"], record.seq) if header["id"] in seen else text
+                seen.add(header["id"])
+            texts.append(only(text, inspector.reads))
+            for subject, _, value in split(text) if header["graph"] == within else ():
+                subjects.add(subject)
+                values.add(value)
+        self._inspection = inspector.inspect("".join(texts))
+        self.findings = self._inspection.findings
+        if within:
+            on_values = _on_values(shapes, targets)
+            self.findings = [
+                each
+                for each in self.findings
+                if each.focus in subjects or (each.shape in on_values and each.focus in values)
+            ]
+
+    def results(self, findings: Sequence[Finding] | None = None) -> list[Result]:
+        findings = self.findings if findings is None else findings
+        messages = map(_original, self._inspection.messages(findings))
+        return [
+            result_of(
+                self._shapes,
+                each._replace(focus=_original(each.focus), value=each.value and _original(each.value)),
+                message,
+            )
+            for each, message in zip(findings, messages, strict=True)
+        ]
+
+
+def _copy(text: str, id: str, number: int) -> str:
+    """A fact under another name, so that it does not merge with the one that has its id in another graph."""
+    for start in (f"{id}>", derived(id, "")):
+        text = text.replace(f"<{start}", f"<{_COPY}{number}:{start}")
+    return text
+
+
+def _original(text: str) -> str:
+    return re.sub(f"{_COPY}[0-9]+:", "", text) if _COPY in text else text
+
+
+def _on_values(shapes: ShapeGraph, targets: Sequence[Target]) -> set[str]:
+    """The shapes whose focus node is what a link leads to, and may be described in another graph."""
+    nested = [
+        part
+        for shape in shapes.shapes
+        if shapes.value(shape, PATH)
+        for part in shapes.objects(shape, PROPERTY)
+    ]
+    aimed = [target.shape for target in targets if target.kind == TARGET_OBJECTS]
+    return set(closure([*nested, *aimed], lambda shape: shapes.objects(shape, PROPERTY)))
