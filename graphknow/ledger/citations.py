@@ -11,7 +11,7 @@ from graphknow.model.standing import decayed, moved
 # Only its own graph and the common one count, or a private citation would move a public number.
 _COUNT = """SELECT count(*) FROM (SELECT 1 FROM links CROSS JOIN records r ON r.seq = record
 WHERE target = ? AND relation = 'source' AND record <= ? AND owner != ? AND graph IN (?, ?)
-AND NOT draft AND retired IS NULL LIMIT ?)"""
+AND NOT draft AND retired IS NULL AND (expires IS NULL OR expires > ?) LIMIT ?)"""
 
 
 def counts(citer: Record, source: Record) -> bool:
@@ -26,7 +26,7 @@ def reward(view: View, source: Record, seq: int, time: int) -> None:
     header, standing, policy = source.header, source.standing, view.policy
     if standing.cited or standing.retired or standing.draft or standing.confidence is None:
         return
-    values = header["id"], seq, header["owner"], header["graph"], COMMON_GRAPH, policy.cited_by
+    values = header["id"], seq, header["owner"], header["graph"], COMMON_GRAPH, time, policy.cited_by
     if view.db.execute(_COUNT, values).fetchone()[0] == policy.cited_by:
         standing = decayed(source, policy, time)
         raised = moved(standing.confidence or 0.0, policy.cited)

@@ -85,10 +85,10 @@ class Policy:
         tables = {name: dict(settings[name]) for name in _TABLES}
         return {**settings, **tables, "no_decay": sorted(map(compact, self.no_decay))}
 
-    def changed(self, changes: object) -> Policy:
+    def changed(self, *changes: object) -> Policy:
         """A checked copy. A table is changed entry by entry, also when one is named as `weights.recency`."""
         settings = self.to_json()
-        for key, value in _entries(changes, "policy"):
+        for key, value in (entry for each in changes for entry in _entries(each, "policy")):
             name, dot, entry = key.partition(".")
             _check_known(name if name in _TABLES else key, settings, "policy")
             if name in _TABLES:

@@ -91,7 +91,8 @@ def echoes(claims: Sequence[Claim], origins: Origins) -> dict[str, str]:
 
     voice_of: dict[Hashable, str] = {}
     found = {}
-    for claim in sorted(claims[::-1], key=originality):
+    newest_first = claims[::-1]
+    for claim in sorted(newest_first, key=originality):
         marks = (("agent", claim.agent), *origins.of(claim.id)[1])
         voice = next((voice_of[mark] for mark in marks if mark in voice_of), claim.id)
         for mark in marks:

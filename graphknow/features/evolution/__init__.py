@@ -1,0 +1,1 @@
+"""Knowledge that evolves: feedback, conflicts, belief, calibration and health."""

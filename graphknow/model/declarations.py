@@ -1,0 +1,58 @@
+"""What a type's schema says about its facts: `x-exclusive`, `x-key` and `x-interval`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from graphknow.errors import Invalid, did_you_mean, nearest, shown
+from graphknow.model.times import parse_duration
+
+_KEYWORDS = ("x-exclusive", "x-key", "x-interval")
+
+
+class Declaration(NamedTuple):
+    """`exclusive` is None where the schema is silent, and empty where every field may have several values."""
+
+    exclusive: tuple[str, ...] | None = None
+    key: tuple[str, ...] = ()
+    interval: int | None = None
+
+
+def declared_in(schema: Mapping[str, Any]) -> Declaration:
+    """Raises Invalid for a keyword of the wrong form."""
+    exclusive, key, interval = map(schema.get, _KEYWORDS)
+    return Declaration(
+        None if exclusive is None else field_names(exclusive, "x-exclusive"),
+        () if key is None else field_names(key, "x-key"),
+        None if interval is None else parse_duration(interval, "x-interval"),
+    )
+
+
+def field_names(value: object, place: str) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) and name for name in names):
+        raise Invalid(f'{place}: expected a list of field names, such as ["limit"], not {shown(value)}.')
+    return tuple(dict.fromkeys(names))
+
+
+def check_declaration(schema: Mapping[str, Any]) -> None:
+    """Refuses a declaration that would silently find no conflict."""
+    declared = declared_in(schema)
+    for word in schema:
+        if word not in _KEYWORDS and (meant := nearest(word, _KEYWORDS, cutoff=0.9)):
+            raise Invalid(f"{shown(word)} is no keyword. Write it as {meant}.")
+    if both := set(declared.key) & set(declared.exclusive or ()):
+        raise Invalid(f"x-exclusive: {shown(min(both))} is in x-key too, so it can never differ. Keep one.")
+    properties = schema.get("properties")
+    properties = properties if isinstance(properties, dict) else {}
+    for name, part in properties.items():
+        if isinstance(part, dict) and (misplaced := part.keys() & _KEYWORDS):
+            raise Invalid(
+                f"properties.{name}: {min(misplaced)} belongs at the top of the schema, "
+                f'as in "x-exclusive": ["{name}"].'
+            )
+    for name in (*declared.key, *(declared.exclusive or ())):
+        closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+        if closed and name != "subject" and not {name, name.partition(".")[0]} & properties.keys():
+            raise Invalid(f"the schema allows no field {shown(name)}.{did_you_mean(name, properties)}")
