@@ -13,6 +13,7 @@ from graphknow.model.times import Duration, Moment
 
 if TYPE_CHECKING:
     from graphknow.features.intents import Intent
+    from graphknow.model.rdf_change import Dropped
     from graphknow.model.sharing import Agent, AuditEntry, Graph, Share
 
 Level = Literal["read", "write"]
@@ -42,6 +43,12 @@ class Graphs(Part):
         from graphknow.features.permissions import revoke
 
         return revoke(self._caller, graph, agent, level)
+
+    def drop(self, graph: str, *, wait: Duration | None = None) -> Dropped:
+        """Removes the RDF that was loaded into a graph. Its facts and documents stay: retract those."""
+        from graphknow.features.rdf.loading import drop
+
+        return drop(self._caller, graph, wait)
 
 
 class Agents(Part):

@@ -6,8 +6,8 @@ import click
 
 from graphknow import KnowledgeGraph
 from graphknow.api.sharing import Level
-from graphknow.cli.options import with_store
-from graphknow.cli.output import display, print_json
+from graphknow.cli.options import wait_option, with_store
+from graphknow.cli.output import counted, display, echo, note, print_json
 from graphknow.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -83,3 +83,24 @@ def revoke(kg: KnowledgeGraph, graph: str, grantee: str, level: Level, as_json: 
     """
     changed = kg.graphs.revoke(graph, grantee, level)
     print_json(changed) if as_json else _print([changed])
+
+
+@command.command()
+@click.argument("graph")
+@wait_option
+@with_store()
+def drop(kg: KnowledgeGraph, graph: str, wait: str | None, as_json: bool) -> None:
+    """Remove the RDF that was loaded into a graph. Its facts and documents stay.
+
+    \b
+    Example:
+      graphknow graphs drop schemaorg
+    """
+    dropped = kg.graphs.drop(graph, wait=wait)
+    if as_json:
+        print_json(dropped)
+        return
+    echo(f"Dropped {counted(dropped.removed, 'triple')} from {dropped.graph}.")
+    if dropped.kept:
+        kept = counted(dropped.kept, "fact or document stays", "facts and documents stay")
+        note(f"{kept}: retire them with `graphknow retract`.")

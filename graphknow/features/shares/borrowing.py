@@ -19,7 +19,9 @@ _WIDTH = {"reference": 0, "fields": 1, "whole": 2}
 
 def _loans(view: View, iri: str, graph: str | None) -> list[Loan]:
     """`graph` is what the borrower is shown as the graph: see `excerpt`."""
-    found = shares.loans(view, shares.lent_to(view.access.actor, iri))
+    found = list(shares.loans(view, shares.lent_to(view.access.actor, iri)))
+    # Nobody gets in the way of a share by lending a record that bears its id.
+    found = [loan for loan in found if loan.id == iri] or found
     return [loan for loan in found if graph in (None, loan.graph if loan.form == "whole" else loan.id)]
 
 

@@ -14,7 +14,7 @@ from graphknow.ledger import records, shares
 from graphknow.ledger.shares import Loan
 from graphknow.ledger.transaction import Transaction
 from graphknow.model import jsontext
-from graphknow.model.iri import acting_agent, compact, record_id
+from graphknow.model.iri import acting_agent, agent_iri, compact, record_id
 from graphknow.model.record import Record
 from graphknow.model.sharing import Share
 from graphknow.model.times import parse_duration
@@ -72,7 +72,8 @@ def create(
 ) -> Share:
     if to == "*":
         raise Invalid('to: a share is for one agent. To let all read, use `graphs grant GRAPH "*" read`.')
-    node, target, length = record_id(iri, "iri"), acting_agent(to), parse_duration(ttl, "ttl")
+    node, target = record_id(iri, "iri"), acting_agent(agent_iri(to, "to"))
+    length = parse_duration(ttl, "ttl")
     frame = _read_frame(fields, reference)
     form = "whole" if frame is None else "fields" if frame else "reference"
     id, body = _SHARES + uuid_urn(os.urandom(16), "4").removeprefix("urn:uuid:"), jsontext.dumps(frame)
