@@ -139,7 +139,7 @@ def test_parameters_fit_wherever_a_query_takes_them(kg):
 @pytest.mark.parametrize(
     ("text", "error", "message"),
     [
-        ("SELECT ?x {", QueryError, "syntax"),
+        ("SELECT ?x { ?s }", QueryError, "syntax"),
         ("", QueryError, "empty"),
         ("DELETE WHERE { ?s ?p ?o }", QueryError, "Update"),
         ("# @param sku text\nASK { ?s ?p ?skuu }", QueryError, "no such variable"),

@@ -88,7 +88,8 @@ class Derivations:
         self._known: dict[str, dict[str, list[str]]] = {}
         self.exist = view.db.execute("SELECT 1 FROM derivations LIMIT 1").fetchone() is not None
 
-    def _steps(self, node: str) -> dict[str, list[str]]:
+    def steps(self, node: str) -> dict[str, list[str]]:
+        """The nodes that are one triple away, by the kind of step."""
         steps = self._known.get(node)
         if steps is None:
             steps = self._known[node] = {}
@@ -100,11 +101,11 @@ class Derivations:
     def neighbours(self, entity: str) -> list[str]:
         """The entities that are one derivation away."""
         found: list[str] = []
-        if steps := self._steps(entity):
+        if steps := self.steps(entity):
             for first, *rest in self._paths:
                 nodes = steps.get(first, [])
                 for step in rest:
-                    nodes = [other for node in set(nodes) for other in self._steps(node).get(step, ())]
+                    nodes = [other for node in set(nodes) for other in self.steps(node).get(step, ())]
                 found += nodes
         return sorted(set(found) - {entity})
 
@@ -113,7 +114,9 @@ def labels(view: View, nodes: Collection[str]) -> dict[str, str]:
     """The rdfs:label, or "", of each of the nodes that a document or loaded RDF tells the caller about."""
     describers = f"SELECT record, iri FROM names WHERE iri {records.AMONG} AND link = 0 AND record <= ?"
     rows = sorted(view.db.execute(describers, (records.as_json(nodes), view.seq)))
-    found: dict[str, str] = {}
+    # A relation's PROV triple counts as well.
+    forwards = Derivations(view, backwards=False)
+    found = {node: "" for node in nodes if forwards.exist and forwards.steps(node)}
     for seq, group in groupby(rows, itemgetter(0)):
         if in_force(view, seq):
             described = {iri for _, iri in group}
