@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from graphknow.model.jsontext import dumps
+from graphknow.model.record import Record
 
 # Han, kana, Hangul, Thai, Lao, Myanmar and Khmer: each character is a token, and a word is a phrase.
 _UNSPACED = re.compile(
@@ -26,13 +29,14 @@ _IGNORED = re.compile(
 # Letters that Unicode does not decompose.
 _PLAIN_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h", "þ": "th"}
 _ESCAPE = re.compile(r"\\(?:u....|.)")
-_OWN_NAMESPACE = re.compile(r'"(?:iri://(?:entity|agent)/|urn:graphknow:type:)')
+_OWN_NAMESPACE = re.compile(r'"(?:iri://(?:entity|agent|note)/|urn:graphknow:(?:type|field|core):)')
+_ENCODED_IRI = re.compile(r'"(?:iri|urn|https?):[^"% ]*+%[^" ]*+')
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 TOKEN = re.compile("[a-z0-9\x80-\U0010ffff]+")
 
-_FILLER_TEXT = """a about an and are as at be been but by can could did do does for from had has have how i if in
-    into is it its me my of on or our s should so t than that the their them then there these they this to us
-    was we were what when where which who whom whose why will with would you your
+_FILLER_TEXT = """a about an and are as at be been but by can could did do does for from had has have how
+    i if in into is it its me my of on or our s should so t than that the their them then there these they
+    this to us was we were what when where which who whom whose why will with would you your
     的 了 是 在 吗 呢 吧 和 有 个 什 么 哪 多 少 谁 怎 我 你 们 何 什么 多少 怎么 哪里 です ます すか"""
 _FILLERS = frozenset(_FILLER_TEXT.split())
 _LONE_IDEOGRAPH_WEIGHT = 0.3
@@ -68,7 +72,36 @@ def searchable(value: Any) -> str:
     text = dumps(value).decode()
     if "\\" in text:
         text = _ESCAPE.sub(" ", text)
+    if "%" in text:
+        text = _ENCODED_IRI.sub(lambda iri: unquote(iri[0]), text)
     return fold(_OWN_NAMESPACE.sub(" ", text))
+
+
+def said(record: Record) -> dict[str, Any]:
+    """A record's content, without the JSON-LD context, which says nothing."""
+    content = record.content
+    if record.header["kind"] == "fact" or not isinstance(content, dict):
+        return content
+    return {key: value for key, value in content.items() if key != "@context"}
+
+
+def words_of(record: Record) -> str:
+    """What a fact or document is found by: its content, type, subject and tags."""
+    detail, type = record.detail, record.header["type"]
+    return searchable([said(record), _type_name(type), detail.get("subject", ""), *detail.get("tags", ())])
+
+
+@lru_cache(maxsize=1024)
+def _type_name(iri: str) -> str:
+    return label_text(last_part(iri))
+
+
+def last_part(iri: str) -> str:
+    return unquote(re.split("[/#:]", iri)[-1])
+
+
+def spaced_out(name: str) -> str:
+    return _HUMP.sub(" ", name).replace("_", " ")
 
 
 def label_text(label: str) -> str:

@@ -2,6 +2,9 @@
 CREATE VIRTUAL TABLE text_words USING fts5(words, content='', columnsize=0, tokenize='porter ascii');
 CREATE VIRTUAL TABLE text_occurrences USING fts5vocab(text_words, instance);
 
+-- The number that stands for each graph in a rowid, and how many entries the graph has.
+CREATE TABLE text_graphs (number INTEGER PRIMARY KEY, graph TEXT NOT NULL UNIQUE, entries INTEGER NOT NULL);
+
 -- The labels of loaded RDF, by the sequence number under which their triples are kept.
 CREATE TABLE text_labels (
     number INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,105 @@
+"""Asking in words, and Obsidian vaults."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Unpack
+
+from graphknow.api.base import Part
+
+if TYPE_CHECKING:
+    from graphknow.features.search.semantic import Progress, SemanticStatus
+    from graphknow.features.vault.folder import Exported
+    from graphknow.features.vault.loading import Loaded
+    from graphknow.model.files import PathLike
+    from graphknow.model.filters import Filters
+    from graphknow.model.hit import Hit
+
+
+class Semantic(Part):
+    def enable(self, model: PathLike | None = None, *, progress: Progress | None = None) -> SemanticStatus:
+        """For the operator: fetches a sentence-transformers model, embeds the store, and turns it on.
+
+        `model` is a name on the Hugging Face Hub, or a folder. `progress` wraps the batches, as tqdm does.
+        """
+        from graphknow.features.search.semantic import enable
+
+        return enable(self._caller, model, progress)
+
+    def disable(self) -> SemanticStatus:
+        """For the operator: goes back to words alone, and deletes the vectors."""
+        from graphknow.features.search.semantic import disable
+
+        return disable(self._caller)
+
+    def update(self, *, progress: Progress | None = None) -> SemanticStatus:
+        """Embeds all that is waiting, of what the caller may read. A search embeds only the latest."""
+        from graphknow.features.search.semantic import update
+
+        return update(self._caller, progress)
+
+    def status(self) -> SemanticStatus:
+        from graphknow.features.search.semantic import status
+
+        return status(self._caller)
+
+
+class Vault(Part):
+    def load(self, dir: PathLike, graph: str | None = None, *, name: str | None = None) -> Loaded:
+        """Stores each note of an Obsidian vault as a document. Loading again picks up what has changed.
+
+        The vault is known by its folder's name, or by `name`. It is never written to.
+        """
+        from graphknow.features.vault.loading import load
+
+        return load(self._caller, dir, graph, name)
+
+    def export(self, dir: PathLike, **filters: Unpack[Filters]) -> Exported:
+        """Writes the facts that pass `find`'s filters, and their conflicts, as linked notes.
+
+        Of the files in `dir` it replaces or removes only those that an export wrote and nobody has edited.
+        """
+        from graphknow.features.vault.exporting import export
+
+        return export(self._caller, dir, filters)
+
+
+class Recall(Part):
+    def search(
+        self, text: str, limit: int | None = 10, *, semantic: bool = True, **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """The facts, documents and labels of loaded RDF that best match the words, under `find`'s filters.
+
+        Any text will do: there is no syntax. `semantic=False` leaves out the model, if the store has one.
+        """
+        from graphknow.features.search.searching import search
+
+        return search(self._caller, text, filters, limit, semantic)
+
+    def recall(
+        self,
+        text: str,
+        budget: int = 1000,
+        *,
+        count_tokens: Callable[[str], int] | None = None,
+        semantic: bool = True,
+        **filters: Unpack[Filters],
+    ) -> str:
+        """The best matches as text for a prompt, of at most `budget` tokens. Empty if nothing matches.
+
+        Duplicates are folded, and tainted and disputed facts are marked. `count_tokens` takes the place
+        of an estimate that errs high.
+        """
+        from graphknow.features.search.recalling import recall
+
+        return recall(self._caller, text, budget, count_tokens, filters, semantic)
+
+    @property
+    def semantic(self) -> Semantic:
+        """Search by meaning, with a local model."""
+        return Semantic(self._caller)
+
+    @property
+    def vault(self) -> Vault:
+        """Obsidian vaults, in and out."""
+        return Vault(self._caller)

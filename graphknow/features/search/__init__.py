@@ -1,0 +1,1 @@
+"""Search by words and by meaning, and text for a prompt."""

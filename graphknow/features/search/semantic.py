@@ -1,0 +1,97 @@
+"""Turns search by meaning on and off. The choice of model is the rule ("semantic", "model")."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from graphknow.errors import Invalid, shown
+from graphknow.features.engine import Caller
+from graphknow.ledger.events import Event
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model import embedding
+from graphknow.model.files import PathLike
+
+Progress = Callable[[Sequence[int]], Iterable[int]]
+
+_RULE = {"kind": "semantic", "key": "model"}
+
+
+@dataclass(frozen=True, slots=True)
+class SemanticStatus:
+    """`model` is None while it is off. The counts are of the records and labels that the caller may read."""
+
+    model: str | None
+    embedded: int = 0
+    waiting: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def model_of(view: View) -> str | None:
+    """Today's, for a view of the past too."""
+    return view.at(view.head, view.now).from_rules(_model)
+
+
+def _model(view: View) -> str | None:
+    return next((os.fsdecode(rule.body) for rule in view.rules(_RULE["kind"])), None)
+
+
+def _choose(caller: Caller, model: str | None) -> None:
+    from graphknow.features.search.embedder import folder_of
+    from graphknow.ledger import vector_cache
+
+    def decide(tx: Transaction) -> str | None:
+        tx.access.require_operator("turn semantic search on or off")
+        if model != model_of(tx):
+            tx.append(
+                [Event("rules.set", _RULE, os.fsencode(model)) if model else Event("rules.removed", _RULE)]
+            )
+        return model and vector_cache.file_name(tx, model)
+
+    vector_cache.remove(folder_of(caller), but=caller.write(decide))
+
+
+def enable(caller: Caller, given: PathLike | None, progress: Progress | None) -> SemanticStatus:
+    caller.require_present()
+    with caller.read() as view:
+        view.access.require_operator("turn semantic search on or off")
+        given = (model_of(view) or embedding.DEFAULT_MODEL) if given is None else given
+    if not isinstance(given, str | os.PathLike) or given == "":
+        raise Invalid(f"model: expected a model's name or folder, not {shown(given)}.")
+    model = os.path.realpath(given) if Path(given).is_dir() else os.fspath(given)
+    embedding.download(model)
+    _choose(caller, model)
+    return update(caller, progress)
+
+
+def disable(caller: Caller) -> SemanticStatus:
+    _choose(caller, None)
+    return SemanticStatus(None)
+
+
+def update(caller: Caller, progress: Progress | None) -> SemanticStatus:
+    from graphknow.features.search.embedder import BATCH, Embedder
+
+    before = status(caller)
+    if before.model is None:
+        raise Invalid("semantic search is off. The operator turns it on with `graphknow semantic enable`.")
+    embedder = Embedder(caller, before.model)
+    batches = range(ceil(before.waiting / BATCH))
+    for _ in progress(batches) if progress else batches:
+        embedder.embed_latest()
+    return status(caller)
+
+
+def status(caller: Caller) -> SemanticStatus:
+    from graphknow.features.search.embedder import Embedder
+
+    with caller.read() as view:
+        model = model_of(view)
+    return SemanticStatus(model, *Embedder(caller, model).counts()) if model else SemanticStatus(None)

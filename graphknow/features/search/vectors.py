@@ -1,0 +1,107 @@
+"""The vectors of a store: which entries still lack theirs, and which are nearest to a question.
+
+Memory holds one bit for each dimension. USearch scans the bits of what the caller may read, and the
+nearest are scored again from the whole vectors on disk. A graph index would let hidden rows steer the walk.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknow.ledger import vector_cache
+from graphknow.ledger.text_search import Corpus, Numbers
+from graphknow.ledger.vector_cache import Passage
+from graphknow.ledger.view import View
+
+Floats = NDArray[np.float32]
+
+_REMEMBERED_CALLERS = 64
+
+
+def codes_of(vectors: Floats) -> NDArray[np.uint8]:
+    return np.packbits(vectors > 0, axis=-1)
+
+
+def keep(file: Path, seq: int, chain: bytes, passages: Sequence[Passage], vectors: Floats) -> None:
+    rows = zip(passages, map(bytes, codes_of(vectors)), map(bytes, vectors.astype("<f2")), strict=True)
+    with vector_cache.opened(file) as cache:
+        cache.add(seq, chain, rows)
+
+
+class Vectors:
+    """Use it inside an open view, from `view.from_rules(Vectors)`."""
+
+    def __init__(self, view: View) -> None:
+        self._lock = threading.Lock()
+        self._forget(b"")
+
+    def _forget(self, token: bytes) -> None:
+        self._token, self._last = token, 0
+        self._entries: Numbers = np.empty(0, np.int64)
+        self._graphs: Numbers = np.empty(0, np.int64)
+        self._codes: NDArray[np.uint8] = np.empty((0, 0), np.uint8)
+        self._graph_numbers: dict[str, int] = {}
+        # By readable graphs: the last event and row that were looked at, and what then lacked a vector.
+        self._waiting: dict[frozenset[str], tuple[int, int, Numbers]] = {}
+
+    def _follow(self, file: Path) -> None:
+        with vector_cache.opened(file) as cache:
+            if (token := cache.mark().token) != self._token:
+                self._forget(token)
+            rows = cache.codes_after(self._last)
+        if rows:
+            numbers, entries, graphs, codes = zip(*rows, strict=True)
+            known = self._graph_numbers
+            new = np.frombuffer(b"".join(codes), np.uint8).reshape(len(rows), -1)
+            self._entries, self._graphs, self._codes, self._last = (
+                np.concatenate([self._entries, entries]),
+                np.concatenate([self._graphs, [known.setdefault(graph, len(known)) for graph in graphs]]),
+                np.concatenate([self._codes, new]) if self._last else new,
+                numbers[-1],
+            )
+
+    def waiting(self, corpus: Corpus, file: Path) -> Numbers:
+        """The caller's entries that have no vector, rising."""
+        view = corpus.view
+        with self._lock:
+            self._follow(file)
+            seq, rows, waiting = self._waiting.pop(view.access.readable, (0, 0, np.empty(0, np.int64)))
+            if len(waiting):
+                waiting = np.setdiff1d(waiting, self._entries[rows:])
+            if len(new := corpus.between(seq, view.seq)):
+                waiting = np.sort(np.concatenate([waiting, new[~np.isin(new, self._entries)]]))
+            if len(self._waiting) >= _REMEMBERED_CALLERS:
+                del self._waiting[next(iter(self._waiting))]
+            self._waiting[view.access.readable] = max(seq, view.seq), len(self._entries), waiting
+        return waiting[corpus.holds(waiting)]
+
+    def shortlist(self, corpus: Corpus, file: Path, question: Floats, count: int) -> tuple[Numbers, bool]:
+        """The caller's entries with the `count` passages whose bits are nearest, and whether that is all."""
+        from usearch.index import search
+
+        with self._lock:
+            self._follow(file)
+            entries, codes, graphs = self._entries, self._codes, self._graphs
+            readable = np.array([graph in corpus.view.access.readable for graph in self._graph_numbers], bool)
+        visible = readable[graphs] & corpus.holds(entries)
+        if not visible.all():
+            entries, codes = entries[visible], codes.compress(visible, axis=0)
+        if len(entries) <= count:
+            return entries, True
+        found = search(codes, codes_of(question), count, "hamming", exact=True, threads=1, dtype="b1")
+        return entries[found.keys.astype(np.int64)], False
+
+
+def similarities(file: Path, question: Floats, entries: Sequence[int]) -> dict[int, float]:
+    """The cosine of each entry's nearest passage. Entries without a vector are left out."""
+    with vector_cache.opened(file) as cache:
+        rows = cache.vectors_of(entries)
+    vectors = np.frombuffer(b"".join(vector for _, vector in rows), "<f2").reshape(len(rows), len(question))
+    cosines = np.einsum("ij,j->i", vectors.astype(np.float32), question)
+    # In rising order, so that each entry keeps its highest.
+    return {rows[at][0]: float(cosines[at]) for at in np.argsort(cosines).tolist()}

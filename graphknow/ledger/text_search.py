@@ -1,0 +1,163 @@
+"""Reads the full-text index. What leaves here, counts included, is of entries that the caller may read."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknow.ledger import records
+from graphknow.ledger.find import narrowed
+from graphknow.ledger.listing import listed_until
+from graphknow.ledger.text_index import FIRST_LABEL, GRAPH_SHIFT, LENGTH_BITS, STEPS_PER_DOUBLING
+from graphknow.ledger.text_tail import stems, tail_of
+from graphknow.ledger.view import View
+from graphknow.model.filters import Criteria
+from graphknow.model.hit import Label
+from graphknow.model.record import Record
+from graphknow.model.standing import Status
+
+Numbers = NDArray[np.int64]
+
+_WORD = "SELECT group_concat(doc) FROM text_occurrences WHERE term = CAST(? AS TEXT)"
+_PHRASE = "SELECT group_concat(rowid) FROM text_words(?)"
+_READABLE = f"graph {records.AMONG}"
+_BETWEEN = f"""
+SELECT group_concat(entry) FROM (
+    SELECT r.seq AS entry, graph FROM records r NOT INDEXED {records.EVENT}
+    WHERE r.seq > ?1 AND r.seq <= ?2 AND r.kind != 'rdf' AND typeof(body) != 'null'
+    UNION ALL
+    SELECT {FIRST_LABEL} + number, graph FROM text_labels l CROSS JOIN records USING (seq)
+    WHERE l.seq > ?1 AND l.seq <= ?2
+) WHERE {_READABLE}"""
+_FIRST_PAGE = 32
+_LARGEST_PAGE = 32_768
+
+
+class Found(NamedTuple):
+    """An entry that passed the filters: a record with its status, or a label."""
+
+    entry: int
+    held: tuple[Record, Status] | Label
+
+
+def entries_of(keys: Numbers) -> Numbers:
+    return keys >> LENGTH_BITS
+
+
+def lengths_of(keys: Numbers) -> NDArray[np.float64]:
+    """In characters, to within a tenth."""
+    return np.exp2((keys & (1 << LENGTH_BITS) - 1) / STEPS_PER_DOUBLING)
+
+
+def _numbers(db: sqlite3.Connection, sql: str, *values: object) -> Numbers:
+    """One string for all rows is several times faster to fetch than the rows."""
+    (text,) = db.execute(sql, values).fetchone()
+    return np.fromstring(text or "", np.int64, sep=",")
+
+
+class Corpus:
+    """The entries that one view may read, deprecated ones included."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._graphs = view.access.readable_json
+
+    @cached_property
+    def _drafts_of_others(self) -> Numbers:
+        sql = (
+            f"SELECT group_concat(r.seq) FROM records r INDEXED BY records_of_drafts {records.EVENT} "
+            f"WHERE draft AND {_READABLE} AND owner != ? AND r.seq <= ? AND body IS NOT NULL"
+        )
+        return _numbers(self.view.db, sql, self._graphs, self.view.agent, self.view.seq)
+
+    @cached_property
+    def _last_label(self) -> int:
+        sql = "SELECT number FROM text_labels WHERE seq <= ? ORDER BY seq DESC, number DESC LIMIT 1"
+        (number,) = self.view.db.execute(sql, (self.view.seq,)).fetchone() or (0,)
+        return FIRST_LABEL + int(number)
+
+    def holds(self, entries: Numbers) -> NDArray[np.bool_]:
+        """Which of these entries of readable graphs exist for the caller."""
+        known = (entries <= self.view.seq) | ((entries >= FIRST_LABEL) & (entries <= self._last_label))
+        hidden = self._drafts_of_others
+        return known & ~np.isin(entries, hidden) if len(hidden) else known
+
+    def size(self) -> int:
+        db, seq = self.view.db, self.view.seq
+        listed = listed_until(db)
+        counted = f"SELECT total(entries) FROM text_graphs WHERE {_READABLE}"
+        size = int(db.execute(counted, (self._graphs,)).fetchone()[0]) - len(self._drafts_of_others)
+        return size + len(self.between(listed, seq)) - len(self.between(seq, listed))
+
+    def between(self, after: int, until: int) -> Numbers:
+        """The entries that these events gave to readable graphs, whoever's drafts they are."""
+        return _numbers(self.view.db, _BETWEEN, after, until, self._graphs)
+
+    def occurrences(self, phrases: Sequence[tuple[str, ...]]) -> Iterator[Numbers]:
+        """For each phrase, the keys of the entries that hold it. A single word gives one for each time."""
+        words = [phrase[0] for phrase in phrases if len(phrase) == 1]
+        with tail_of(self.view) as tail:
+            stem = stems(tail, words)
+            questions = [
+                (_WORD, stem[phrase[0]]) if len(phrase) == 1 else (_PHRASE, f'"{" ".join(phrase)}"')
+                for phrase in phrases
+            ]
+            unlisted = list(self._ask(tail, questions))
+        for parts in zip(self._ask(self.view.db, questions), unlisted, strict=True):
+            keys = np.concatenate(parts)
+            yield keys[self.holds(entries_of(keys))]
+
+    def _ask(self, db: sqlite3.Connection, questions: Sequence[tuple[str, object]]) -> Iterator[Numbers]:
+        graphs = _numbers(db, f"SELECT group_concat(number) FROM text_graphs WHERE {_READABLE}", self._graphs)
+        # The last place stands for every higher number.
+        readable = np.zeros(graphs.max(initial=0) + 2, bool)
+        readable[graphs] = True
+        for question in questions:
+            rowids = _numbers(db, *question)
+            yield rowids[readable.take(rowids >> GRAPH_SHIFT, mode="clip")] & (1 << GRAPH_SHIFT) - 1
+
+
+def passing(view: View, criteria: Criteria, entries: Numbers) -> Iterator[tuple[int, Found]]:
+    """Those of the entries that the caller may read and that pass, in order, each after its place."""
+    access = view.access
+    start, size = 0, _FIRST_PAGE
+    while page := entries[start : start + size].tolist():
+        possible = narrowed(view, criteria, [entry for entry in page if entry < FIRST_LABEL])
+        labels = _labels(view, criteria, [entry for entry in page if entry >= FIRST_LABEL])
+        for place, entry in enumerate(page, start):
+            if entry in labels:
+                yield place, Found(entry, labels[entry])
+            elif entry in possible:
+                record = records.by_seq(view, entry)
+                status = view.status(record)
+                if access.sees(record) and criteria.admits(record, status, access.actor):
+                    yield place, Found(entry, (record, status))
+        start += size
+        size = min(size * 4, _LARGEST_PAGE)
+
+
+def _labels(view: View, criteria: Criteria, entries: list[int]) -> dict[int, Label]:
+    """A label has a graph and a subject, and passes no other filter."""
+    if not entries or criteria._replace(graph=None, subject=None, history=False) != Criteria():
+        return {}
+    # Loaded RDF is only ever retired, so it was live if it has changed since the view's event.
+    live = "retired IS NULL OR EXISTS (SELECT 1 FROM past WHERE record = seq AND until > ?)"
+    rows = view.db.execute(
+        f"SELECT number, l.subject, label, graph, owner, time, {live} "
+        f"FROM text_labels l CROSS JOIN records USING (seq) WHERE number {records.AMONG}",
+        (view.seq, records.as_json(entry - FIRST_LABEL for entry in entries)),
+    )
+    labels = {FIRST_LABEL + number: Label(*row) for number, *row in rows}
+    return {
+        entry: label
+        for entry, label in labels.items()
+        if (label.live or criteria.history)
+        and label.graph in view.access.readable
+        and criteria.graph in (None, label.graph)
+        and criteria.subject in (None, label.subject)
+    }

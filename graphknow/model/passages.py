@@ -1,0 +1,39 @@
+"""A record as prose for an embedding model, which reads a few sentences at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from textwrap import wrap
+from typing import Any
+
+from graphknow.model.record import Record
+from graphknow.model.words import last_part, said, spaced_out
+
+PASSAGE_LENGTH = 400
+MOST_PASSAGES = 16
+
+
+def passages(record: Record) -> list[str]:
+    subject = record.detail.get("subject")
+    content = {key: value for key, value in said(record).items() if key not in ("@id", "@type")}
+    parts = [*([_name(subject)] if subject else []), *_values("", content), *record.detail.get("tags", ())]
+    text = ". ".join(dict.fromkeys(parts))[: PASSAGE_LENGTH * MOST_PASSAGES]
+    return wrap(text, PASSAGE_LENGTH)[:MOST_PASSAGES] or [_name(record.header["type"])]
+
+
+def _name(iri: str) -> str:
+    return spaced_out(last_part(iri))
+
+
+def _values(key: str, value: Any) -> Iterator[str]:
+    """Text speaks for itself; a number needs its key."""
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _values(inner, item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _values(key, item)
+    elif isinstance(value, str):
+        yield _name(value) if key in ("@id", "@type") else value
+    elif value is not None:
+        yield f"{spaced_out(key)} {value}"
