@@ -115,3 +115,17 @@ def test_files_that_cannot_be_read_are_named(tmp_path):
     (tmp_path / "wide.json").write_text("{}", encoding="utf-16")
     with pytest.raises(Invalid, match=r"wide\.json: not UTF-8"):
         list(read_records(tmp_path / "wide.json"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('```json\n{"n": 1}\n```', "at '```json'"),
+        ('// Export\n{"n": 1}', "at '// Export'"),
+        ('{"n": 1,}', "A comma stands before '}'"),
+        ('[{"n": 1},\n]', "A comma stands before ']'"),
+    ],
+)
+def test_broken_json_is_quoted(read, text, cause):
+    with pytest.raises(Invalid, match=cause):
+        raise read(text)[0].value

@@ -138,7 +138,8 @@ class _Reader:
                 raise place.blame(broken.error) from None
             if (sign := cursor.next_sign()) == ",":
                 cursor.advance(1)
-                cursor.next_sign()
+                if cursor.next_sign() == "]":
+                    raise place.blame(_syntax(cursor.line, cursor.column, "A comma stands before ']'"))
             elif sign != "]":
                 raise place.blame(
                     _syntax(cursor.line, cursor.column, "Expecting ',' or ']' after the record")
@@ -173,7 +174,7 @@ class _Reader:
     def _broken_at(self, error: json.JSONDecodeError) -> _Broken:
         line = self._cursor.line + error.lineno - 1
         column = error.colno + (self._cursor.column - 1 if error.lineno == 1 else 0)
-        return _Broken(_syntax(line, column, error.msg), line)
+        return _Broken(_syntax(line, column, _problem(error)), line)
 
     def _give_up_line(self, broken: _Broken, place: Place) -> GraphknowError:
         """The error of a broken line. Raises it if the record seems to go on below, as no guess is safe."""
@@ -203,8 +204,15 @@ def _parse(text: str) -> tuple[Any, int]:
         return refusal, end
 
 
+def _problem(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + _LONGEST_TOKEN].partition("\n")[0]
+    if found.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
+        return f"A comma stands before {found[0]!r}"
+    problem = error.msg.removesuffix(" at").removesuffix(" starting")
+    return f"{problem}, at {found!r}" if found else problem
+
+
 def _syntax(line: int, column: int, problem: str) -> Invalid:
-    problem = problem.removesuffix(" at").removesuffix(" starting")
     return Invalid(
         f"broken JSON at line {line}, column {column}: {problem}. "
         "Mend it there: a file holds JSON objects, in an array or one after another."
