@@ -9,6 +9,7 @@ from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.features import ownership
 from graphknow.features.admission import check_alone, check_in_place
 from graphknow.features.engine import Caller
+from graphknow.features.evolution.rivals import rivals_of
 from graphknow.features.intake import Intake
 from graphknow.features.preparing import Preparer
 from graphknow.features.rules import rules_of
@@ -53,6 +54,7 @@ def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Dur
         if "links" in record.header:
             record = records.by_seq(tx, record.seq)
         fact = Fact(record, tx.status(record))
+        fact.conflicts = rivals_of(tx, record, is_new=pending.is_new)
         if not pending.is_new and len(tx.access.readable) > 1:
             fact.also_in = ownership.other_graphs(tx, record.header)
         return fact, {record.seq: each.text for each, record in stored}

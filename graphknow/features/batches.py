@@ -11,6 +11,7 @@ from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.features.adding import preparer
 from graphknow.features.admission import Pending, check_alone, check_in_place
 from graphknow.features.engine import Caller
+from graphknow.features.evolution.rivals import count_disputed
 from graphknow.features.fallout import fallout
 from graphknow.features.intake import Intake
 from graphknow.features.preparing import Preparer
@@ -32,13 +33,16 @@ class Rejected(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Added:
+    """`conflicting` counts the added facts that contradict or refute another."""
+
     added: int
     unchanged: int
     rejected: list[Rejected]
+    conflicting: int
 
     def to_json(self) -> dict[str, object]:
-        rejected = [each._asdict() for each in self.rejected]
-        return {"added": self.added, "unchanged": self.unchanged, "rejected": rejected}
+        counts = {"added": self.added, "unchanged": self.unchanged, "conflicting": self.conflicting}
+        return {**counts, "rejected": [each._asdict() for each in self.rejected]}
 
 
 class _Undo(Exception):
@@ -88,7 +92,7 @@ class _Batch:
 
     def publish(self, tx: Transaction) -> tuple[Added, dict[int, str]]:
         """The outcome, and the triples of what was stored if they are still at hand."""
-        refused, added, unchanged = dict(self._refused), 0, 0
+        refused, added, unchanged, conflicting = dict(self._refused), 0, 0, 0
         texts: dict[int, str] = {}
         intake = Intake(
             tx, self._prepared.rules, self._prepared.graph, lambda *why: self._refuse(refused, *why)
@@ -97,6 +101,7 @@ class _Batch:
             for chunk in self._spool:
                 stored = intake.take([each for each in chunk if each.position not in self._refused])
                 added, unchanged = added + len(stored), unchanged + len(intake.unchanged)
+                conflicting += count_disputed(tx, [record for _, record in stored])
                 if self._spool.is_in_memory:
                     texts |= {record.seq: pending.text for pending, record in stored}
                 linked.add([pending for pending, _ in stored if pending.looks_outside])
@@ -110,7 +115,8 @@ class _Batch:
             self._refuse(self._refused, position, Invalid(cause))
         if refusals:
             raise _Undo
-        return Added(added, unchanged, [Rejected(*each) for each in sorted(refused.items())]), texts
+        rejected = [Rejected(*each) for each in sorted(refused.items())]
+        return Added(added, unchanged, rejected, conflicting), texts
 
 
 def add_many(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from graphknow.errors import Invalid, shown
 from graphknow.features import ownership
 from graphknow.features.engine import Caller
+from graphknow.features.evolution.rivals import rivals_of
 from graphknow.features.intents import guard
 from graphknow.features.reading import locate
 from graphknow.ledger import records
@@ -47,7 +48,10 @@ def _change(
         if event := event_for(tx, record):
             guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
             tx.append([event])
-        return tx.present(records.by_seq(tx, record.seq))
+        record = records.by_seq(tx, record.seq)
+        changed = tx.present(record)
+        changed.conflicts = rivals_of(tx, record)
+        return changed
 
     return caller.write(decide, wait)
 

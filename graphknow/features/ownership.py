@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from graphknow.errors import Conflict, Denied, NotFound
 from graphknow.features.intents import guard
-from graphknow.ledger import records
+from graphknow.ledger import records, registry
 from graphknow.ledger.access import Access
 from graphknow.ledger.view import View
 from graphknow.model.context import FACT_TERMS, GK, RDF
@@ -100,4 +100,5 @@ def other_graphs(view: View, header: Header) -> tuple[IRI, ...]:
     id = header["id"]
     found = (*records.by_id(view, id), *records.describing(view, [id], (), live=True))
     graphs = {record.header["graph"] for record in found if record.body and view.access.sees(record)}
+    graphs |= registry.registered_in(view, id)
     return tuple(map(IRI, sorted(graphs - {header["graph"]})))

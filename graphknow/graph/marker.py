@@ -29,6 +29,9 @@ class Marker(NamedTuple):
     dirty: bool
     # The (seq, time) that each system graph has reached.
     layers: dict[str, list[int]]
+    # The bytes of N-Quads that have been written in all, and by the last compaction.
+    written: int = 0
+    compacted: int = 0
 
     def triple(self) -> str:
         return f"<{MARKERS}> <{MARKERS}> {quoted(jsontext.dumps(list(self)).decode())} .\n"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from itertools import chain
 
@@ -24,6 +26,7 @@ Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
 
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
+_COMPACTED_BYTES = 16 * 2**20
 _MARKERS_KEPT = 256
 _DATASETS_KEPT = 4096
 # A system graph is projected only when a query names it. Its module has
@@ -37,7 +40,10 @@ class Projection:
         self.marker = marker
         # Rises before any change that a query under way must not see a part of.
         self.rewrites = 0
-        self.bytes_written = 0
+        self.written = marker.written
+        self.compactions = 0
+        self._compacted = marker.compacted
+        self._compactor: threading.Thread | None = None
         self._on_disk = on_disk
         self._dirt_on_disk = False
         self._next_change = EARLIEST
@@ -149,14 +155,37 @@ class Projection:
             self._await_load()
             self._mark(self.marker._replace(dirty=False))
 
+    def compact_if_due(self) -> None:
+        """Queries are several times slower on the many files that loading leaves. They go on meanwhile."""
+        fresh = self.written - self._compacted
+        if self._on_disk and fresh > max(_COMPACTED_BYTES, self._compacted // 3) and not self._compactor:
+            self._compacted = self.written
+            self._mark(self.marker)
+            self._compactor = threading.Thread(target=self._compact, name="graphknow-compact")
+            self._compactor.start()
+
+    def _compact(self) -> None:
+        # A query that meets the same fault rebuilds the projection.
+        with suppress(OSError, RuntimeError):
+            self.store.flush()
+            self.store.optimize()
+            self.compactions += 1
+        self._compactor = None
+
+    def await_compaction(self) -> None:
+        if compactor := self._compactor:
+            compactor.join()
+
     def _note(self, piece: Piece) -> None:
-        self.bytes_written += piece.size
+        self.written += piece.size
         if not piece.graphs <= self._graphs:
             self._graphs |= piece.graphs
             self._datasets.clear()
 
     def _mark(self, marker: Marker, along_with: str = "") -> None:
-        marker = marker._replace(number=self.marker.number + 1)
+        marker = marker._replace(
+            number=self.marker.number + 1, written=self.written, compacted=self._compacted
+        )
         quads.insert(self.store, along_with + as_quads(MARKERS, marker.triple()))
         if marker.number % _MARKERS_KEPT == 0:
             self.store.update(
@@ -197,6 +226,7 @@ class Projection:
     def close(self) -> None:
         """Lets go of the store once no thread writes to it."""
         self._loader.shutdown()
+        self.await_compaction()
         del self.store, self._overlaps, self._loading
 
 

@@ -85,6 +85,7 @@ class Reader:
             found = projection.dataset(view, question.query, question.history)
             if self._slot and self._slot.projection is projection:
                 self._slot.keep_checkpoint(view)
+                projection.compact_if_due()
             return projection, found
 
         return self._caught_up(question.agent, question.as_of, dataset)
@@ -185,6 +186,7 @@ class Reader:
             if slot is None:
                 return
             outdated = False
+            slot.projection.await_compaction()
             with suppress(StoreError, *DAMAGE), self._ledger.read() as view:
                 outdated = slot.projection.marker.epoch != view.settings.epoch
                 if not outdated:

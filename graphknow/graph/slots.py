@@ -63,11 +63,13 @@ class Slot:
             folders.reclaim(root, _FREE_SLOTS)
         self._graph = self._folder / "graph"
         self._checked_at = -_CHECKPOINT_BYTES
+        self._compactions = 0
         try:
             self.projection = self._reopened() or self._cloned() or self._empty()
         except BaseException:
             folders.unlock(self.lock)
             raise
+        self._opened_at = self.projection.written
 
     def _reopened(self) -> Projection | None:
         if not self._graph.exists():
@@ -116,20 +118,19 @@ class Slot:
             return Projection(ox.Store(self._graph), blank_marker(view), on_disk=True)
 
     def keep_checkpoint(self, view: View) -> None:
-        """Makes this slot the checkpoint, if the last one has fallen well behind it."""
+        """Makes this slot the checkpoint, if the last one has fallen well behind it or is less compact."""
         projection = self.projection
-        if projection.bytes_written - self._checked_at < _CHECKPOINT_BYTES:
+        compacted = projection.compactions != self._compactions
+        if not compacted and projection.written - self._checked_at < _CHECKPOINT_BYTES:
             return
-        self._checked_at = projection.bytes_written
+        self._checked_at, self._compactions = projection.written, projection.compactions
         marker = projection.marker
         with locked(self._root):
             _, epoch, seq = folders.checkpoint(self._root)
-            if epoch > marker.epoch:
+            if (epoch, seq) > (marker.epoch, marker.seq):
                 return
-            if (
-                timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
-                >= _FAR_BEHIND_BYTES
-            ):
+            behind = timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
+            if compacted or behind >= _FAR_BEHIND_BYTES:
                 folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
                 _seal(self._folder / "next")
@@ -141,7 +142,7 @@ class Slot:
         try:
             if not discard:
                 self.projection.settle()
-                if self.projection.bytes_written:
+                if self.projection.written != self._opened_at:
                     # Or the next process to open it would replay RocksDB's log.
                     self.projection.store.flush()
         except DAMAGE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sqlite3
 from collections.abc import Callable
@@ -23,17 +24,23 @@ Clock = Callable[[], int]
 
 _HEAD = "SELECT seq, time, config, chain FROM events ORDER BY seq DESC LIMIT 1"
 _CURES = {
-    "SQLITE_FULL": "The disk is full. Nothing was changed; free some space and try again.",
+    **dict.fromkeys(
+        ("SQLITE_FULL", "ENOSPC", "EDQUOT", "EFBIG"), "The disk is full. Free some space and try again."
+    ),
     "SQLITE_IOERR": "The disk is full or failing. Free some space and try again.",
-    "SQLITE_READONLY": "The store is read-only. Copy it, or make its folder writable.",
-    "SQLITE_CORRUPT": "The ledger is damaged. Restore the store from a backup.",
-    "SQLITE_NOTADB": "The ledger is damaged. Restore the store from a backup.",
+    **dict.fromkeys(
+        ("SQLITE_READONLY", "EACCES", "EROFS"), "It is read-only, or another user's. Copy it, or get access."
+    ),
+    **dict.fromkeys(
+        ("SQLITE_CORRUPT", "SQLITE_NOTADB"), "The ledger is damaged. Restore the store from a backup."
+    ),
 }
 
 
 def store_error(path: Path, error: sqlite3.Error | OSError) -> StoreError:
     if isinstance(error, OSError):
-        return StoreError(f"{error.filename or path}: {error.strerror or error}.")
+        cure = _CURES.get(errno.errorcode.get(error.errno or 0, ""), "")
+        return StoreError(f"{error.filename or path}: {error.strerror or error}. {cure}".strip())
     code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
     return StoreError(f"{path}: {error}. {_CURES.get(code, '')}".strip())
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
-from graphknow.ledger import text_index
+from graphknow.ledger import classes, text_index
 from graphknow.model.fields import Leaf, leaves
 from graphknow.model.record import Record
 
@@ -64,6 +64,7 @@ def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
         numbers.append(layouts.get(fields) or layouts.setdefault(fields, _layout(db, fields)))
     db.executemany("INSERT INTO field_values (rowid, sums) VALUES (?, ?)", sums)
     text_index.enter(db, records)
+    classes.enter(db, records)
     db.execute("UPDATE listed SET seq = ?", (records[-1].seq,))
     return numbers
 
@@ -88,6 +89,7 @@ def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
             )
         db.execute("UPDATE records SET layout = ? WHERE seq = ?", (_layout(db, ""), record.seq))
     text_index.remove(db, listed)
+    classes.forget(db, listed)
     db.execute("INSERT INTO field_values (field_values) VALUES ('optimize')")
     db.execute(
         "DELETE FROM layouts WHERE number NOT IN (SELECT layout FROM records WHERE layout IS NOT NULL)"

@@ -79,10 +79,10 @@ def field_iri(key: str) -> str:
 
 
 def resolve(value: object, namespace: str, field: str) -> IRI:
-    """An IRI, a prefixed name, or a short name in `namespace`."""
+    """An IRI, a prefixed name, or a short name in `namespace`. Space around it is no part of it."""
     if not isinstance(value, str) or not value.strip():
         raise Invalid(f"{field}: expected a name or an IRI as text, not {shown(value)}.")
-    return _resolve(value, namespace, field)
+    return _resolve(value.strip(), namespace, field)
 
 
 @lru_cache(maxsize=8192)
@@ -109,7 +109,7 @@ def agent_iri(value: object, field: str = "agent") -> IRI:
 def acting_agent(value: object) -> IRI:
     """An agent that a handle or a grant can be for."""
     agent = agent_iri(value)
-    if agent == OPERATOR or value == "*":
+    if agent in (OPERATOR, agent_iri("*")):
         raise Invalid(f"agent: the name {shown(value)} is reserved. To be the operator, name no agent.")
     return agent
 
@@ -134,7 +134,7 @@ def graph_iri(value: object, agent: str | None) -> IRI:
     """The graph that a caller means by `graph=`: None is the common one, "private" the caller's own."""
     if value is None:
         return COMMON_GRAPH
-    if value == "private":
+    if isinstance(value, str) and value.strip() == "private":
         if agent is None:
             raise Invalid('graph: "private" is an agent\'s own graph. Act as an agent, or name the graph.')
         return private_graph(agent)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from graphknow.ledger import derivations, listing, records
+from graphknow.ledger import claims, derivations, listing, records
 from graphknow.ledger.events import Apply, Logged
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.transaction import Transaction
@@ -19,6 +19,7 @@ def _erased(tx: Transaction, events: Sequence[Logged]) -> None:
         bodies = [*numbers, *event.header["events"]]
         doomed = list(records.by_seqs(tx, numbers))
         listing.forget(db, doomed)
+        claims.forget(tx, doomed)
         derivations.forget(db, doomed)
         db.execute(f"DELETE FROM names WHERE record {AMONG}", (as_json(numbers),))
         db.execute(

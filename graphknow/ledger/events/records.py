@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphknow.ledger import citations, derivations, listing, records, taint
+from graphknow.ledger import citations, claims, derivations, listing, records, taint
 from graphknow.ledger.events import Apply, Logged
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.record import Record
@@ -61,6 +61,7 @@ def _added(tx: Transaction, events: Sequence[Logged]) -> None:
     if names:
         db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, ?)", names)
 
+    claims.enter(tx, added)
     awaited = {seq for (seq,) in db.execute(_AWAITED, (added[0].seq,))}
     for record in added:
         header = record.header
@@ -116,6 +117,7 @@ def _carry_parts(tx: Transaction, document: Record, seq: int) -> None:
 def _retire(tx: Transaction, record: Record, reason: str, by: str | None, seq: int, harmless: bool) -> None:
     standing = record.standing._replace(retired=reason, replaced_by=by, fell=None if harmless else seq)
     records.restate(tx, record, standing, seq)
+    claims.forget(tx, [record])
     _carry_parts(tx, record, seq)
     if harmless and by:
         tx.db.execute("INSERT OR IGNORE INTO links VALUES (?, ?, ?)", (by, taint.MERGED, record.seq))
@@ -127,6 +129,7 @@ def _retire(tx: Transaction, record: Record, reason: str, by: str | None, seq: i
 
 def _published(tx: Transaction, record: Record, event: Logged) -> None:
     records.restate(tx, record, record.standing._replace(draft=False), event.seq)
+    claims.enter(tx, [record])
     _take_effect(tx, record, event.header["replaces"], True, event.seq, event.time)
 
 
@@ -148,6 +151,7 @@ def _restored(tx: Transaction, record: Record, event: Logged) -> None:
         record.standing._replace(retired=None, replaced_by=None, fell=None, merged=False),
         event.seq,
     )
+    claims.enter(tx, [record])
     _carry_parts(tx, record, event.seq)
     if fell is not None:
         taint.withdraw(tx, record, {fell}, event.seq)

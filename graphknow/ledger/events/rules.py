@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from graphknow.ledger import claims
 from graphknow.ledger.events import Apply, Logged
 from graphknow.ledger.transaction import Transaction
 
@@ -22,6 +23,8 @@ def _change(tx: Transaction, events: Sequence[Logged]) -> None:
         if event.header["kind"] == "policy":
             # Decay and the threshold of "confirmed" bear on every record.
             tx.db.execute("INSERT INTO epochs VALUES (?)", (event.seq,))
+    if any(event.header["kind"] == "schema" for event in events):
+        claims.redeclare(tx, events[0].seq)
 
 
 APPLY: dict[str, Apply] = {"set": _change, "removed": _change}

@@ -40,6 +40,8 @@ CREATE TABLE layouts (number INTEGER PRIMARY KEY, fields TEXT NOT NULL UNIQUE);
 
 -- A checksum for each (graph, path, value) of a record. FTS5 takes scattered keys faster than a B-tree.
 CREATE VIRTUAL TABLE field_values USING fts5(sums, content='', columnsize=0, detail=none, tokenize='ascii');
+-- A look-up reads a page of every segment, so keep both small.
+INSERT INTO field_values (field_values, rank) VALUES ('crisismerge', 3), ('pgsz', 500);
 
 -- The standing that a record had before event `until`.
 CREATE TABLE past (record INTEGER, until INTEGER, standing BLOB, PRIMARY KEY (record, until)) WITHOUT ROWID;
