@@ -1,5 +1,6 @@
 """Times the main job beside Fluree, the usual stack and bare Oxigraph. Needs the `bench` extra."""
 
+import os
 import random
 import statistics
 import subprocess
@@ -205,4 +206,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with scratch() as temporary:
+        # Fluree leaves its caches in the temporary folder.
+        os.environ["TMPDIR"] = str(temporary)
+        main()

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -120,6 +121,21 @@ def test_a_refused_write_leaves_no_store_behind(store, tmp_path, call):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_refused_write_leaves_an_empty_folder_empty(tmp_path):
+    assert invoke("add", json.dumps(BAD), store=tmp_path).code == 1
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_disk_that_takes_no_more_is_named_and_the_store_is_as_it_was(store, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, 2**19))
+
+    invoke("add", json.dumps(GOOD), store=store)
+    result = run("add", saved(tmp_path / "many.jsonl", *[GOOD] * 3000), store=store, preexec_fn=limit)
+    assert result.code == 1 and "Free some space" in result.err
+    assert count(store) == 1
+
+
 def test_a_store_that_appears_meanwhile_gets_the_write(store):
     def work(kg):
         if not store.exists():
@@ -139,6 +155,14 @@ def test_processes_that_start_one_store_together_lose_nothing(store):
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(add, [GOOD, BAD, GOOD] * 2)) == [0, 1, 0] * 2
     assert count(store) == 8
+
+
+def test_the_writer_is_told_of_conflicts(kg):
+    kg.schemas.add("stock", {"type": "object", "properties": {"units": {}}, "x-exclusive": ["units"]})
+    counts = [{**GOOD, "subject": "depot", "payload": {"units": units}} for units in range(4)]
+    first = kg.add(counts[0])
+    assert f"contradicts {first.id}" in invoke("add", json.dumps(counts[1]), store=kg.path).err
+    assert "2 facts opened or joined a conflict" in invoke("add", json.dumps(counts[2:]), store=kg.path).err
 
 
 def test_a_terminal_gets_a_progress_bar(store, tmp_path):

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import subprocess
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import click
 import pytest
-from cli_runner import COMMAND, environment, invoke
+from cli_runner import COMMAND, environment, invoke, run
 
 import graphknow
 from graphknow.cli import main
@@ -24,7 +25,7 @@ def test_every_command_has_help_with_an_example_of_its_own_options(path):
     options = {name for param in context.command.params for name in (*param.opts, *param.secondary_opts)}
     for example in examples:
         words = shlex.split(re.sub(r"\s+(\\$|[|>#] .*)", "", example))
-        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= options
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= {"--", *options}
     assert all(param.help for param in context.command.params if isinstance(param, click.Option))
     assert max(map(len, help.splitlines())) <= 80
 
@@ -56,6 +57,10 @@ def test_a_closed_pipe_ends_a_command_quietly(kg):
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()) as find:
         find.stdout.close()
         assert (find.stderr.read(), find.wait()) == (b"", 141)
+
+
+def test_a_closed_stdin_reads_as_empty(kg):
+    assert "stdin holds no records" in run("add", store=kg.path, preexec_fn=lambda: os.close(0)).err
 
 
 def test_get_imports_no_heavy_library(tmp_path):

@@ -75,6 +75,8 @@ class _Commands(click.Group):
                 )
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A parent may start us with stdin closed.
+        sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")

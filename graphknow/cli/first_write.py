@@ -10,17 +10,14 @@ from typing import TypeVar
 
 import graphknow
 from graphknow.ledger.moving import move_store
+from graphknow.model.files import folder_of
 
 T = TypeVar("T")
 Work = Callable[[graphknow.KnowledgeGraph], T]
 
 
-def _folder(store: str) -> Path:
-    return Path(os.path.realpath(Path(store).expanduser()))
-
-
 def is_new(store: str) -> bool:
-    path = _folder(store)
+    path = folder_of(store)
     # Beside a mount point is another disk, which may be too small for the work.
     return not path.exists() or (path.is_dir() and not path.is_mount() and not any(path.iterdir()))
 
@@ -30,7 +27,7 @@ def start(store: str, work: Work[T], agent: str | None = None) -> tuple[T, bool]
 
     Working in place and deleting the store after a refusal could lose another process's write.
     """
-    path = _folder(store)
+    path = folder_of(store)
     beside = next((folder for folder in path.parents if folder.is_dir()), path)
     with TemporaryDirectory(
         prefix=".graphknow-new-", dir=beside if os.access(beside, os.W_OK) else None

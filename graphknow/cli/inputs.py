@@ -51,7 +51,7 @@ class Inputs(ExitStack):
                 self._lines.append(place.line)
                 yield value
             if len(self._lines) == before:
-                note(f"{name_of(word)} holds no records.")
+                note(f"{self._held[word][1] if word in self._held else name_of(word)} holds no records.")
 
     def _records(self, word: str) -> Iterator[Record]:
         if word not in self._held:

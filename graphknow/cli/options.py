@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from typing import Any
@@ -78,6 +79,8 @@ def with_store(*, create: bool = False, as_of: bool = False) -> Decorator:
         def call(store: str, agent: str | None, as_of: str | None = None, **arguments: Any) -> None:
             with graphknow.open(store, agent=agent, create=create) as kg:
                 callback(kg if as_of is None else kg.at(as_of), **arguments)
+                # Closing may wait for a compaction.
+                sys.stdout.flush()
 
         return _decorated(
             call, [*([_as_of_option] if as_of else []), store_option, agent_option, json_option]

@@ -38,7 +38,7 @@ def content_of(record: Fact | Document) -> dict[str, object]:
 
 
 def print_record(record: Fact | Document, as_json: bool = False) -> None:
-    """All that the store knows of one record. Nothing is cut."""
+    """One record: its envelope and standing, then its whole payload."""
     if as_json:
         print_json(record)
         return
@@ -144,4 +144,4 @@ def print_outcome(record: Fact | Document, as_json: bool = False) -> None:
     for graph in record.also_in:
         note(f"This id also stands in {display(graph)}.")
     for rival in record.conflicts:
-        note(f"It contradicts {display(rival)}.")
+        note(f"It contradicts {display(rival)}. See `graphknow conflicts list`.")

@@ -36,6 +36,20 @@ Results go to stdout; progress, hints and errors go to stderr. Both are UTF-8.
 Tables fit the terminal, or `$COLUMNS`, else 80 columns. They show IRIs in prefixed form (`type:paper`),
 which every command takes back, and never cut one. Control characters in stored text are printed as escapes
 (`\\u001b`). In CSV and TSV, text that a spreadsheet would run as a formula gets a leading `'`.
+
+## Files of records
+
+| Input | Result |
+|---|---|
+| One object, an array, JSON Lines, or objects one after another | Read as a stream, under any file name |
+| A byte order mark, CRLF, blank lines | The same as a clean file |
+| Comments, a trailing comma, NaN | Refused, with the line |
+| Text that is not UTF-8 | Refused |
+| A broken line of JSON Lines, with `--skip-invalid` | Skipped and reported. The exit status is 0 |
+| Broken JSON in an array or across lines | Refused even with `--skip-invalid` |
+
+The first `add` or `relate` builds the store in a folder `.graphknow-new-*` beside it, and moves it into
+place when the write succeeds. If that process is killed, delete the folder.
 """
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TextIO
 
 from graphknow.errors import Invalid, LimitExceeded, NotFound
@@ -25,6 +26,14 @@ def complaints_about(path: PathLike) -> Iterator[None]:
         raise Invalid(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise Invalid(f"{path}: {error.strerror or error}.") from None
+
+
+def folder_of(path: PathLike) -> Path:
+    """One spelling for a folder, however it was reached."""
+    try:
+        return Path(os.path.realpath(Path(path).expanduser()))
+    except RuntimeError:
+        raise Invalid(f"{path}: no such home folder. Write the path in full.") from None
 
 
 def name_of(path: PathLike) -> str:

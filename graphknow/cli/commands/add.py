@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from graphknow import Fact, GraphknowError, KnowledgeGraph
+from graphknow import Fact, GraphknowError, KnowledgeGraph, StoreError
 from graphknow.cli import first_write, options
 from graphknow.cli.inputs import Inputs
 from graphknow.cli.output import counted, echo, note, print_json, progress
@@ -77,10 +77,12 @@ def _add_one(kg: KnowledgeGraph, given: Any, inputs: Inputs, how: dict[str, Any]
         if isinstance(given, GraphknowError):
             raise given
         fact = kg.add(given, **how)
+    except StoreError:
+        raise
     except GraphknowError as error:
         raise inputs.place(0).blame(error) from None
     is_new = began <= fact.received_at <= datetime.now(UTC)
-    return _Outcome(Added(int(is_new), int(not is_new), []), fact)
+    return _Outcome(Added(int(is_new), int(not is_new), [], int(is_new and bool(fact.conflicts))), fact)
 
 
 def _report(outcome: _Outcome, inputs: Inputs, as_json: bool) -> None:
@@ -102,3 +104,7 @@ def _report(outcome: _Outcome, inputs: Inputs, as_json: bool) -> None:
     echo(", ".join(parts) + ".")
     if fact:
         print_outcome(fact)
+    elif counts.conflicting:
+        note(
+            f"{counted(counts.conflicting, 'fact')} opened or joined a conflict. See `graphknow conflicts list`."
+        )

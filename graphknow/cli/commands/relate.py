@@ -41,6 +41,7 @@ def command(object: str, literal: bool, store: str, agent: str | None, as_json: 
     Examples:
       graphknow relate acme supplies warehouse-7 --confidence 0.9
       graphknow relate acme employees 1200 --literal
+      graphknow relate --literal -- freezer degrees -18
     """
     value = options.parse_value(object) if literal else object
     fields: dict[str, Any] = {

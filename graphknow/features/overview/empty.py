@@ -9,7 +9,7 @@ from typing import Any
 
 from pyoxigraph import NamedNode
 
-from graphknow.errors import NotFound, nearest, shown
+from graphknow.errors import Invalid, NotFound, nearest, shown
 from graphknow.features import reading
 from graphknow.features.engine import Caller
 from graphknow.features.overview.asking import ask
@@ -57,7 +57,7 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
         return [_HISTORY.format("match")]
     try:
         held = stats(caller, filters.get("graph"), history=criteria.history)
-    except NotFound as error:
+    except (Invalid, NotFound) as error:
         return [error.cause[0].upper() + error.cause[1:]]
     if criteria.state == "draft":
         # The operator finds the drafts of others, which are in no count.

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
-from graphknow.errors import NotFound, did_you_mean
+from graphknow.errors import Invalid, NotFound, did_you_mean
 from graphknow.features.engine import Caller
 from graphknow.ledger import census, records
 from graphknow.ledger.view import View
 from graphknow.model.context import RDF
-from graphknow.model.iri import IRI, entity_iri, graph_iri
+from graphknow.model.iri import IRI, SYSTEM_GRAPHS, entity_iri, graph_iri
 
 Name = TypeVar("Name", bound=str)
 
@@ -140,6 +140,8 @@ def _chosen(view: View, graph: str | None) -> frozenset[str]:
     if graph is None:
         return readable
     name = graph_iri(graph, view.agent)
+    if name in SYSTEM_GRAPHS:
+        raise Invalid(f"graph: {name} holds no facts or documents. Query it with FROM <{name}>.")
     if name not in readable and graph != "private":
         raise NotFound(f"there is no graph {name}.{_suggestion(name, readable)}")
     return frozenset([name])
