@@ -148,3 +148,36 @@ def test_a_dense_web_is_embedded_without_multiplying(kg):
 def test_a_wrong_argument_is_named(tasks, arguments):
     with pytest.raises(Invalid, match=next(iter(arguments))):
         tasks.frame(ONE, **arguments)
+
+
+def test_loaded_rdf_is_framed_in_the_frame_s_words(kg, tmp_path):
+    (file := tmp_path / "a.ttl").write_text("""@prefix : <http://ex.org/> .
+        :a a :Person; :name "Ada"@en; :born 1815; :knows :b; :home [:city "London"]; :likes (1 :b) .
+        :b :born 1791 .""")
+    kg.load(file)
+    frame = {"@context": {"@vocab": "http://ex.org/"}, "@type": {}, "name": {}, "likes": True}
+    assert kg.frame("http://ex.org/a", {**frame, "knows": ["born"], "home": ["city"]}) == {
+        "@id": "http://ex.org/a",
+        "@type": "http://ex.org/Person",
+        "name": {"@value": "Ada", "@language": "en"},
+        "likes": {"@list": [1, {"@id": "http://ex.org/b"}]},
+        "knows": {"@id": "http://ex.org/b", "born": 1791},
+        "home": {"city": "London"},
+    }
+
+
+def test_a_draft_joins_only_its_producer_s_frames(tasks):
+    eve = tasks.as_agent("eve")
+    eve.relate("acme", "code", 7, draft=True)
+    assert eve.frame("acme")["code"] == 7
+    with pytest.raises(NotFound):
+        tasks.frame("acme")
+
+
+def test_deep_documents_in_a_chain_stay_within_the_stack(kg):
+    for number in range(9):
+        inner = {"@id": f"iri://task/{number + 1}"}
+        for _ in range(60):
+            inner = {"a": inner}
+        kg.put({"@id": f"iri://task/{number}", **inner})
+    assert kg.frame(ONE, depth=8) == kg.get(ONE).document

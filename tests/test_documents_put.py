@@ -296,3 +296,13 @@ def test_processes_that_replace_one_document_leave_one_version(tmp_path):
             writer.join()
         assert column(kg, "?t :detail/:n ?x") == [kg.get(ID).document["detail"]["n"]]
         assert len(column(kg, "?d :n ?x", history=True)) == 30
+
+
+def test_feedback_moves_a_stated_confidence_until_the_next_version(kg):
+    kg.as_agent("alice").put(task(confidence=0.5))
+    kg.as_agent("bob").feedback(ID, "verified")
+    raised = kg.put(task(confidence=0.5)).confidence
+    assert raised > 0.5
+    assert column(kg, "?t gk:confidence ?x") == [raised]
+    assert kg.put(task(confidence=0.5, status="done")).confidence == 0.5
+    assert column(kg, "?t gk:confidence ?x") == [0.5]

@@ -34,7 +34,7 @@ class _Framer:
         self._depth = depth
         self._graph = graph
         self._path: list[str] = []
-        self._embedded = self._values = 0
+        self._embedded = self._values = self._nesting = 0
         # The fewest steps at which each node has been embedded whole.
         self._whole: dict[str, int] = {}
 
@@ -62,6 +62,12 @@ class _Framer:
         self._values += 1
         if self._values > 4 * limits.RECORD_VALUES:
             raise LimitExceeded(f"frame: the result has over {self._values - 1:,} values. List fewer fields.")
+        self._nesting += 1
+        framed = self._cut(node, key, value, rule)
+        self._nesting -= 1
+        return framed
+
+    def _cut(self, node: Node, key: str, value: Any, rule: Any) -> Any:
         if isinstance(value, list):
             return [kept for item in value if (kept := self._value(node, key, item, rule)) is not _NOTHING]
         if rule == {}:
@@ -93,7 +99,7 @@ class _Framer:
         """None where the link stays a link: too deep, a cycle, or nothing that the caller may read."""
         steps = len(self._path)
         reach = self._depth if self._depth is not None else 0 if rule is True else DEEPEST
-        if steps > reach or rule == _LINK_ONLY or iri in self._path:
+        if steps > reach or self._nesting > limits.NESTING // 2 or rule == _LINK_ONLY or iri in self._path:
             return None
         if rule is True and self._whole.get(iri, steps + 1) <= steps:
             return None
@@ -111,6 +117,8 @@ class _Framer:
 
 
 def _id_in(node: Node, value: dict[str, Any]) -> Any:
+    if node.is_fact and len(value) > 1:
+        return None  # In a payload, "@id" is a link only when it stands alone.
     return next((item for key, item in value.items() if node.table.expand(key) == "@id"), None)
 
 

@@ -15,6 +15,7 @@ from graphknow.jsonld.keys import KeyTable
 from graphknow.jsonld.terms import CONTEXT_IRI, is_unified, registered_as, unregistered
 from graphknow.jsonld.unified import absolute
 from graphknow.ledger import records
+from graphknow.ledger.describers import describers
 from graphknow.ledger.view import View
 from graphknow.model import jsontext, limits
 from graphknow.model.context import AGENT, ENTITY, FACT_TERMS, FIELD, RDF, TYPE
@@ -34,6 +35,7 @@ class Node(NamedTuple):
     links: Mapping[str, set[str]] = {}
     base: str | None = None
     seq: int | None = None
+    is_fact: bool = False
 
     def target(self, key: str, text: object) -> str | None:
         """The IRI that text under `key` links to, in full or by a short name. None for mere text."""
@@ -66,6 +68,7 @@ class Nodes:
         self._history = history
         self._tables: dict[bytes, KeyTable] = {}
         self._nodes: dict[tuple[str, int | None, str | None], Node | None] = {}
+        self._records: dict[int, Record] = {}
         self._triples: dict[int, dict[str, list[ox.Quad]]] = {}
 
     def table(self, data: Mapping[str, Any], strict: bool = False) -> KeyTable:
@@ -102,7 +105,7 @@ class Nodes:
     def linked(self, iri: str, near: str, without: int | None = None) -> Node | None:
         """The node that a link means: a record in the graph `near`, else the common one, else the newest."""
         if (iri, without, near) not in self._nodes:
-            found = [record for record in records.by_id(self._view, iri) if self.is_shown(record)]
+            found = [record for record in records.by_id(self._view, iri) if self._joins(record)]
             found.sort(key=lambda each: (each.header["graph"] != near, each.header["graph"] != COMMON_GRAPH))
             self._nodes[iri, without, near] = self.node(iri, next(iter(found), None), without)
         return self._nodes[iri, without, near]
@@ -112,13 +115,22 @@ class Nodes:
     ) -> Node | None:
         """The record's own JSON, and what other records but `without` say of the IRI. None if nothing."""
         node = self._of_record(record) if record else Node({"@id": iri})
-        described = False
-        for other in records.describing(self._view, [owner_of(iri)], graph=graph, live=not self._history):
-            if other.seq not in (node.seq, without) and other.header["id"] != iri and self.is_shown(other):
+        said: dict[str, list[Any]] = {}
+        for seq in describers(self._view, owner_of(iri), live=not self._history):
+            other = self._records.get(seq) or self._records.setdefault(seq, records.by_seq(self._view, seq))
+            is_other = seq != without and other.header["id"] != iri
+            if is_other and graph in (None, other.header["graph"]) and self._joins(other):
                 for key, values in self._fields(self._by_subject(other), iri, node.table, set(), 0).items():
-                    _merge(node, key, values)
-                    described = True
-        return node if record or described else None
+                    said.setdefault(key, []).extend(values)
+        own_keys = {node.table.expand(key): key for key in node.data} if said else {}
+        for key, values in said.items():
+            _merge(node, own_keys.get(node.table.expand(key), key), values)
+        return node if record or said else None
+
+    def _joins(self, record: Record) -> bool:
+        """As in a query, the operator meets another's draft only by its id."""
+        is_mine = record.header["owner"] == self._view.access.actor
+        return self.is_shown(record) and (is_mine or not record.standing.draft)
 
     def _of_record(self, record: Record) -> Node:
         header, status = record.header, self._view.status(record)
@@ -144,7 +156,7 @@ class Nodes:
             if isinstance(quad.object, ox.NamedNode):
                 links.setdefault(quad.predicate.value, set()).add(quad.object.value)
         base = None if is_fact else record.detail.get("context", {}).get("@base")
-        return Node(data, table, links, base, record.seq)
+        return Node(data, table, links, base, record.seq, is_fact)
 
     def _by_subject(self, record: Record) -> dict[str, list[ox.Quad]]:
         if record.seq not in self._triples:
@@ -212,8 +224,6 @@ def _type_name(iri: str, table: KeyTable = UNIFIED) -> str:
 
 
 def _merge(node: Node, key: str, values: list[Any]) -> None:
-    predicate = node.table.expand(key)
-    key = next((own for own in node.data if node.table.expand(own) == predicate), key)
     known = as_list(node.data.get(key, []))
 
     def sameness(value: Any) -> bytes:
@@ -221,6 +231,8 @@ def _merge(node: Node, key: str, values: list[Any]) -> None:
         return jsontext.dumps({"@id": target} if target else value, sort=True)
 
     seen = set(map(sameness, known))
-    if new := [value for value in values if sameness(value) not in seen]:
+    if new := [
+        value for same, value in {sameness(each): each for each in values}.items() if same not in seen
+    ]:
         merged = [*known, *new]
         node.data[key] = merged if len(merged) > 1 or key in node.data else merged[0]

@@ -20,7 +20,7 @@ from graphknow.jsonld.triples import Graphs
 from graphknow.model import jsontext
 from graphknow.model.context import TYPE
 from graphknow.model.iri import OPERATOR, graph_iri, is_derived
-from graphknow.model.record import Detail, Header, Record, pack
+from graphknow.model.record import Detail, Header, Kind, Record, pack
 
 UNTYPED = TYPE + "Document"
 
@@ -78,9 +78,9 @@ class Preparer(NamedTuple):
     def _keyed(self, *parts: bytes) -> str:
         return keyed_id(self.rules.secret, b"document", self.graph.encode(), *parts)
 
-    def _header(self, kind: str, id: str, graph: str, type: str) -> Header:
+    def _header(self, kind: Kind, id: str, graph: str, type: str) -> Header:
         return {
-            "kind": "rdf" if kind == "rdf" else "document",
+            "kind": kind,
             "id": id,
             "graph": graph,
             "type": type,
@@ -104,7 +104,7 @@ class Preparer(NamedTuple):
 
     def _part(self, id: str, graph: str, lines: list[str], position: int) -> Pending:
         header = self._header("rdf", "", graph, "")
-        header["is_part"] = True  # type: ignore[typeddict-unknown-key]
+        header["is_part"] = True
         detail: Detail = {"subjects": subjects_of(id, lines)}
         text = "".join(lines)
         return Pending(header, detail, pack(detail, b"null", text), text, position)

@@ -12,6 +12,7 @@ from graphknow.features.admission import check_alone, check_in_place
 from graphknow.features.documents.preparing import Prepared, Preparer, preparer
 from graphknow.features.documents.versions import Outcome, retract_documents, store_versions
 from graphknow.features.engine import Caller
+from graphknow.features.evolution.rivals import rivals_of
 from graphknow.features.preparing import same_content
 from graphknow.features.rules import Rules, rules_of
 from graphknow.jsonld.options import DEFAULTS, Options
@@ -93,6 +94,7 @@ def put(
             record = records.by_seq(tx, record.seq)
         document = PutDocument(record, tx.status(record))
         document.outcome, document.dropped = outcome, prepared.dropped
+        document.conflicts = rivals_of(tx, record)
         if len(tx.access.readable) > 1:
             document.also_in = ownership.other_graphs(tx, record.header)
         return document

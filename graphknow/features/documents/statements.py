@@ -23,6 +23,7 @@ _STORES_OWN = frozenset(
         "state",
         "reason",
         "replaced_by",
+        "merged_into",
         "tainted",
         "tainted_by",
         "expires_at",

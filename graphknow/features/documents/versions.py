@@ -23,7 +23,7 @@ Outcome = Literal["added", "replaced", "unchanged"]
 def parts_of(view: View, document: Record) -> list[Record]:
     """The pieces of RDF that a document's nested @graphs put in other graphs."""
     numbers = document.header.get("parts")
-    return list(records.by_seqs(view, numbers)) if numbers else []  # type: ignore[arg-type]
+    return list(records.by_seqs(view, numbers)) if numbers else []
 
 
 def store_versions(tx: Transaction, batch: Sequence[Prepared]) -> list[tuple[Outcome, Record]]:
@@ -59,8 +59,9 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
         if subjects:
             ownership.check_subjects(tx, header, subjects, pending.text)
     _guard(tx, [*prepared.pendings, *([old, *parts_of(tx, old)] if old else ())])
-    for key in ("replaces", "parts"):
-        header.pop(key, None)  # type: ignore[misc]
+    # An earlier attempt at this write may have set them.
+    header.pop("replaces", None)
+    header.pop("parts", None)
     header["owner"] = tx.access.actor
     if old:
         header["replaces"] = [old.seq]
@@ -68,7 +69,7 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
             # The operator's correction does not take a document from its owner.
             header["owner"] = old.header["owner"]
     if prepared.parts:
-        header["parts"] = [part.seq for part in store(tx, prepared.parts)]  # type: ignore[typeddict-unknown-key]
+        header["parts"] = [part.seq for part in store(tx, prepared.parts)]
     return "replaced" if old and old.standing.retired != "retracted" else "added", None
 
 
