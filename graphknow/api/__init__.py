@@ -22,6 +22,7 @@ from graphknow.api.tracing import Tracing
 from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.engine import Caller, Engine
 from graphknow.ledger.ledger import Clock, Ledger
+from graphknow.model.files import folder_of
 from graphknow.model.iri import IRI, OPERATOR, acting_agent, compact
 from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 
@@ -104,7 +105,7 @@ def _folder(path: str | os.PathLike[str] | None) -> Path:
         path = mkdtemp(prefix="graphknow-")
     if not isinstance(path, str | os.PathLike) or path == "":
         raise Invalid(f"path: expected a folder, not {shown(path)}. Leave it out for a temporary store.")
-    return Path(os.path.realpath(Path(path).expanduser()))
+    return folder_of(path)
 
 
 def _microseconds(clock: Callable[[], datetime | float] | None) -> Clock:

@@ -10,7 +10,7 @@ from graphknow.errors import Conflict, Invalid, shown
 from graphknow.features.engine import Caller
 from graphknow.ledger import directory
 from graphknow.ledger.ledger import store_error
-from graphknow.model.files import PathLike
+from graphknow.model.files import PathLike, folder_of
 
 
 def backup(caller: Caller, path: PathLike) -> Path:
@@ -19,7 +19,7 @@ def backup(caller: Caller, path: PathLike) -> Path:
         view.access.require_operator("back the store up")
         if not isinstance(path, str | os.PathLike) or path == "":
             raise Invalid(f"path: expected a new folder, not {shown(path)}.")
-        target = Path(path).expanduser().resolve()
+        target = folder_of(path)
         if target.is_relative_to(caller.engine.ledger.path):
             raise Invalid(f"{path} is inside the store. Name a folder outside it.")
         try:
