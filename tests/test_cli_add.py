@@ -162,7 +162,7 @@ def test_the_writer_is_told_of_conflicts(kg):
     counts = [{**GOOD, "subject": "depot", "payload": {"units": units}} for units in range(4)]
     first = kg.add(counts[0])
     assert f"contradicts {first.id}" in invoke("add", json.dumps(counts[1]), store=kg.path).err
-    assert "2 facts opened or joined a conflict" in invoke("add", json.dumps(counts[2:]), store=kg.path).err
+    assert "2 facts in conflict" in invoke("add", json.dumps(counts[2:]), store=kg.path).err
 
 
 def test_a_terminal_gets_a_progress_bar(store, tmp_path):

@@ -205,3 +205,16 @@ def test_known_names_need_no_explanation(stocked):
         ?f gk:tainted true; gk:payload/x:units ?n; ?p ":nothing"
         FILTER(xsd:integer(?n)<9&&?n>"7"^^xsd:int) }"""
     assert stocked.why_empty(query, {"p": IRI("gk:subject")}) == []
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_an_erased_fact_is_in_no_count_now_or_in_the_past(kg, clock, others):
+    gone = kg.add(fact("diagnosis", {"illness": "flu"}))
+    kg.retract(gone.id)
+    kg.add_many([fact()] * others)
+    then = clock.advance(seconds=1)
+    clock.advance(seconds=1)
+    kg.erase(gone.id)
+    for handle in (kg, kg.at(then)):
+        assert (handle.stats().facts, handle.stats().deprecated) == (others, 0)
+        assert "illness" not in str(handle.why_empty(where={"ilness": 1}, history=True))

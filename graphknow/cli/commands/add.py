@@ -105,6 +105,4 @@ def _report(outcome: _Outcome, inputs: Inputs, as_json: bool) -> None:
     if fact:
         print_outcome(fact)
     elif counts.conflicting:
-        note(
-            f"{counted(counts.conflicting, 'fact')} opened or joined a conflict. See `graphknow conflicts list`."
-        )
+        note(f"{counted(counts.conflicting, 'fact')} in conflict. See `graphknow conflicts list`.")
