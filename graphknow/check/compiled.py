@@ -102,7 +102,7 @@ class CompiledSchema:
         return dict(self._hints(payload))
 
     def _repeats_over(self, limit: int, payload: dict[str, Any]) -> bool:
-        """The verdict is always quick. Errors and annotations follow every reference anew, in every branch."""
+        """The verdict is always quick, but errors and annotations follow every reference anew."""
         return self._has_references and self.outline.repeats_over(limit, payload)
 
     def _refusal(self, payload: dict[str, Any], size: int) -> str:
@@ -135,7 +135,7 @@ class CompiledSchema:
 def _placed(schema: dict[str, Any], iri: str) -> dict[str, Any]:
     """With its full IRI in place of a relative $id."""
     own = schema.get("$id")
-    return {**schema, "$id": iri} if isinstance(own, str) and ":" not in own else schema
+    return {**schema, "$id": str(iri)} if isinstance(own, str) and ":" not in own else schema
 
 
 def _short(text: str) -> str:

@@ -86,7 +86,7 @@ class Judge:
     def _questions(
         self, id: str, described: Mapping[str, set[str]], rows: list[list[str]], data: Triples, aimed: Aimed
     ) -> Iterator[Question]:
-        """A record answers for its own nodes, and for another node as far as it touches what a shape reads."""
+        """A record answers for its own nodes, and for others as far as it touches what a shape reads."""
         for subject, predicates in described.items():
             keys = [
                 (TARGET_NODE, subject),

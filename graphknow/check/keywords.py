@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from graphknow.check.outline import Subschema
 from graphknow.errors import Invalid, nearest, shown
-from graphknow.model.times import parse_duration
+from graphknow.model.declarations import check_declaration
 
-_WITH_EFFECT = ["$ref", "$defs", "$schema", "type", "enum", "const", "format", "pattern", "properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames", "required", "dependentRequired", "dependentSchemas", "minProperties", "maxProperties", "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "minContains", "maxContains", "minItems", "maxItems", "uniqueItems", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "allOf", "anyOf", "oneOf", "x-list", "x-exclusive", "x-key", "x-interval"]
+_WITH_EFFECT = [
+    "$ref", "$defs", "$schema", "type", "enum", "const", "format", "pattern", "properties",
+    "patternProperties", "additionalProperties", "unevaluatedProperties", "propertyNames", "required",
+    "dependentRequired", "dependentSchemas", "minProperties", "maxProperties", "items", "prefixItems",
+    "additionalItems", "unevaluatedItems", "contains", "minContains", "maxContains", "minItems", "maxItems",
+    "uniqueItems", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
+    "multipleOf", "allOf", "anyOf", "oneOf", "x-list", "x-exclusive", "x-key", "x-interval",
+]  # fmt: skip
 
 
 def check_keywords(root: Subschema) -> None:
@@ -19,11 +26,4 @@ def check_keywords(root: Subschema) -> None:
     for each in subschemas:
         if not isinstance(said := each.keywords.get("x-list", True), bool):
             raise Invalid(f"x-list: expected true or false, not {shown(said)}.")
-    for keyword in ("x-exclusive", "x-key"):
-        fields = root.keywords.get(keyword, [])
-        if not isinstance(fields, list) or not all(isinstance(field, str) and field for field in fields):
-            raise Invalid(
-                f'{keyword}: expected a list of field names such as ["limit"], not {shown(fields)}.'
-            )
-    if "x-interval" in root.keywords:
-        parse_duration(root.keywords["x-interval"], "x-interval")
+    check_declaration(root.keywords)

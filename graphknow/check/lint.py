@@ -12,8 +12,9 @@ from pyoxigraph import RdfFormat
 
 from graphknow.check import vocabulary
 from graphknow.check.engines import compile_shapes
+from graphknow.check.probe import Traced
 from graphknow.check.reach import OutOfReach, plan
-from graphknow.check.shapegraph import PATH, PROPERTY, ShapeGraph, read_turtle
+from graphknow.check.shapegraph import PATH, PROPERTY, TARGET_NODE, ShapeGraph, Target, read_turtle
 from graphknow.check.triples import Triples, line, literal, sh
 from graphknow.check.whole import Inspector
 from graphknow.check.wording import problem_text, term_text
@@ -22,6 +23,8 @@ from graphknow.model.rdf_guard import inspect
 
 DEEPEST = 24
 MOST_CONSTRAINTS = 100_000
+
+_ANY_NODE = "<urn:graphknow:any>"
 
 
 def read_file(text: str) -> ShapeGraph:
@@ -44,13 +47,16 @@ def check_together(texts: Sequence[str], *, gating: bool) -> None:
     """Raises unless these files, each of which has passed `read_file`, can run as one graph."""
     graph = ShapeGraph(texts)
     for shape in graph.shapes:
+        if shape[0] == '"':
+            raise Invalid(f"{term_text(shape)} stands where a shape should. Write its IRI, or [ ... ].")
         if shape not in graph.subjects and graph.named(shape) == shape:
             among = " among those that gate writes" if gating else ""
             raise Invalid(f"the shape {term_text(shape)} is used, but not defined{among}. Add it first.")
     recursive = _measure(graph)
     _check_syntax(graph)
     _check_queries(graph)
-    compile_shapes(graph.text(graph.targets)).findings("")
+    # An engine finds some mistakes only when it has a node to check.
+    compile_shapes(graph.text(Target(shape, TARGET_NODE, _ANY_NODE) for shape in graph.shapes)).findings("")
     for shape in graph.shapes if gating else ():
         try:
             if shape in recursive:
@@ -118,19 +124,20 @@ def _check_syntax(graph: ShapeGraph) -> None:
             if not graph.value(part, PATH):
                 raise Invalid(f"in {_title(graph, shape)}, a sh:property has no sh:path. Give it one.")
     rules = _syntax_rules()
-    inspection = rules.inspect("".join(line(*triple) for triple in graph))
-    found = inspection.causes(inspection.findings)
+    findings = rules.inspect("".join(line(*triple) for triple in graph)).findings
+    if not findings:
+        return
     # A finding that names a parameter tells more than the one that sums it up.
-    for traced in sorted(found, key=lambda each: each.finding.path is None):
-        finding = traced.finding
-        where = _title(graph, traced.start)
-        if finding.component == "Xone" and finding.path is None and traced.start in graph.shapes:
-            raise Invalid(
-                f"{where} needs exactly one sh:path for what it asks, or none at all. Mend its path."
-            )
-        field = term_text(finding.path) + ": " if finding.path else ""
-        problem = problem_text(rules.graph, traced).partition(" (sh:")[0]
-        raise Invalid(f"{where} is not valid SHACL: {field}{problem}. Mend it.")
+    finding = min(findings, key=lambda each: each.path is None)
+    if finding.path is None:
+        problem = "what it asks needs one well-formed sh:path, or does not go with one"
+    elif finding.component == "Node":
+        problem = f"{term_text(finding.path)} is not a well-formed list ( ... ) or path"
+    else:
+        problem = (
+            f"{term_text(finding.path)}: " + problem_text(rules.graph, Traced(finding)).partition(" (sh:")[0]
+        )
+    raise Invalid(f"{_title(graph, finding.focus)} is not valid SHACL: {problem}. Mend it.")
 
 
 def _check_queries(graph: Triples) -> None:

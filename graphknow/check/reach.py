@@ -51,7 +51,7 @@ def _few(found: list[Route]) -> list[Route]:
 
 
 class Plan(NamedTuple):
-    """What a shape reads: where its values lie, the fields it compares them with, and what it asks of each."""
+    """What a shape reads: where its values lie, what it compares them with, and what it asks of each."""
 
     routes: list[Route]
     compared: list[str]

@@ -7,15 +7,16 @@ from typing import Any
 
 import pyoxigraph as ox
 import pyshacl
-from rdflib import SH, BNode, Graph, Literal, URIRef
+from rdflib import SH, Graph, Literal, URIRef
 from rdflib.plugins.sparql.parser import parseQuery
 from rdflib.plugins.sparql.parserutils import CompValue
 from rdflib.plugins.stores.memory import Memory
-from rdflib.term import Identifier, Node
+from rdflib.term import Node
 
 from graphknow.check.engines import VIOLATION, Finding, cannot_run, local_name
 from graphknow.errors import Invalid
-from graphknow.model.context import XSD
+from graphknow.model.context import FIELD, PREFIXES
+from graphknow.model.rdflib_graph import rdflib_graph
 
 # pySHACL counts a level for a shape and another for its constraint.
 _DEEPEST = 100
@@ -34,13 +35,13 @@ def check_sparql(query: str) -> None:
         if isinstance(part, CompValue):
             if part.name in _REACHES_OUT:
                 raise Invalid(f"a shape's SPARQL sees only the store. Take {_REACHES_OUT[part.name]} out.")
-            pending += part.values()
+            pending.extend(part.values())
         elif not isinstance(part, str) and hasattr(part, "__iter__"):
-            pending += part
+            pending.extend(part)
 
 
 class _Offline(Memory):
-    """rdflib offers a store each query before it runs it: by then pySHACL has filled in prefixes and paths."""
+    """rdflib offers a store each query before it runs it, with its prefixes and paths filled in."""
 
     def query(self, query: Any, *arguments: Any, **options: Any) -> Any:
         check_sparql(query)
@@ -63,8 +64,8 @@ class PyShacl:
         try:
             # pySHACL writes into the shapes graph, so each run gets its own.
             _, report, _ = pyshacl.validate(
-                _graph(data),
-                shacl_graph=_graph(self._shapes),
+                _offline(data),
+                shacl_graph=_offline(self._shapes),
                 inference=self._inference,
                 inplace=True,
                 do_owl_imports=False,
@@ -95,22 +96,12 @@ def _finding(report: Graph, result: Node) -> Finding:
     )
 
 
-def _graph(text: str) -> Graph:
-    """rdflib's own parser would rename blank nodes and rewrite literals."""
+def _offline(text: str) -> Graph:
     graph = Graph(_Offline())
-    for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES):
-        graph.add((_term(quad.subject), _term(quad.predicate), _term(quad.object)))
+    for prefix, namespace in {"": FIELD, **PREFIXES}.items():
+        graph.bind(prefix, namespace, replace=True)
+    graph += rdflib_graph([text])
     return graph
-
-
-def _term(node: object) -> Identifier:
-    if isinstance(node, ox.Literal):
-        plain = node.language or node.datatype.value == f"{XSD}string"
-        return Literal(node.value, node.language, None if plain else node.datatype.value, normalize=False)
-    if isinstance(node, ox.NamedNode):
-        return URIRef(node.value)
-    # rdflib has no triple terms, so one stands as a node of which nothing is known.
-    return BNode(node.value if isinstance(node, ox.BlankNode) else f"t{hash(node):x}")
 
 
 def _term_text(node: Node | None) -> str:

@@ -47,9 +47,10 @@ class Target(NamedTuple):
 
 
 @cache
-def built_in() -> tuple[str, ...]:
-    """The shapes files that ship with the package."""
-    return tuple(path.read_text(encoding="utf-8") for path in sorted(SHAPES.glob("*.ttl")))
+def built_in(*names: str) -> tuple[str, ...]:
+    """Shapes files that ship with the package. By default, those that every record must fit."""
+    files = [SHAPES / f"{name}.ttl" for name in names or ("fact", "document")]
+    return tuple(file.read_text(encoding="utf-8") for file in files)
 
 
 def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from jsonschema_rs import is_valid
+
 from graphknow.check.outline import REFERENCES, Subschema
 from graphknow.check.triples import closure
 from graphknow.errors import shown
@@ -25,7 +27,11 @@ _BOUNDS = {
     ("maxProperties",): ({"object"}, -1),
 }
 # Two of these are not compared by meaning: a reader can count on one only if it stays as it was.
-_TO_KEEP = ["format", "pattern", "multipleOf", "uniqueItems", "anyOf", "oneOf", "not", "if", "then", "else", "contains", "minContains", "maxContains", "prefixItems", "patternProperties", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies"]
+_TO_KEEP = [
+    "format", "pattern", "multipleOf", "uniqueItems", "anyOf", "oneOf", "not", "if", "then", "else",
+    "contains", "minContains", "maxContains", "prefixItems", "patternProperties", "propertyNames",
+    "dependentRequired", "dependentSchemas", "dependencies",
+]  # fmt: skip
 _TYPED_FORMATS = ("date-time", "date", "iri")
 
 
@@ -65,6 +71,11 @@ class _Promise:
     def options(self) -> set[str] | None:
         lists = [*self.said("enum"), *([value] for value in self.said("const"))]
         return set.intersection(*({_text(value) for value in each} for each in lists)) if lists else None
+
+    def lists_only(self, schema: dict[str, Any]) -> bool:
+        """Whether it allows just some listed values, all of which fit `schema`."""
+        options = self.options()
+        return options is not None and all(is_valid(schema, jsontext.parse(option)) for option in options)
 
     def bound(self, keywords: tuple[str, ...], sign: int) -> tuple[float, int] | None:
         """The strictest, as (signed value, index of its keyword)."""
@@ -164,6 +175,8 @@ def _of_value(before: _Promise, after: _Promise) -> Iterator[str]:
     for keywords, (types, sign) in _BOUNDS.items():
         old, new = before.bound(keywords, sign), after.bound(keywords, sign)
         if old and not shared.isdisjoint(types) and (new is None or new < old):
+            if after.lists_only({keywords[old[1]]: sign * old[0]}):
+                continue
             now = f"is now {keywords[new[1]]} {sign * new[0]}" if new else "was dropped"
             yield f"{keywords[old[1]]} {sign * old[0]} {now}"
     for keyword in _TO_KEEP:

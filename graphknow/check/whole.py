@@ -45,8 +45,6 @@ class Inspection:
         self._data: Callable[[], Triples] = cache(lambda: Triples(text))
         self.findings = findings
 
-    def causes(self, findings: Sequence[Finding]) -> list[Traced]:
-        return self._inspector.probe.causes([Traced(each) for each in findings], self._text, self._data)
-
     def messages(self, findings: Sequence[Finding]) -> list[str]:
-        return [message(self._inspector.graph, cause, "", self._data) for cause in self.causes(findings)]
+        causes = self._inspector.probe.causes([Traced(each) for each in findings], self._text, self._data)
+        return [message(self._inspector.graph, cause, "", self._data) for cause in causes]

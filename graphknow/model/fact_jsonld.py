@@ -24,7 +24,7 @@ def to_jsonld(record: Record, status: Status) -> dict[str, Any]:
     id = header["id"]
     times = {"timestamp": header["time"], "expires_at": header.get("expires")}
     times |= {key: detail.get(key) for key in ("valid_from", "valid_to")}
-    fact = {
+    fact: dict[str, Any] = {
         "@context": deepcopy(CONTEXT),
         "@id": id,
         "@type": ["Fact", header["type"]],
@@ -36,6 +36,7 @@ def to_jsonld(record: Record, status: Status) -> dict[str, Any]:
         "state": status.state,
         "reason": status.reason,
         "replaced_by": status.replaced_by,
+        "merged_into": status.replaced_by if status.merged else None,
         "tainted": bool(status.taints) or None,
         "tainted_by": list({taint.cause: None for taint in status.taints}) or None,
         "payload_schema": detail.get("schema"),

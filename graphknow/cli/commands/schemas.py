@@ -43,10 +43,9 @@ def add(kg: KnowledgeGraph, type: str, file: str, as_json: bool) -> None:
     if as_json:
         print_json(schema.to_json())
         return
+    verb = "Added" if schema.added else "Already had"
     older = "" if schema.newest else " It is not the newest."
-    echo(
-        f"{'Added' if schema.added else 'Already had'} {display(schema.id)} for {display(schema.type)}.{older}"
-    )
+    echo(f"{verb} {display(schema.id)} for {display(schema.type)}.{older}")
     if schema.breaks:
         echo("For readers of the version before it, this breaks:")
         for change in schema.breaks:

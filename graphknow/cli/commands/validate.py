@@ -60,8 +60,7 @@ def _print(report: Report, limit: int) -> None:
         echo("  " + "\n  ".join(wrap(one_line(result.message), screen_width() - 2)))
     if len(report.results) > limit:
         note(f"... and {len(report.results) - limit:,} more. Raise --limit, or use --json.")
+    verdict = "Conforms" if report.conforms else "Does not conform"
     found = Counter(result.severity.lower() for result in report.results)
     summary = ", ".join(counted(number, severity) for severity, number in found.items()) or "no violations"
-    echo(
-        f"{'Conforms' if report.conforms else 'Does not conform'}: {summary} in {counted(report.checked, 'record')}."
-    )
+    echo(f"{verdict}: {summary} in {counted(report.checked, 'record')}.")

@@ -10,7 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from graphknow.check import lint
-from graphknow.check.shapegraph import UNNAMED, ShapeGraph, built_in
+from graphknow.check.shapegraph import ShapeGraph, built_in, read_turtle
+from graphknow.check.triples import sh
 from graphknow.check.wording import term_text
 from graphknow.errors import Conflict, Invalid, LimitExceeded, NotFound, did_you_mean, shown
 from graphknow.features.checking import validation
@@ -19,6 +20,7 @@ from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import limits
+from graphknow.model.context import SH
 from graphknow.model.files import PathLike, read_text
 from graphknow.model.iri import IRI
 
@@ -129,8 +131,13 @@ def _add(caller: Caller, new: ShapeFile) -> ShapeFile:
 
 
 def _defined(text: str) -> set[str]:
-    graph = ShapeGraph([text])
-    return {shape for shape in graph.shapes if shape in graph.subjects and not shape.startswith(UNNAMED)}
+    """The named shapes that a file says anything of, be it only that another file's is deactivated."""
+    said = {
+        subject
+        for subject, predicate, _ in read_turtle(text)
+        if predicate.startswith(SH, 1) and predicate != sh("declare")
+    }
+    return {subject for subject in said if subject[0] == "<"}
 
 
 def _with(stored: Sequence[ShapeFile], new: ShapeFile) -> list[ShapeFile]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 from graphknow.check.engines import VIOLATION, Finding
 from graphknow.check.shapegraph import PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target, built_in
@@ -12,11 +13,12 @@ from graphknow.check.whole import Inspector
 from graphknow.errors import Invalid, NotFound, shown
 from graphknow.features.checking.report import Report, Result, result_of
 from graphknow.features.engine import Caller
-from graphknow.ledger import records
+from graphknow.features.rdf.exporting import texts_in
 from graphknow.ledger.view import View
-from graphknow.model.iri import derived, graph_iri, owner_of
-from graphknow.model.record import Record
-from graphknow.model.record_rdf import record_text
+from graphknow.model.iri import AUDIT_GRAPH, SYSTEM_GRAPHS, derived, graph_iri, owner_of
+
+if TYPE_CHECKING:
+    from graphknow.graph.results import Triples
 
 _CHUNK = 1000
 _COPY = "urn:graphknow:copy:"
@@ -25,8 +27,12 @@ _COPY = "urn:graphknow:copy:"
 def validate(caller: Caller, graph: str | None, inference: str) -> Report:
     if inference not in ("none", "rdfs"):
         raise Invalid(f'inference: expected "none" or "rdfs", not {shown(inference)}.')
+    within = None if graph is None else graph_iri(graph, caller.agent)
     with caller.read() as view:
-        within = None if graph is None else graph_iri(graph, caller.agent)
+        audits = view.access.audits
+    if within and within in SYSTEM_GRAPHS and audits:
+        return _of_system_graph(caller, within)
+    with caller.read() as view:
         if within and within not in view.access.readable and graph != "private":
             raise NotFound(f"there is no graph {within}. See graphs list.")
         rules = view.rules("shape")
@@ -45,7 +51,7 @@ def validate(caller: Caller, graph: str | None, inference: str) -> Report:
 
 
 def broken_by(view: View, text: str, texts: Sequence[str], examples: int) -> tuple[int, tuple[str, ...]]:
-    """How many records and other nodes violate the shapes in `text`, which is one of `texts`, and why some do."""
+    """How many records and other nodes violate the shapes in `text`, one of `texts`, and why some do."""
     shapes, new = ShapeGraph([*built_in(), *texts]), ShapeGraph([text])
     # A file that only tells subclasses brings data under the shapes of the others.
     own = ShapeGraph(built_in()).targets
@@ -59,13 +65,18 @@ def broken_by(view: View, text: str, texts: Sequence[str], examples: int) -> tup
     return len(broken), tuple(each.message for each in survey.results(list(broken.values())[:examples]))
 
 
-def _live(view: View, graph: str | None = None) -> Iterator[tuple[Record, str]]:
-    """What a query would see: nothing deprecated, and no draft."""
-    for record in records.after(view, 0):
-        if graph in (None, record.header["graph"]) and view.access.sees(record):
-            status = view.status(record)
-            if record.body and status.reason is None and status.state != "draft":
-                yield record, record_text(record, status)
+def _of_system_graph(caller: Caller, graph: str) -> Report:
+    """These graphs are views of the ledger, so only the projection has their text."""
+    shapes = ShapeGraph(built_in("audit" if graph == AUDIT_GRAPH else "registry"))
+    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": graph}))
+    text = "".join([f"{triple} .\n" for triple in found.terms])
+    return Report(_results(Inspector(shapes, shapes.targets), text), len({row[0] for row in split(text)}))
+
+
+def _results(inspector: Inspector, text: str) -> list[Result]:
+    inspection = inspector.inspect(text)
+    worded = zip(inspection.findings, inspection.messages(inspection.findings), strict=True)
+    return [result_of(inspector.graph, *each) for each in worded]
 
 
 def _by_built_in(view: View, inspector: Inspector, graph: str | None) -> tuple[list[Result], int]:
@@ -75,27 +86,20 @@ def _by_built_in(view: View, inspector: Inspector, graph: str | None) -> tuple[l
     facts: dict[str, str] = {}
     loaded: dict[str, list[str]] = {}
 
-    def check(text: str) -> None:
-        inspection = inspector.inspect(text)
-        messages = inspection.messages(inspection.findings)
-        results.extend(
-            result_of(inspector.graph, *each) for each in zip(inspection.findings, messages, strict=True)
-        )
-
-    for record, text in _live(view, graph):
+    for record, text in texts_in(view, [graph] if graph else view.access.readable):
         count += 1
         header, text = record.header, only(text, inspector.reads)
         if header["kind"] == "rdf":
             loaded.setdefault(header["graph"], []).append(text)
         elif "subjects" in record.detail or header["id"] in facts:
-            check(text)
+            results += _results(inspector, text)
         else:
             facts[header["id"]] = text
             if len(facts) == _CHUNK:
-                check("".join(facts.values()))
+                results += _results(inspector, "".join(facts.values()))
                 facts.clear()
     for texts in (facts.values(), *loaded.values()):
-        check("".join(texts))
+        results += _results(inspector, "".join(texts))
     return results, count
 
 
@@ -116,7 +120,7 @@ class _Survey:
         texts, seen = [], set()
         subjects: set[str] = set()
         values: set[str] = set()
-        for record, text in _live(view):
+        for record, text in texts_in(view, view.access.readable):
             header = record.header
             if header["kind"] == "fact":
                 text = _copy(text, header["id"], record.seq) if header["id"] in seen else text
