@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from graphknow.api.base import Part
@@ -12,14 +12,22 @@ from graphknow.model.times import Duration
 if TYPE_CHECKING:
     import rdflib
 
+    from graphknow.api.registry import Registry
     from graphknow.features.rdf.exporting import Exported
     from graphknow.model.rdf_change import Changed
 
 
 class Rdf(Part):
+    @property
+    def registry(self) -> Registry:
+        """Where every IRI lives."""
+        from graphknow.api.registry import Registry
+
+        return Registry(self._caller)
+
     def load(
         self,
-        path: PathLike,
+        path: PathLike | Sequence[PathLike],
         graph: str | None = None,
         public: bool = False,
         *,
@@ -32,20 +40,36 @@ class Rdf(Part):
         wait: Duration | None = None,
         progress: Callable[[float], object] | None = None,
     ) -> Changed:
-        """Stores the triples of an RDF file, or of stdin for "-", all or nothing. A second time changes nothing.
+        """Stores an RDF file, a list of them, or stdin for "-", all or nothing. A repeat changes nothing.
 
         A quad file keeps its graph names; other triples go to `graph`. `public` lets every agent read the
         graphs. `replace` swaps their loaded RDF for the file's. `lenient`, `processing_mode` and
         `rdf_direction` are for JSON-LD. `progress` is told what fraction of the file has been read.
         """
         from graphknow.features.rdf.loading import load
-        from graphknow.features.rdf.reading import Source
+        from graphknow.features.rdf.reading import source_of
         from graphknow.jsonld.options import Options
-        from graphknow.model.rdf_formats import format_of
 
         options = Options(base, lenient, processing_mode, rdf_direction)
-        source = Source(path, format_of(path, format), options, progress)
+        source = source_of(path, format, options, progress)
         return load(self._caller, source, graph, public=public, replace=replace, wait=wait)
+
+    def update(
+        self,
+        sparql: str,
+        params: Mapping[str, object] | None = None,
+        *,
+        graph: str | None = None,
+        base: str | None = None,
+        wait: Duration | None = None,
+    ) -> Changed:
+        """Changes loaded RDF with SPARQL Update, all or nothing. Only the operator may.
+
+        A pattern outside GRAPH reads and writes `graph`, which is the common graph unless named.
+        """
+        from graphknow.features.rdf.updating import update
+
+        return update(self._caller, sparql, params, graph=graph, base=base, wait=wait)
 
     def export(
         self, path: PathLike, graph: str | None = None, format: str | None = None, *, history: bool = False

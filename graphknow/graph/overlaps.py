@@ -33,7 +33,10 @@ def suspects(view: View, piece: Piece) -> str:
         iri for graph, iris in piece.subjects.items() for iri in records.contested(view, iris, graph)
     }
     return "".join(
-        [*piece.suspects, *(records.lines_about("".join(piece.added), contested) if contested else ())]
+        [
+            *piece.suspects,
+            *(records.lines_about("".join(piece.added), contested, nested=True) if contested else ()),
+        ]
     )
 
 

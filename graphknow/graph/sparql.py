@@ -21,7 +21,7 @@ from graphknow.model.terms import term_text
 ANSWER_ROWS = 5_000_000
 
 _CACHED_LENGTH = 2**14
-_SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
+SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
 _NO_PARAMETERS: frozenset[str] = frozenset()
 _COLLECTIONS = (list, tuple, set, frozenset)
 _cached_outline = lru_cache(maxsize=512)(outline)
@@ -185,7 +185,7 @@ def _refuse_service(prepared: Prepared) -> None:
     try:
         # Oxigraph has no call that only parses; a substitution that fits no variable stops it after that.
         ox.Store().query(
-            respelled(prepared.text, _SERVICE),
+            respelled(prepared.text, SERVICE),
             base_iri=prepared.base,
             prefixes=PREDECLARED,
             substitutions={ox.Variable("service"): ox.Literal("")},

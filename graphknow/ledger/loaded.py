@@ -7,23 +7,28 @@ from collections.abc import Collection
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.view import View
 
-_UNLISTED = "records NOT INDEXED WHERE seq > (SELECT seq FROM listed)"
+_UNLISTED = "records r NOT INDEXED WHERE seq > (SELECT seq FROM listed)"
+# A document's nested @graph is kept as pieces too, but they are the document's.
+_IS_LOADED = (
+    "r.kind = 'rdf' AND (SELECT json_extract(CAST(header AS TEXT), '$.is_part') FROM events e "
+    "WHERE e.seq = r.seq) IS NULL"
+)
 
 
 def pieces(view: View, graph: str, owner: str | None = None) -> list[int]:
     """The live pieces of a graph: everybody's, or just `owner`'s."""
     rows = view.db.execute(
-        "SELECT seq FROM records INDEXED BY records_of_rdf WHERE kind = 'rdf' AND graph = ? "
+        f"SELECT seq FROM records r INDEXED BY records_of_rdf WHERE graph = ? AND {_IS_LOADED} "
         "AND retired IS NULL AND owner = coalesce(?, owner)",
         (graph, owner),
     )
     return [seq for (seq,) in rows]
 
 
-def describers(view: View, subjects: Collection[str]) -> list[tuple[int, str, str, str]]:
-    """The number, kind, graph and owner of each unretired record that is, or describes, one of the nodes."""
+def describers(view: View, subjects: Collection[str]) -> list[tuple[int, bool, str, str]]:
+    """The unretired records that are or describe the nodes: number, whether loaded RDF, graph and owner."""
     return view.db.execute(
-        "SELECT seq, kind, graph, owner FROM records WHERE retired IS NULL AND seq IN ("
+        f"SELECT seq, {_IS_LOADED}, graph, owner FROM records r WHERE retired IS NULL AND seq IN ("
         "SELECT record FROM json_each(?1) CROSS JOIN names ON iri = value AND link = 0 UNION ALL "
         "SELECT seq FROM json_each(?1) j CROSS JOIN records r ON r.id = j.value)",
         (as_json(subjects),),
@@ -32,9 +37,9 @@ def describers(view: View, subjects: Collection[str]) -> list[tuple[int, str, st
 
 def in_graphs(view: View, graphs: Collection[str], *, with_rdf: bool = True) -> list[int]:
     """Every record that the graphs have ever held."""
-    where = f"graph {AMONG}" + ("" if with_rdf else " AND kind != 'rdf'")
+    where = f"graph {AMONG}" + ("" if with_rdf else f" AND NOT ({_IS_LOADED})")
     rows = view.db.execute(
-        f"SELECT seq FROM records WHERE layout IS NOT NULL AND {where} "
+        f"SELECT seq FROM records r WHERE layout IS NOT NULL AND {where} "
         f"UNION ALL SELECT seq FROM {_UNLISTED} AND {where}",
         (as_json(graphs),) * 2,
     )

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 import pyoxigraph as ox
 
+from graphknow.errors import Invalid
 from graphknow.model.context import FIELD, PREFIXES
 from graphknow.model.files import STDIN, PathLike, complaints_about
 from graphknow.model.rdf_formats import is_gzipped
@@ -28,9 +29,12 @@ def destination(path: PathLike) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    with complaints_about(path), _whole(Path(path)) as file:
-        with gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped(path) else nullcontext(file) as output:
-            yield cast("IO[bytes]", output)
+    with (
+        complaints_about(path),
+        _whole(Path(path)) as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped(path) else nullcontext(file) as output,
+    ):
+        yield cast("IO[bytes]", output)
 
 
 @contextmanager
@@ -56,11 +60,21 @@ def _whole(path: Path) -> Iterator[IO[bytes]]:
 
 def write(texts: Iterable[str], syntax: ox.RdfFormat, file: IO[bytes]) -> None:
     """`texts` are whole lines of N-Triples, or of N-Quads if the syntax has graphs."""
-    if syntax in _LINE_SYNTAXES:
-        for text in texts:
-            file.write(text.encode())
-        return
     quads = (quad for text in texts for quad in ox.parse(text, ox.RdfFormat.N_QUADS, lenient=True))
-    prefixes = {"": FIELD, **PREFIXES} if syntax in (ox.RdfFormat.TURTLE, ox.RdfFormat.TRIG) else None
-    ox.serialize(quads, file, syntax, prefixes=prefixes)
-    file.write(b"" if prefixes else b"\n")
+    if syntax in _LINE_SYNTAXES:
+        file.writelines(map(str.encode, texts))
+    elif syntax == ox.RdfFormat.RDF_XML:
+        from graphknow.model.rdf_xml import xml_texts
+
+        file.writelines(map(str.encode, xml_texts(quads)))
+    elif syntax == ox.RdfFormat.JSON_LD:
+        ox.serialize(map(_without_triple_term, quads), file, syntax)
+        file.write(b"\n")
+    else:
+        ox.serialize(quads, file, syntax, prefixes={"": FIELD, **PREFIXES})
+
+
+def _without_triple_term(quad: ox.Quad) -> ox.Quad:
+    if isinstance(quad.object, ox.Triple):
+        raise Invalid(f"format: JSON-LD has no way to write the triple term of {quad.subject}. Use TriG.")
+    return quad

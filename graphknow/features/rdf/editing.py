@@ -88,7 +88,7 @@ class Editor:
             self._store(cut([sorted(lines.difference(removed))]), owner)
         fresh = list(cut([sorted(added)]))
         self._admit(fresh)
-        self._store(fresh, self._tx.access.actor)
+        self._store(self._guarded(fresh), self._tx.access.actor)
         return GraphChange(self._graph, len(added), len(removed))
 
     def check_shapes(self, only: Collection[str] | None = None) -> None:
@@ -135,10 +135,10 @@ class Editor:
                     f"{fact} would pass for a fact, and loaded RDF cannot make one. Write it with add."
                 )
             ownership.check_subjects(tx, header, subjects, text)
-            for seq, kind, graph, owner in loaded.describers(tx, subjects):
+            for seq, is_loaded, graph, owner in loaded.describers(tx, subjects):
                 if graph != self._graph:
                     self.elsewhere.add(seq)
-                elif kind == "rdf" and mine in (None, owner):
+                elif is_loaded and mine in (None, owner):
                     near.add(seq)
         return near
 
@@ -146,7 +146,7 @@ class Editor:
         subjects = set(map(subject_of, lines))
         intents.guard(self._tx, self._graph, subjects)
         found = loaded.describers(self._tx, subjects)
-        return {seq for seq, kind, graph, _ in found if (kind, graph) == ("rdf", self._graph)}
+        return {seq for seq, is_loaded, graph, _ in found if is_loaded and graph == self._graph}
 
     def _store_new(self, staged: Staged, near: set[int]) -> int:
         graph = self._graph

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING, cast
@@ -39,12 +39,14 @@ class Exported:
         return {"triples": self.triples, "syntax": self.syntax}
 
 
-def texts_in(view: View, graphs: Collection[str], history: bool = False) -> Iterator[tuple[Record, str]]:
+def texts_in(
+    view: View, graphs: Collection[str], history: bool = False, among: Iterable[Record] | None = None
+) -> Iterator[tuple[Record, str]]:
     """Each record that the caller's queries would see in the graphs, with its N-Triples."""
-    for record in records.by_seqs(view, loaded.in_graphs(view, graphs)):
+    for record in records.by_seqs(view, loaded.in_graphs(view, graphs)) if among is None else among:
         status = view.status(record)
         name = home(record, status)
-        if name and place_of(name).is_open_to(view.access, history):
+        if name and record.header["graph"] in graphs and place_of(name).is_open_to(view.access, history):
             yield record, record_text(record, status)
 
 

@@ -17,7 +17,6 @@ from graphknow.ledger.events import Event
 from graphknow.ledger.ledger import store_error
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
-from graphknow.model.files import name_of
 from graphknow.model.iri import COMMON_GRAPH, IRI, PRIVATE_GRAPHS, SYSTEM_GRAPHS, graph_iri
 from graphknow.model.rdf_change import Changed, Dropped
 from graphknow.model.times import Duration
@@ -41,8 +40,8 @@ def load(
             raise store_error(folder, error) from None
         if replace and graph is None and (read.has_default_graph or not staged.triples):
             raise Invalid(
-                f"replace: name the graph to swap with --graph (graph=). {COMMON_GRAPH} would lose the RDF of "
-                "every other file."
+                f"replace: name the graph to swap with --graph (graph=). {COMMON_GRAPH} would lose the "
+                "RDF of every other file."
             )
         if replace and graph is not None:
             staged.add(target, ())
@@ -61,7 +60,7 @@ def load(
         try:
             return caller.write(decide, wait)
         except (Invalid, Denied, Busy) as error:
-            raise type(error)(f"{name_of(source.path)}: {error.cause}") from None
+            raise type(error)(f"{source.name}: {error.cause}") from None
 
 
 def _new_among(view: View, graphs: Collection[str]) -> list[str]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from io import TextIOWrapper
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyoxigraph import RdfFormat
 
@@ -15,24 +15,28 @@ from graphknow.errors import LimitExceeded
 from graphknow.features.rdf.pieces import Staged, tagged, untagged
 from graphknow.jsonld.options import Options
 from graphknow.model import jsontext
-from graphknow.model.files import PathLike
+from graphknow.model.files import PathLike, name_of
 from graphknow.model.iri import checked
 from graphknow.model.line_sort import sorted_blocks
+from graphknow.model.rdf_formats import format_of
 from graphknow.model.rdf_reading import BLANK_GRAPHS, RdfFile, opened, read_lines
 
 JSONLD_CHARACTERS = 64 * 2**20
-GRAPHS_PER_FILE = 10_000
+GRAPHS_PER_LOAD = 10_000
 
 Batches = Iterable[tuple[str | None, list[str]]]
 
 
 class Source(NamedTuple):
-    """`progress` is told what fraction of the file has been read."""
+    """Files, each with its syntax. `progress` is told what fraction of them has been read."""
 
-    path: PathLike
-    syntax: RdfFormat
+    files: list[tuple[PathLike, RdfFormat]]
     options: Options
-    progress: Callable[[float], object] | None = None
+    progress: Callable[[float], object] | None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.files[0][0]) + (" and others" if len(self.files) > 1 else "")
 
 
 class Read(NamedTuple):
@@ -40,24 +44,35 @@ class Read(NamedTuple):
     dropped: tuple[str, ...]
 
 
+def source_of(
+    path: PathLike | Sequence[PathLike],
+    format: str | None,
+    options: Options,
+    progress: Callable[[float], object] | None,
+) -> Source:
+    paths: Any = path if isinstance(path, list | tuple) and path else [path]
+    return Source([(each, format_of(each, format)) for each in paths], options, progress)
+
+
 def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Staged, folder: Path) -> Read:
-    """The triples that the file puts in no named graph are staged for `graph`."""
+    """The triples that the files put in no named graph are staged for `graph`."""
     names: set[str | None] = set()
     dropped: list[str] = []
 
     def read() -> Iterator[list[str]]:
-        with opened(source.path, source.syntax) as file:
-            if source.syntax == RdfFormat.JSON_LD:
-                batches = _json_ld(file, source.options, contexts, dropped)
-            else:
-                batches = read_lines(file, source.syntax, source.options.base)
-            for name, lines in batches:
-                if name not in names:
-                    _check_graph(name, len(names))
-                    names.add(name)
-                if source.progress:
-                    source.progress(file.fraction_read())
-                yield tagged(None if name == graph else name, lines)
+        for done, (path, syntax) in enumerate(source.files):
+            with opened(path, syntax) as file:
+                if syntax == RdfFormat.JSON_LD:
+                    batches = _json_ld(file, source.options, contexts, dropped)
+                else:
+                    batches = read_lines(file, syntax, source.options.base)
+                for name, lines in batches:
+                    if name not in names:
+                        _check_graph(name, len(names))
+                        names.add(name)
+                    if source.progress:
+                        source.progress((done + file.fraction_read()) / len(source.files))
+                    yield tagged(None if name == graph else name, lines)
 
     for name, blocks in groupby(untagged(sorted_blocks(read(), folder), graph), itemgetter(0)):
         staged.add(name, map(itemgetter(1), blocks))
@@ -65,8 +80,8 @@ def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Sta
 
 
 def _check_graph(name: str | None, others: int) -> None:
-    if others >= GRAPHS_PER_FILE:
-        raise LimitExceeded(f"it names over {GRAPHS_PER_FILE:,} graphs. Split it, or merge its graphs.")
+    if others >= GRAPHS_PER_LOAD:
+        raise LimitExceeded(f"it names over {GRAPHS_PER_LOAD:,} graphs. Split it, or merge its graphs.")
     if name is not None:
         checked(name, "a graph's name")
 

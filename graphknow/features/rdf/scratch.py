@@ -1,0 +1,159 @@
+"""Runs a SPARQL Update on a copy of the graphs that it touches, to learn what it changes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import pyoxigraph as ox
+
+from graphknow.errors import Denied, QueryError
+from graphknow.features.rdf.exporting import texts_in
+from graphknow.features.rdf.pieces import lines_in, subject_of
+from graphknow.features.rdf.update_text import Update
+from graphknow.graph import quads
+from graphknow.graph.changes import as_quads
+from graphknow.ledger import records
+from graphknow.ledger.view import View
+from graphknow.model.iri import owner_of
+from graphknow.model.record import Record
+
+_ANY = "<urn:x> <urn:x> "
+
+
+class Difference(NamedTuple):
+    """Lines of N-Triples. Those that go are spelled as the ledger has them."""
+
+    removed: set[str]
+    added: set[str]
+
+
+def reached(view: View, update: Update, default: str) -> set[str]:
+    named = view.access.readable if update.any_graph else update.graphs
+    return {*named, *([default] if update.uses_default else ())}
+
+
+def differences(view: View, update: Update, default: str) -> dict[str, Difference]:
+    """By graph. Raises Denied if a triple of a fact or document would go."""
+    store, graphs = ox.Store(), reached(view, update, default)
+    # The default graph of the scratch store is a second copy of `default`.
+    is_named = update.any_graph or default in update.graphs
+    if is_named and update.uses_default and update.is_compound:
+        raise QueryError(
+            f"the update reaches {default} both by name and as the default graph. Put GRAPH around every "
+            "pattern, or run one operation at a time."
+        )
+    held: dict[str, list[tuple[Record, str]]] = {graph: [] for graph in graphs}
+    for record, text in texts_in(view, graphs, among=_near(view, update)):
+        graph = record.header["graph"]
+        held[graph].append((record, text))
+        if graph == default and update.uses_default:
+            quads.insert(store, text)
+        if graph != default or is_named:
+            quads.insert(store, as_quads(graph, text))
+    before = _lines(store)
+    try:
+        update.run_on(store)
+    except RuntimeError as error:
+        raise QueryError(f"the update cannot be run: {error}.") from None
+    after = _lines(store)
+    found: dict[str, Difference] = {}
+    for name in before.keys() | after.keys():
+        old, new = before.get(name, set()), after.get(name, set())
+        if old != new:
+            difference = found.setdefault(name or default, Difference(set(), set()))
+            difference.removed.update(old - new)
+            difference.added.update(new - old)
+    return _as_written(found, held, update)
+
+
+def _near(view: View, update: Update) -> list[Record] | None:
+    """The records that INSERT DATA and DELETE DATA can change or repeat. None for any other update."""
+    if update.nodes is None:
+        return None
+    owners = records.by_ids(view, set(map(owner_of, update.nodes)))
+    found = [
+        *records.describing(view, update.nodes, live=True),
+        *(each for same in owners.values() for each in same),
+    ]
+    # A triple that a relation or document also asserts is stored all the same, to outlast it.
+    return list({record.seq: record for record in found if update.deletes or _is_loaded(record)}.values())
+
+
+def _is_loaded(record: Record) -> bool:
+    return record.header["kind"] == "rdf" and "is_part" not in record.header
+
+
+def _lines(store: ox.Store) -> dict[str | None, set[str]]:
+    found: dict[str | None, set[str]] = {}
+    for graph in (ox.DefaultGraph(), *store.named_graphs()):
+        text = (store.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=graph) or b"").decode()
+        if isinstance(graph, ox.BlankNode):
+            raise QueryError("the update would name a graph by a blank node. Give it an IRI.")
+        found[graph.value if isinstance(graph, ox.NamedNode) else None] = set(lines_in(text))
+    return found
+
+
+def _stored_forms(lines: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each line that Oxigraph spells otherwise, such as one with `01`, and Oxigraph's spelling."""
+    typed = [line for line in lines if '"^^<' in line]
+    store = ox.Store()
+    quads.insert(store, "".join([f"{line[:-1]}<n:{number}> .\n" for number, line in enumerate(typed)]))
+    for quad in store:
+        written, stored = typed[int(str(quad.graph_name)[3:-1])], f"{quad.triple} ."
+        if written != stored:
+            yield written, stored
+
+
+def _literals_as_written(literals: Iterable[str]) -> dict[str, str]:
+    """By Oxigraph's spelling of each, unless the update spells that value in two ways."""
+    turtle = "".join([f"{_ANY}{literal} .\n" for literal in literals])
+    lines = {f"{quad.triple} ." for quad in quads.parsed(turtle, ox.RdfFormat.TURTLE)}
+    found: dict[str, list[str]] = {}
+    for written, stored in _stored_forms(lines):
+        if stored not in lines:
+            found.setdefault(stored.removeprefix(_ANY), []).append(written.removeprefix(_ANY))
+    return {stored: written[0] for stored, written in found.items() if len(written) == 1}
+
+
+def _as_written(
+    found: dict[str, Difference], held: dict[str, list[tuple[Record, str]]], update: Update
+) -> dict[str, Difference]:
+    subjects = {subject_of(line) for removed, added in found.values() for line in removed | added}
+    about = {
+        graph: [
+            (record, [line[:-1] for line in records.lines_about(text, subjects)]) for record, text in some
+        ]
+        for graph, some in held.items()
+    }
+    stored = dict(_stored_forms({line for some in about.values() for _, lines in some for line in lines}))
+    # A triple that is copied to another graph keeps its spelling.
+    copied = {form: written for written, form in stored.items()}
+    literals = _literals_as_written(update.literals)
+
+    def spelled(line: str) -> str:
+        subject, predicate, value = line.split(" ", 2)
+        return f"{subject} {predicate} {literals[value]}" if value in literals else copied.get(line, line)
+
+    result = {}
+    for graph, (removed, added) in sorted(found.items()):
+        result[graph] = Difference(set(), set(map(spelled, added)))
+        for record, lines in about.get(graph, ()):
+            if gone := [line for line in lines if stored.get(line, line) in removed]:
+                if not _is_loaded(record):
+                    raise not_loaded(record)
+                result[graph].removed.update(gone)
+    return result
+
+
+def not_loaded(record: Record) -> Denied:
+    id = record.header["id"]
+    if record.header["kind"] == "fact":
+        return Denied(
+            f"{id} is a fact, and update changes only loaded RDF. Retire it with `graphknow retract`, or "
+            "`graphknow add` one that supersedes it."
+        )
+    return Denied(
+        f"{id + ' is' if id else 'that triple is part of'} a document, and update changes only loaded RDF. "
+        "Write its new version with `graphknow put`, or retire it with `graphknow retract`."
+    )

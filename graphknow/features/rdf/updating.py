@@ -1,0 +1,71 @@
+"""`update`: SPARQL Update on loaded RDF, recorded as the triples that went and came."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from graphknow.errors import Denied
+from graphknow.features.engine import Caller
+from graphknow.features.rdf.editing import Editor
+from graphknow.features.rdf.loading import also_in, claim_all
+from graphknow.features.rdf.pieces import subject_of
+from graphknow.features.rdf.scratch import differences, not_loaded, reached
+from graphknow.features.rdf.update_text import read_update
+from graphknow.ledger import loaded, records
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.iri import AUDIT_GRAPH, REGISTRY_GRAPH, checked, graph_iri, owner_of
+from graphknow.model.rdf_change import Changed
+from graphknow.model.times import Duration
+
+_COMMANDS = {REGISTRY_GRAPH: "registry register", AUDIT_GRAPH: "shares create"}
+
+
+def update(
+    caller: Caller,
+    sparql: str,
+    params: Mapping[str, object] | None,
+    *,
+    graph: str | None,
+    base: str | None,
+    wait: Duration | None,
+) -> Changed:
+    caller.require_present()
+    with caller.read() as view:
+        view.access.require_operator("run a SPARQL Update")
+        default, request = graph_iri(graph, None), read_update(sparql, params, base)
+        _refuse_system_graphs({default, *request.graphs})
+        seen, found = view.seq, differences(view, request, default)
+
+    def decide(tx: Transaction) -> Changed:
+        # It ran outside the lock, and runs again only if what it read has changed since.
+        is_stale = loaded.has_changed(tx, reached(tx, request, default), seen)
+        changes = differences(tx, request, default) if is_stale else found
+        _refuse_system_graphs(changes)
+        claim_all(tx, [checked(name, "graph") for name in changes])
+        editors, done = [Editor(tx, name, caller.engine.ledger.path) for name in changes], []
+        for editor, (removed, added) in zip(editors, changes.values(), strict=True):
+            _refuse_records(tx, added)
+            done.append(editor.patch(removed, added))
+        for editor, change, (removed, added) in zip(editors, done, changes.values(), strict=True):
+            editor.check_shapes(only=set(map(subject_of, removed | added)))
+            editor.log("update", change)
+        return Changed(tuple(done), also_in(tx, editors, changes))
+
+    return caller.write(decide, wait)
+
+
+def _refuse_system_graphs(graphs: Collection[str]) -> None:
+    for graph, command in _COMMANDS.items():
+        if graph in graphs:
+            raise Denied(
+                f"{graph} is graphknow's own, and update is for loaded RDF. Read it with `graphknow query`; "
+                f"`graphknow {command}` adds to it."
+            )
+
+
+def _refuse_records(view: View, lines: Collection[str]) -> None:
+    for same in records.by_ids(view, {owner_of(subject_of(line)) for line in lines}).values():
+        for record in same:
+            if record.body:
+                raise not_loaded(record)

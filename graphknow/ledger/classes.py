@@ -1,0 +1,54 @@
+"""The classes that documents and loaded RDF give to their nodes, and an index of them."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Collection, Iterable
+from zlib import crc32
+
+from graphknow.model.context import RDF
+from graphknow.model.record import Record
+
+_TYPED = f"> <{RDF}type> <".encode()
+_CLASS = re.compile(re.escape(_TYPED) + rb"([^<>]*)> \.\n")
+_SOUGHT_ONE_BY_ONE = 4
+
+
+def classes_in(record: Record, nodes: Collection[str] | None = None) -> dict[str, list[str]]:
+    """The classes of each named node that has any. With `nodes`, others may be left out."""
+    body = record.body or b""
+    found: dict[str, list[str]] = {}
+    if nodes is not None and len(nodes) <= _SOUGHT_ONE_BY_ONE:
+        for node in nodes:
+            opening, end = b"\n<" + node.encode() + _TYPED, 0
+            while (start := body.find(opening, end)) >= 0:
+                end = body.index(b">", start + len(opening))
+                if body[start + len(opening)] != ord("<"):  # Or else its class is a triple term.
+                    found.setdefault(node, []).append(body[start + len(opening) : end].decode())
+        return found
+    for match in _CLASS.finditer(body):
+        subject = body[body.rfind(b"\n", 0, match.start()) + 1 : match.start()]
+        found.setdefault(subject[1:].decode(), []).append(match[1].decode())
+    return found
+
+
+def checksum(name: str) -> int:
+    return crc32(name.encode())
+
+
+def _rows(records: Iterable[Record]) -> set[tuple[int, int]]:
+    return {
+        (crc32(name), record.seq)
+        for record in records
+        if record.header["kind"] != "fact"
+        for name in set(_CLASS.findall(record.body or b""))
+    }
+
+
+def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:
+    db.executemany("INSERT INTO listed_classes VALUES (?, ?)", _rows(records))
+
+
+def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
+    db.executemany("DELETE FROM listed_classes WHERE class = ? AND record = ?", _rows(records))
