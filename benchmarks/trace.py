@@ -78,7 +78,7 @@ def past(kg, size):
     assert kg.at(moment).get(ids[0]).state == "open" and kg.get(ids[0]).reason == "retracted"
     for name, call in {
         "get": lambda handle, id: handle.get(id),
-        "find(subject=, limit=10)": lambda handle, _: handle.find(subject="warehouse-5", limit=10),
+        "find(subject=, limit=10)": lambda handle, _: handle.find(subject="warehouse-7", limit=10),
     }.items():
         then = median_time(lambda id, call=call: call(kg.at(moment), id), ids)
         yield (

@@ -6,9 +6,13 @@ from collections.abc import Callable, Collection
 
 from graphknow.ledger.view import View
 
+_ANY_MERGE = "SELECT 1 FROM links WHERE relation = 'merged_into' LIMIT 1"
+
 
 def incoming(view: View, relations: Collection[str]) -> Callable[[str], list[tuple[str, int]]]:
     """A function from an id to the relation and number of each record that names it, whoever may read it."""
+    if set(relations) == {"merged_into"} and not view.db.execute(_ANY_MERGE).fetchone():
+        return lambda id: []
     among = ", ".join("?" * len(relations))
     sql = f"SELECT relation, record FROM links WHERE target = ? AND record <= ? AND relation IN ({among})"
     execute, rest = view.db.execute, (view.seq, *relations)

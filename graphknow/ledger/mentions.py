@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from graphknow.ledger.events import Logged
 from graphknow.model.context import AGENT
@@ -19,19 +20,19 @@ def records_in(event: Logged) -> list[int]:
     return [number for key in _RECORD_KEYS for number in _each(event.header.get(key))]
 
 
-def _each(value: object) -> list:  # type: ignore[type-arg]
+def _each(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _names(event: Logged) -> Iterator[str]:
     numbers = records_in(event)
     yield from map(str, numbers)
-    about_access = event.kind.startswith("access.")
+    about_graph = event.kind.startswith(("access.", "rdf."))
     for key, value in event.header.items():
-        if about_access or not (key == "graph" or (numbers and key == "id")):
+        if about_graph or not (key == "graph" or (numbers and key == "id")):
             for name in _each(value):
                 is_iri = isinstance(name, str) and ":" in name
-                if is_iri and (about_access or key in ("id", "iri") or not name.startswith(AGENT)):
+                if is_iri and (about_graph or key in ("id", "iri") or not name.startswith(AGENT)):
                     yield name
 
 

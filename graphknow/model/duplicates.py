@@ -113,6 +113,12 @@ def _in_time(items: list[Item]) -> list[Item]:
 
 
 def _by_scope(items: list[Item]) -> Iterator[tuple[Scope, list[Item]]]:
+    # Two windows that only touch would both overlap the instant between them.
+    yield from _swept([item for item in items if item.scope.start < item.scope.end])
+    yield from _swept([item for item in items if item.scope.start >= item.scope.end])
+
+
+def _swept(items: list[Item]) -> Iterator[tuple[Scope, list[Item]]]:
     # In order of their start, an item need only try the latest group of each of its places.
     scopes: list[Scope] = []
     groups: list[list[Item]] = []
@@ -148,7 +154,7 @@ def _pairs_for(lonely: set[int], items: list[Item]) -> Iterator[list[Item]]:
                     lonely -= {item.seq, other.seq}
                     yield [other, item]
         for place in (*(scope.places or [everywhere]), anywhere):
-            if place not in longest or scope.end > longest[place].scope.end:
+            if place not in longest or scope.end >= longest[place].scope.end:
                 longest[place] = item
             if item.seq in lonely:
                 waiting[place].append(item)

@@ -29,7 +29,7 @@ class Node:
 
     def __init__(
         self,
-        id: str,
+        id: IRI,
         depth: int,
         record: Record | None = None,
         status: Status = _NO_STATUS,
@@ -44,7 +44,7 @@ class Node:
 
     @property
     def id(self) -> IRI:
-        return IRI(self._id)
+        return self._id
 
     @property
     def depth(self) -> int:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from graphknow.errors import Conflict, Denied, GraphknowError, Invalid, shown
 from graphknow.features import ownership
 from graphknow.features.engine import Caller
+from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about
 from graphknow.features.reading import locate
 from graphknow.features.tracing import duplicates
@@ -233,6 +234,8 @@ def merge(
 
     def decide(tx: Transaction) -> _Plan:
         plan = planned(tx)
+        for record in plan.gone.values():
+            guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
         if plan.events:
             tx.append(plan.events)
         return plan

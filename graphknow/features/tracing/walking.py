@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.engine import Caller
@@ -25,6 +26,8 @@ OPTIONAL = ("supports", "refutes", "refines", "supersedes")
 
 # The relation of an edge, the id at its far end, and the records that are meant by that id.
 _Step = tuple[str, str, list[Record]]
+# Edge._make, without the call into Python for each of many edges.
+_as_edge = partial(tuple.__new__, Edge)
 
 
 def trace(
@@ -83,27 +86,31 @@ class _Walk:
         first = [each for each in self._records(start) if graph in (None, each.header["graph"])]
         if graph and not first:
             raise NotFound(f"there is no fact or document {start} in {graph}. Check the id.")
-        reached = {start: (0, first)}
-        opened = {record.seq for record in first}
-        edges: dict[Edge, None] = {}
+        reached = {start: (IRI(start), 0, first)}
+        opened: set[int] = set()
+        edges: dict[tuple[IRI, str, IRI], None] = {}
         upwards, depth, frontier = self._direction == "lineage", 0, [(start, first)]
         while frontier and depth != most:
             depth += 1
             level, frontier = frontier, []
             for id, here in level:
-                near = IRI(id)
+                near = reached[id][0]
                 for relation, other, there in self._steps(id, here):
-                    far = IRI(other)
-                    edges[Edge(near, relation, far) if upwards else Edge(far, relation, near)] = None
-                    fresh = [record for record in there if record.seq not in opened]
-                    if fresh or other not in reached:
-                        reached.setdefault(other, (depth, there))
-                        opened.update([record.seq for record in fresh])
-                        frontier.append((other, fresh))
+                    known = reached.get(other)
+                    if known is None:
+                        known = reached[other] = IRI(other), depth, there
+                        frontier.append((other, there))
+                    elif known[2] is not there:
+                        # The same id may stand for another record this time, with other links.
+                        opened.update(record.seq for record in known[2])
+                        if fresh := [record for record in there if record.seq not in opened]:
+                            opened.update(record.seq for record in fresh)
+                            frontier.append((other, fresh))
+                    edges[(near, relation, known[0]) if upwards else (known[0], relation, near)] = None
         origin, *nodes = self._nodes(reached)
         if origin.kind is None and not edges and not any(self._steps(start, first)):
             raise NotFound(f"there is no fact, document or PROV entity {start}. Check the id.")
-        return Trace(self._direction, origin, nodes, list(edges))
+        return Trace(self._direction, origin, nodes, list(map(_as_edge, edges)))
 
     def _records(self, id: str) -> list[Record]:
         found = self._found.get(id)
@@ -113,11 +120,17 @@ class _Walk:
         return found
 
     def _steps(self, id: str, here: list[Record]) -> Iterator[_Step]:
+        found = self._found
         for record in here:
             for link, relation in self._held:
                 for other in _targets(record, link):
                     if other != id:
-                        yield relation, other, _meant(self._records(other), record.header["graph"])
+                        there = found.get(other) or self._records(other)
+                        yield (
+                            relation,
+                            other,
+                            there if len(there) < 2 else _meant(there, record.header["graph"]),
+                        )
         for link, seq in self._incoming(id):
             holder = records.by_seq(self._view, seq)
             if self._sees(holder) and self._means(holder, link, id, here):
@@ -141,11 +154,11 @@ class _Walk:
         meant = _meant(self._records(id), holder.header["graph"])
         return any(record.seq == each.seq for record in here for each in meant)
 
-    def _nodes(self, reached: dict[str, tuple[int, list[Record]]]) -> Iterator[Node]:
-        outside = [id for id, (_, found) in reached.items() if not found]
+    def _nodes(self, reached: dict[str, tuple[IRI, int, list[Record]]]) -> Iterator[Node]:
+        outside = [id for id, _, found in reached.values() if not found]
         labels = derivations.labels(self._view, outside) if outside else {}
         status = self._view.status
-        for id, (depth, found) in reached.items():
+        for id, depth, found in reached.values():
             if found:
                 record = _meant(found, COMMON_GRAPH)[0]
                 yield Node(id, depth, record, status(record))

@@ -6,3 +6,6 @@ CREATE INDEX derivations_by_object ON derivations (object, step);
 
 -- What each event is about, but for those that add records: an IRI, or a record's number.
 CREATE TABLE mentions (name TEXT, event INTEGER, PRIMARY KEY (name, event)) WITHOUT ROWID;
+
+-- Tells at once that a store has no merges, which spares lineage a look-up for each fact.
+CREATE INDEX links_of_merges ON links (relation) WHERE relation = 'merged_into';
