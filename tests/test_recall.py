@@ -109,3 +109,19 @@ def test_the_command_prints_the_text(kg):
         '  > {"text": "rate limit"}\n'
     )
     assert invoke("recall", "rate", "--budget", 0, "--json", store=kg.path).json == {"text": ""}
+
+
+def test_a_disputed_fact_names_the_rivals_that_the_caller_may_read(kg):
+    kg.schemas.add("memo", {"type": "object", "x-exclusive": ["text"]})
+    kg.add(say("rate limit 100", "public", subject="api"))
+    kg.as_agent("bob").add(say("only 50", "private", subject="api"), graph="private")
+    assert "DISPUTED" not in kg.as_agent("ann").recall("rate limit")
+    assert "| DISPUTED by iri://f/private\n" in kg.as_agent("bob").recall("rate limit")
+
+
+def test_folding_does_not_hide_that_one_of_the_duplicates_is_refuted(kg):
+    kg.add_many([say("rate limit", "sure", confidence=0.9), say("rate limit", "weak")])
+    kg.add(say("not so", "doubt", refutes=["iri://f/weak"]))
+    (heading,) = headings(kg.recall("rate limit"))
+    assert heading.startswith("- iri://f/sure")
+    assert "DISPUTED by iri://f/doubt" in heading

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from graphknow.features.evolution.rivals import rivals_of
 from graphknow.ledger.text_search import Found
 from graphknow.ledger.view import View
 from graphknow.model.context import AGENT, TYPE
@@ -67,6 +68,8 @@ def _about(view: View, record: Record, status: Status, duplicates: list[Record])
     yield f"{status.state} ({status.reason})" if status.reason else status.state
     if status.taints:
         yield "TAINTED by " + _some(taint.cause for taint in status.taints)
+    if rivals := [id for each in (record, *duplicates) for id in rivals_of(view, each, _NAMED + 1)]:
+        yield "DISPUTED by " + _some(rivals)
     if duplicates:
         producers = (_short(other.header["owner"], AGENT) for other in duplicates)
         yield f"{len(duplicates)} more like it by {_some(producers)}"
@@ -96,8 +99,7 @@ def _by(agent: str) -> str:
 
 def _some(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _NAMED
-    return ", ".join(distinct[:_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    return ", ".join(distinct[:_NAMED]) + (" and others" if len(distinct) > _NAMED else "")
 
 
 def _age(microseconds: int) -> str:

@@ -1,0 +1,1 @@
+"""Obsidian vaults, in and out."""

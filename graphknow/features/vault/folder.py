@@ -1,0 +1,109 @@
+"""The folder of a vault, and writing into one without touching what is not ours."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from graphknow.errors import Invalid, shown
+from graphknow.ledger.directory import locked
+from graphknow.model.files import PathLike, complaints_about
+
+# The hashes of what earlier exports wrote, by path. A file is ours only while it has one of them.
+MANIFEST = ".graphknow-export.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    """`kept` are files that someone else wrote or edited, and that stand where a note would."""
+
+    written: int
+    unchanged: int
+    removed: int
+    kept: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def folder_of(given: PathLike) -> Path:
+    if not isinstance(given, str | os.PathLike) or given == "" or "\0" in str(given):
+        raise Invalid(f"dir: expected a vault's folder, not {shown(given)}.")
+    return Path(os.path.realpath(Path(given).expanduser()))
+
+
+def write_notes(root: Path, notes: Mapping[str, str]) -> Exported:
+    with complaints_about(root):
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(root):
+            return _write(root, notes)
+
+
+def _write(root: Path, notes: Mapping[str, str]) -> Exported:
+    wanted = {path: sha256(text.encode()).hexdigest() for path, text in notes.items()}
+    earlier = _manifest(root)
+    found = {path: _hash(root, path) for path in {*wanted, *earlier}}
+    ours = {path for path, hashes in earlier.items() if found[path] in hashes}
+    due = [path for path in wanted if found[path] is None or (path in ours and found[path] != wanted[path])]
+    stale = ours - wanted.keys()
+    final = {path: [wanted[path]] for path in {*due, *ours} - stale}
+    # Both versions count as ours until the end, so that an export that is cut off can be run again.
+    _save(root, {path: [found[path], wanted.get(path)] for path in {*due, *ours}})
+    for path in due:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        _replace(root / path, notes[path])
+    for path in stale:
+        (root / path).unlink()
+        with suppress(OSError):
+            (root / path).parent.rmdir()
+    edited = {path: hashes for path, hashes in earlier.items() if found[path] and path not in ours}
+    _save(root, edited | final)
+    kept = sorted((wanted.keys() | edited.keys()) - final.keys())
+    return Exported(len(due), len(final) - len(due), len(stale), kept)
+
+
+def _hash(root: Path, path: str) -> str | None:
+    """None where a file may be made. What is no plain file inside the folder has a hash that nothing has."""
+    file = root / path
+    if Path(os.path.realpath(file)) != file or not file.is_relative_to(root):
+        return "foreign"
+    if file.is_file():
+        return sha256(file.read_bytes()).hexdigest()
+    return "foreign" if file.exists() else None
+
+
+def _manifest(root: Path) -> dict[str, list[str]]:
+    file = root / MANIFEST
+    try:
+        listed = json.loads(file.read_bytes()) if file.exists() else {}
+        return {
+            path: [each for each in hashes if each and each != "foreign"]
+            for path, hashes in listed.items()
+            if "\0" not in path
+        }
+    except (ValueError, AttributeError, TypeError):
+        raise Invalid(
+            f"{file}: not the list that an export leaves. Export into a new folder, or delete this file."
+        ) from None
+
+
+def _save(root: Path, hashes: Mapping[str, Any]) -> None:
+    _replace(root / MANIFEST, json.dumps(hashes, indent=0, sort_keys=True))
+
+
+def _replace(file: Path, text: str) -> None:
+    with NamedTemporaryFile(dir=file.parent, prefix=".graphknow-", delete=False) as temporary:
+        try:
+            temporary.write(text.encode())
+            temporary.flush()
+            Path(temporary.name).replace(file)
+        except BaseException:
+            Path(temporary.name).unlink(missing_ok=True)
+            raise

@@ -1,0 +1,195 @@
+"""`vault.load`: brings a graph's notes in line with a folder, which is only read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from graphknow.errors import Conflict, GraphknowError, Invalid, shown
+from graphknow.features import ownership
+from graphknow.features.documents.putting import put_many
+from graphknow.features.documents.versions import retract_documents
+from graphknow.features.engine import Caller
+from graphknow.features.lifecycle import event_about
+from graphknow.features.vault.folder import folder_of
+from graphknow.features.vault.notes import NOTE, NOTES, Converter, Note, note_iri, read_note
+from graphknow.ledger import records
+from graphknow.ledger.find import matching
+from graphknow.ledger.transaction import Transaction
+from graphknow.model.files import PathLike, complaints_about, read_text
+from graphknow.model.filters import Criteria
+from graphknow.model.iri import graph_iri
+from graphknow.model.record import Record
+from graphknow.model.wikilinks import Resolver, note_name
+
+LONGEST_NOTE = 2_000_000
+
+_FOLLOW_THE_PATH = ("@id", "title", "file", "folder", "links", "embeds")
+
+
+class Problem(NamedTuple):
+    """A file that was not `loaded`, or not as it was meant."""
+
+    file: str
+    cause: str
+    loaded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    added: int
+    changed: int
+    renamed: int
+    removed: int
+    unchanged: int
+    problems: list[Problem]
+
+    @property
+    def notes(self) -> int:
+        return self.added + self.changed + self.renamed + self.unchanged
+
+    def to_json(self) -> dict[str, Any]:
+        return {"notes": self.notes, **asdict(self), "problems": [each._asdict() for each in self.problems]}
+
+
+def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) -> Loaded:
+    root = folder_of(folder)
+    if name is not None and (not isinstance(name, str) or not name):
+        raise Invalid(f"name: expected the vault's name as text, not {shown(name)}.")
+    vault, target = name or root.name, graph_iri(graph, caller.agent)
+    caller.require_present()
+    problems: list[Problem] = []
+    paths = list(_files(root))
+    notes = _read(root, paths, problems)
+    stored, erased = _stored(caller, target, notes)
+    for id in erased:
+        problems.append(
+            Problem(notes.pop(id).path, "it was erased from the store. Rename it to load it", False)
+        )
+    _refuse_other_vaults(vault, notes, stored)
+
+    resolver = Resolver(paths, {alias: note.path for note in notes.values() for alias in note.aliases})
+    documents = {id: Converter(note, resolver).document(vault) for id, note in notes.items()}
+    problems += [Problem(note.path, cause, True) for note in notes.values() for cause in note.problems]
+    ours = {id: record for id, record in stored.items() if record.document.get("vault") == vault}
+    live = {id for id, record in ours.items() if record.standing.retired != "retracted"}
+    known = live | {id for id in ours if id in notes and notes[id].deprecated}
+    due = [id for id in notes if id not in known or ours[id].document != documents[id]]
+    # A file that could not be read this time is still there.
+    gone = live - {note_iri(note_name(path)) for path in paths}
+    renames = _renames(
+        {id: ours[id].document for id in gone}, {id: documents[id] for id in notes.keys() - known}
+    )
+
+    with caller.read() as view:
+        for id in renames:
+            if not ownership.may_edit(view.access, ours[id]):
+                ownership.require_producer(view.access, ours[id], "rename")
+    try:
+        put_many(caller, [documents[id] for id in due], target, retract=gone - renames.keys())
+    except GraphknowError as error:
+        where = "" if error.position is None else f"{notes[due[error.position]].path}: "
+        raise type(error)(where + error.cause) from None
+    deprecated = [id for id in {*due, *live} if id in notes and notes[id].deprecated]
+    if renames or deprecated:
+        caller.write(lambda tx: _retire(tx, target, renames, deprecated))
+    changed = len(known.intersection(due))
+    added, removed = len(due) - changed - len(renames), len(gone) - len(renames)
+    return Loaded(added, changed, len(renames), removed, len(notes) - len(due), sorted(problems))
+
+
+def _files(root: Path) -> Iterator[str]:
+    """Paths within the vault. Obsidian's own settings and trash are hidden, like all that it passes over."""
+
+    def fail(error: OSError) -> None:
+        # The notes of a folder that cannot be listed must not count as deleted.
+        with complaints_about(error.filename):
+            raise error
+
+    for parent, folders, files in os.walk(root, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        linked = [name + "/" for name in folders if Path(parent, name).is_symlink()]
+        within = Path(parent).relative_to(root).as_posix() + "/"
+        yield from (within.removeprefix("./") + name for name in sorted(files + linked) if name[0] != ".")
+
+
+def _read(root: Path, paths: list[str], problems: list[Problem]) -> dict[str, Note]:
+    notes: dict[str, Note] = {}
+    for path in paths:
+        if path.lower().endswith((".md", "/")):
+            try:
+                note = read_note(path, _text(root, path))
+                if notes.setdefault(note.id, note) is not note:
+                    raise Invalid(f"it has the same name as {notes[note.id].path}. Rename one")
+            except GraphknowError as error:
+                cause = error.cause.removeprefix(f"{root / path}: ").rstrip(".")
+                problems.append(Problem(os.fsencode(path).decode(errors="replace"), cause, False))
+    return notes
+
+
+def _text(root: Path, path: str) -> str:
+    file = root / path
+    if path.endswith("/") or not Path(os.path.realpath(file)).is_relative_to(root):
+        raise Invalid("it is a symbolic link to a folder or out of the vault, which is not followed")
+    if path != os.fsencode(path).decode(errors="replace"):
+        raise Invalid("its name is not UTF-8. Rename it")
+    with complaints_about(file):
+        if not file.is_file():
+            raise Invalid("it is not a regular file")
+    return read_text(file, LONGEST_NOTE)
+
+
+def _stored(caller: Caller, graph: str, notes: dict[str, Note]) -> tuple[dict[str, Record], list[str]]:
+    """The live notes of the graph and the latest versions of these, and those of these that were erased."""
+    with caller.read() as view:
+        found = [record for record, _ in matching(view, Criteria(type=NOTE, graph=graph))]
+        unseen = notes.keys() - {record.header["id"] for record in found}
+        found += [record for same in records.by_ids(view, unseen).values() for record in same]
+        found = [each for each in found if each.header["graph"] == graph and view.access.sees(each)]
+    return (
+        {each.header["id"]: each for each in found if each.body and each.header["id"].startswith(NOTES)},
+        [each.header["id"] for each in found if not each.body],
+    )
+
+
+def _refuse_other_vaults(vault: str, notes: dict[str, Note], stored: dict[str, Record]) -> None:
+    for id in sorted(notes.keys() & stored.keys()):
+        other = stored[id].document.get("vault")
+        if other != vault and not stored[id].standing.retired:
+            raise Conflict(
+                f"{notes[id].path}: the graph has {id} from the vault {shown(other)}. Load this one into "
+                "another graph (--graph) or, if it is that vault in a new folder, give its name (--name)."
+            )
+
+
+def _renames(gone: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
+    """The new id of each note whose content has turned up under another name."""
+
+    def content(document: dict[str, Any]) -> str:
+        return repr([item for item in document.items() if item[0] not in _FOLLOW_THE_PATH])
+
+    # Empty notes are all alike.
+    empty = {content({"@type": "Note", "vault": document["vault"]}) for document in gone.values()}
+    sources: dict[str, list[str]] = {}
+    for id in sorted(gone):
+        if content(gone[id]) not in empty:
+            sources.setdefault(content(gone[id]), []).append(id)
+    return {same.pop(0): id for id in sorted(new) if sources and (same := sources.get(content(new[id])))}
+
+
+def _retire(tx: Transaction, graph: str, renames: dict[str, str], deprecated: list[str]) -> None:
+    """A note that only moved taints nothing that derives from it."""
+    tx.claim(graph)
+    for old, new in renames.items():
+        for record in records.readable(tx, old):
+            if record.header["graph"] == graph and not record.standing.retired:
+                if not ownership.may_edit(tx.access, record):
+                    ownership.require_producer(tx.access, record, "rename")
+                moved = event_about(
+                    record, "records.retired", reason="retracted", replaced_by=new, harmless=True
+                )
+                tx.append([moved])
+    retract_documents(tx, graph, deprecated)
