@@ -90,7 +90,8 @@ def test_a_write_is_not_blamed_for_what_it_does_not_touch(kg):
 
 def test_a_named_node_is_checked_only_by_writes_about_it(kg):
     kg.shapes.add(
-        text="[] sh:targetNode entity:config ; sh:property [ sh:path :port ; sh:minCount 1 ; sh:maxInclusive 9 ] ."
+        text="[] sh:targetNode entity:config ; sh:property [ sh:path :port ; sh:minCount 1 ; "
+        "sh:maxInclusive 9 ] ."
     )
     kg.add(order("x"))
     refusal(kg.relate, "config", "port", 10)
@@ -135,7 +136,8 @@ def test_checking_a_link_reads_no_more_as_the_store_and_its_hub_grow(kg, monkeyp
 
 def test_skip_follows_a_chain_of_links_without_writing_it_again_for_each(kg, monkeypatch):
     kg.shapes.add(
-        text="[] sh:targetClass type:step ; sh:property [ sh:path (gk:payload :after) ; sh:class type:step ] ."
+        text="[] sh:targetClass type:step ; sh:property [ sh:path (gk:payload :after) ; "
+        "sh:class type:step ] ."
     )
     steps = [
         {"fact_id": f"urn:x:{n}", "semantic_type": "step", "payload": {"after": {"@id": f"urn:x:{n - 1}"}}}
@@ -154,10 +156,12 @@ RULES = {
         "stock", {"properties": {"units": {"minimum": 0}, "day": {"format": "date"}}}
     ),
     "shape": lambda kg: kg.shapes.add(
-        text="[] sh:targetClass type:stock ; sh:property [ sh:path (gk:payload :units) ; sh:minInclusive 0 ] ."
+        text="[] sh:targetClass type:stock ; sh:property [ sh:path (gk:payload :units) ; "
+        "sh:minInclusive 0 ] ."
     ),
     "shape on links": lambda kg: kg.shapes.add(
-        text="[] sh:targetClass type:stock ; sh:property [ sh:path (gk:payload :units) ; sh:or ([ sh:class type:x ] [ sh:minInclusive 0 ]) ] ."
+        text="[] sh:targetClass type:stock ; sh:property [ sh:path (gk:payload :units) ; "
+        "sh:or ([ sh:class type:x ] [ sh:minInclusive 0 ]) ] ."
     ),
 }
 

@@ -19,8 +19,10 @@ from graphknow.model.rdflib_graph import rdflib_graph
 PREAMBLE = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in {"": FIELD, **PREFIXES}.items())
 IDS = [f"iri://fact/{number}" for number in range(6)]
 PATHS = st.sampled_from(
-    [":a", ":b", ":to", ":to", "(:in :a)", "(:to gk:payload :a)", "(:to gk:payload :to)"]
-    + ["[ sh:alternativePath (:a :b) ]", "([ sh:zeroOrOnePath :in ] :b)"]
+    [
+        *(":a", ":b", ":to", ":to", "(:in :a)", "(:to gk:payload :a)", "(:to gk:payload :to)"),
+        *("[ sh:alternativePath (:a :b) ]", "([ sh:zeroOrOnePath :in ] :b)"),
+    ]
 )
 SIMPLE = st.sampled_from(
     [

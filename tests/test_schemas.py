@@ -32,7 +32,7 @@ def test_the_named_version_is_enforced_and_else_the_newest(kg):
     assert kg.add(stock({"units": 1}, payload_schema=V1["$id"])).schema == V1["$id"]
     assert kg.add(stock({"count": 1})).schema == V2["$id"]
     for named in (None, "https://example.org/unknown", {}):
-        with pytest.raises(Invalid, match="payload.count: is required but missing"):
+        with pytest.raises(Invalid, match=r"payload.count: is required but missing"):
             kg.add(stock({"units": 1}, payload_schema=named))
     with pytest.raises(
         Invalid, match=r"payload.count: 1 is less than the minimum of 5 \(the inline schema\)"
@@ -67,9 +67,9 @@ def test_removing_a_version_brings_back_the_one_before(kg, clock):
 def test_schemas_refer_to_registered_ones_by_relative_id(kg):
     kg.schemas.add("address", {"$id": "common/address.json", "required": ["city"]})
     kg.schemas.add("stock", {"$id": "common/stock.json", "properties": {"at": {"$ref": "address.json"}}})
-    with pytest.raises(Invalid, match="payload.at.city"):
+    with pytest.raises(Invalid, match=r"payload.at.city"):
         kg.add(stock({"at": {}}))
-    with pytest.raises(Conflict, match="refers to iri://schema/common/address.json"):
+    with pytest.raises(Conflict, match=r"refers to iri://schema/common/address.json"):
         kg.schemas.remove("address")
 
 
@@ -176,19 +176,43 @@ TREE = {"properties": {"n": {"type": "integer"}, "kids": {"items": {"$ref": "#"}
 CHANGES = [
     (field({"type": "integer"}), field({"type": "string"}), "payload.a: was integer, and is now string"),
     (field({"type": "integer"}), field({"type": "number"}), "payload.a: was integer, and is now number"),
-    (field({"type": "string"}), field(optional({"type": "string"})), "payload.a: was string, and is now null or string"),
+    (
+        field({"type": "string"}),
+        field(optional({"type": "string"})),
+        "payload.a: was string, and is now null or string",
+    ),
     (field({}, required=["a"]), field({}), "payload.a: is no longer required"),
     (field({"enum": [1]}), field({"enum": [1, 2]}), "payload.a: can now also be 2"),
     (field({"const": "x"}), field({"type": "string"}), 'payload.a: is no longer limited to "x"'),
     (field({"exclusiveMaximum": 5}), field({"maximum": 5}), "payload.a: exclusiveMaximum 5 is now maximum 5"),
     (field(optional({"minLength": 2})), field(optional({})), "payload.a: minLength 2 was dropped"),
     (field({"pattern": "^a"}), field({"pattern": "^b"}), "payload.a: pattern '^a' has changed"),
-    (field({}), field({"format": "date"}), "payload.a: now has the format date, so queries no longer see it as text"),
-    (field({}), field({"x-list": True}), "payload.a: is now an rdf:List (x-list), which queries read differently"),
-    ({"additionalProperties": False}, field({}, additionalProperties=False), "payload.a: is now allowed, and the old version refuses it"),
+    (
+        field({}),
+        field({"format": "date"}),
+        "payload.a: now has the format date, so queries no longer see it as text",
+    ),
+    (
+        field({}),
+        field({"x-list": True}),
+        "payload.a: is now an rdf:List (x-list), which queries read differently",
+    ),
+    (
+        {"additionalProperties": False},
+        field({}, additionalProperties=False),
+        "payload.a: is now allowed, and the old version refuses it",
+    ),
     (field({"items": field({})}), field({"items": {}}), "payload.a[].a: was removed"),
-    (field({"$ref": "#/$defs/x"}, **{"$defs": {"x": {"minimum": 1}}}), field({"minimum": 0}), "payload.a: minimum 1 is now minimum 0"),
-    ({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}, {"oneOf": [{"required": ["a"]}, {"required": ["c"]}]}, "payload: oneOf has changed"),
+    (
+        field({"$ref": "#/$defs/x"}, **{"$defs": {"x": {"minimum": 1}}}),
+        field({"minimum": 0}),
+        "payload.a: minimum 1 is now minimum 0",
+    ),
+    (
+        {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
+        {"oneOf": [{"required": ["a"]}, {"required": ["c"]}]},
+        "payload: oneOf has changed",
+    ),
     (TREE, {"properties": {**TREE["properties"], "n": {}}}, "payload.n: was integer, and is now anything"),
     (field({"type": "number"}), field({"type": "integer", "minimum": 0}, required=["a"]), None),
     (field({"enum": [1, 2]}), field({"enum": [1], "description": "one"}), None),
@@ -197,7 +221,7 @@ CHANGES = [
     (field({"minimum": 1}), field({"enum": [2, 3]}), None),
     ({}, field({"type": "string"}), None),
     (TREE, {**TREE, "required": ["n"]}, None),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("old", "new", "change"), CHANGES)

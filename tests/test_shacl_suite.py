@@ -97,7 +97,8 @@ def test_the_whole_suite_is_there(shared):
 def test_every_expected_result_and_no_other(engine, file):
     case = Case(file)
     graph = ShapeGraph([case.shapes])
-    findings = engine(graph.text(graph.targets)).findings(only(case.data, graph.reads(graph.shapes)))
+    used = graph.part_for([target.shape for target in graph.targets])
+    findings = engine(used.text(graph.targets)).findings(only(case.data, used.reads(used.shapes)))
     assert Counter(comparable(*finding[:5]) for finding in findings) == case.expected
 
 

@@ -108,7 +108,8 @@ def test_only_a_violation_refuses(kg):
             "payload.'odd key': is not a field",
         ),
         (
-            "sh:property [ sh:path (gk:payload :lines) ; sh:node [ sh:property [ sh:path :n ; sh:in (1 2) ] ] ]",
+            "sh:property [ sh:path (gk:payload :lines) ; "
+            "sh:node [ sh:property [ sh:path :n ; sh:in (1 2) ] ] ]",
             {"lines": [{"n": 1}, {"n": "\x1b"}]},
             "payload.lines[1].n: '\\x1b' is not one of 1, 2",
         ),
@@ -191,14 +192,15 @@ def test_deep_and_huge_shapes_are_refused(kg, text):
         ),
         (
             on_stock(
-                "sh:sparql [ sh:select 'SELECT $this { $this gk:payload ?p FILTER NOT EXISTS { ?p :a ?a } }' ]"
+                "sh:sparql [ sh:select 'SELECT $this { $this gk:payload ?p FILTER NOT EXISTS { "
+                "?p :a ?a } }' ]"
             ),
             "runs SPARQL",
         ),
         (
             on_stock("<urn:x#never> 1")
             + "<urn:x:Never> a sh:ConstraintComponent ; sh:parameter [ sh:path <urn:x#never> ] ; "
-            "sh:validator [ a sh:SPARQLAskValidator ; sh:ask 'ASK { FILTER(false) }' ] .",
+            "sh:validator [ a sh:SPARQLAskValidator ; sh:ask 'ASK { FILTER(isLiteral($value)) }' ] .",
             "runs SPARQL",
         ),
     ],

@@ -11,7 +11,10 @@ from graphknow import Invalid, NotFound
 from graphknow.check.reference_engine import PyShacl
 from graphknow.check.shapegraph import ShapeGraph
 
-UNITS = "<urn:x:Stock> sh:targetClass type:stock ; sh:property [ sh:path (gk:payload :units) ; sh:maxCount 1 ; sh:minInclusive 0 ] ."
+UNITS = (
+    "<urn:x:Stock> sh:targetClass type:stock ; "
+    "sh:property [ sh:path (gk:payload :units) ; sh:maxCount 1 ; sh:minInclusive 0 ] ."
+)
 
 
 def stock(units, **more):
@@ -19,7 +22,11 @@ def stock(units, **more):
 
 
 def load(kg, folder, turtle, **options):
-    prefixes = "@prefix : <urn:graphknow:field:> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> ."
+    prefixes = (
+        "@prefix : <urn:graphknow:field:> . "
+        "@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . "
+        "@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> ."
+    )
     (folder / "data.ttl").write_text(prefixes + turtle)
     kg.load(folder / "data.ttl", **options)
 

@@ -31,8 +31,8 @@ class Engine(Protocol):
     def findings(self, data: str) -> list[Finding]:
         """Every result for some N-Triples, whose blank nodes keep their labels."""
 
-    def violated(self, data: str) -> list[str]:
-        """Just the shapes that report a violation."""
+    def passes(self, data: str) -> bool:
+        """Whether no result has the severity Violation."""
 
 
 def compile_shapes(shapes: str, *, rdfs: bool = False) -> Engine:
@@ -87,9 +87,9 @@ class RustShacl:
             if each.focus not in asked
         ]
 
-    def violated(self, data: str) -> list[str]:
+    def passes(self, data: str) -> bool:
         results = self._results(data)
-        return [each.source_shape for each in results if local_name(each.severity_iri) == VIOLATION]
+        return not results or all(local_name(each.severity_iri) != VIOLATION for each in results)
 
     def _results(self, data: str) -> list[Any]:
         try:

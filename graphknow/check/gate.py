@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphknow.check.engines import Engine, compile_shapes
-from graphknow.check.shapegraph import TARGET_CLASS, TARGET_NODE, TARGET_OBJECTS, ShapeGraph, built_in
-from graphknow.check.triples import TYPE, line, only
-from graphknow.model.iri import owner_of
+from graphknow.check.selection import Selection
+from graphknow.check.shapegraph import TARGET_CLASS, TARGET_NODE, ShapeGraph, built_in
+from graphknow.check.triples import TYPE, line, sh
 
 if TYPE_CHECKING:
     from graphknow.check.judge import Judge
     from graphknow.check.surroundings import Neighbours
 
-_TYPES = rf"{re.escape(TYPE)} (<[^> ]*>) \.\n"
+_TYPES = rf"{re.escape(TYPE)} (<[^> ]*>|_:[^ ]*) \.\n"
 
 
 class Candidate(NamedTuple):
@@ -30,42 +29,43 @@ class Candidate(NamedTuple):
     open_subjects: bool = False
 
 
+Batch = Mapping[int, Candidate]
+
+
 class Gate:
     """The built-in shapes and the users' own, compiled. Safe to share between threads."""
 
     def __init__(self, user_shapes: Sequence[str]) -> None:
         self._graph = graph = ShapeGraph((*built_in(), *user_shapes))
         self._own = set(ShapeGraph(built_in()).shapes if user_shapes else graph.shapes)
-        self._own_targets = [target for target in graph.targets if target.shape in self._own]
         self._user_targets = [target for target in graph.targets if target.shape not in self._own]
-        self._classes = [f"{TYPE} {term} .\n" for term in self._targeted(TARGET_CLASS)]
-        self._nodes = self._targeted(TARGET_NODE)
-        # Parsing is most of the engine's work, so it is given only the triples that a shape can see.
-        self._read = graph.reads(graph.shapes)
-        self._links: re.Pattern[str] | None = None
-        self._reads_class = False
-        if self._user_targets:
-            from graphknow.check.reach import link_predicates, plan
-
-            plans = [plan(graph, shape) for shape in graph.shapes if shape not in self._own]
-            self._reads_class = any(each.reads_class for each in plans)
-            if links := link_predicates(plans).union(self._targeted(TARGET_OBJECTS)):
-                self._links = re.compile(f"(?:{'|'.join(map(re.escape, links))}) <([^> ]*)>")
-
-    def _targeted(self, kind: str) -> list[str]:
-        return [target.term for target in self._user_targets if target.kind == kind]
+        self._built_in = Selection(graph, [target for target in graph.targets if target.shape in self._own])
+        self._typings = [f"{TYPE} {term} .\n" for _, kind, term in self._user_targets if kind == TARGET_CLASS]
+        self._nodes = [term for _, kind, term in self._user_targets if kind == TARGET_NODE]
+        self._reads_class = any(graph.objects(shape, sh("class")) for shape in graph.shapes)
+        self._for_classes = lru_cache(maxsize=256)(self._select)
 
     @cached_property
-    def _engine(self) -> Engine:
-        # A named node would be checked, and found wanting, in every write that does not describe it.
-        targets = [target for target in self._graph.targets if target.kind != TARGET_NODE]
-        return compile_shapes(self._graph.text(targets))
+    def _users(self) -> Selection:
+        return Selection(self._graph, self._user_targets)
+
+    @cached_property
+    def _all(self) -> Selection:
+        return Selection(self._graph, self._graph.targets) if self._user_targets else self._built_in
+
+    @cached_property
+    def _classes(self) -> frozenset[str]:
+        return frozenset(term for _, kind, term in self._graph.targets if kind == TARGET_CLASS)
+
+    def _select(self, classes: frozenset[str]) -> Selection:
+        targets = [each for each in self._graph.targets if each.kind != TARGET_CLASS or each.term in classes]
+        return Selection(self._graph, targets)
 
     @cached_property
     def _judge(self) -> Judge:
         from graphknow.check.judge import Judge
 
-        return Judge(self._graph)
+        return Judge(self._graph, self._own)
 
     def looks_outside(self, text: str, open_subjects: bool = False) -> bool:
         """Whether other records could change the verdict on `text`. Never, without users' shapes."""
@@ -75,16 +75,13 @@ class Gate:
         return (
             open_subjects
             or self._reads_class
-            or any(typed not in text for typed in self._classes)
+            or any(typing not in text for typing in self._typings)
             or bool(self.links_out(text))
         )
 
     def links_out(self, text: str) -> list[str]:
-        """The other records and nodes that a shape may look into from the record `text`."""
-        if self._links is None:
-            return []
-        record = owner_of(text[1 : text.find(">")])
-        return [owner for node in self._links.findall(text) if (owner := owner_of(node)) != record]
+        """The other records and nodes that any shape may look into from the record `text`."""
+        return self._users.links_out(text)
 
     def check(self, candidates: Sequence[Candidate], neighbours: Neighbours | None = None) -> dict[int, str]:
         """Why each candidate that breaks a shape is refused, by position. Only sh:Violation refuses.
@@ -95,38 +92,47 @@ class Gate:
         for batch in without_repeats(candidates):
             if neighbours and self._user_targets:
                 refusals |= self._check_in_place(batch, neighbours)
-            elif not self._passes(batch, None):
-                refusals |= self._judge.refusals(batch, self._graph.targets, None)
+            else:
+                refusals |= self._check_alone(batch, self._all)
         return dict(sorted(refusals.items())) if refusals else refusals
 
-    def _check_in_place(self, batch: Mapping[int, Candidate], neighbours: Neighbours) -> dict[int, str]:
-        shared = {position: each for position, each in batch.items() if each.open_subjects}
-        whole = {position: each for position, each in batch.items() if not each.open_subjects}
-        plain = {position: each for position, each in whole.items() if not self.links_out(each.text)}
-        if plain and self._passes(plain, neighbours):
-            whole = {position: each for position, each in whole.items() if position not in plain}
-        refusals = self._judge.refusals(whole, self._graph.targets, neighbours) if whole else {}
-        if shared:
-            refusals |= self._judge.refusals(shared, self._user_targets, neighbours)
+    def _check_alone(self, batch: Batch, selection: Selection) -> dict[int, str]:
+        text = _joined(batch)
+        if self._passes(selection, text, self._hierarchy(text, None)[1] if self._graph.hierarchy else ""):
+            return {}
+        return self._judge.refusals(batch, selection, None)
+
+    def _check_in_place(self, batch: Batch, neighbours: Neighbours) -> dict[int, str]:
+        refusals: dict[int, str] = {}
+        if whole := {position: each for position, each in batch.items() if not each.open_subjects}:
+            classes, hierarchy = self._hierarchy(_joined(whole), neighbours)
+            selection = self._for_classes(self._classes.intersection(classes))
+            plain = {position: each for position, each in whole.items() if not selection.links_out(each.text)}
+            if plain and self._passes(selection, _joined(plain), hierarchy):
+                whole = {position: each for position, each in whole.items() if position not in plain}
+            refusals = self._judge.refusals(whole, selection, neighbours) if whole else {}
+        if shared := {position: each for position, each in batch.items() if each.open_subjects}:
+            refusals |= self._judge.refusals(shared, self._users, neighbours)
             # The built-in shapes are about one record, whatever others say of its subjects.
-            if not self._own.isdisjoint(self._violated(shared, None)):
-                refusals |= self._judge.refusals(shared, self._own_targets, None)
+            refusals |= self._check_alone(shared, self._built_in)
         return refusals
 
-    def _passes(self, batch: Mapping[int, Candidate], neighbours: Neighbours | None) -> bool:
-        if self._nodes and any(node in each.text for node in self._nodes for each in batch.values()):
+    def _passes(self, selection: Selection, text: str, hierarchy: str) -> bool:
+        if self._nodes and any(node in text for node in self._nodes):
             return False
-        return not self._violated(batch, neighbours)
+        return selection.passes(text + hierarchy)
 
-    def _violated(self, batch: Mapping[int, Candidate], neighbours: Neighbours | None) -> list[str]:
-        text = only("".join([each.text for each in batch.values()]), self._read)
-        if neighbours or self._graph.hierarchy:
-            from graphknow.check.surroundings import Surroundings
+    def _hierarchy(self, text: str, neighbours: Neighbours | None) -> tuple[set[str], str]:
+        """The types in `text` with all above them, and the triples that tell so."""
+        from graphknow.check.surroundings import Surroundings
 
-            classes = Surroundings(self._graph, neighbours)
-            classes.fetch_superclasses(re.findall(_TYPES, text))
-            text += "".join([line(*triple) for triple in classes])
-        return self._engine.violated(text)
+        above = Surroundings(self._graph, neighbours)
+        classes = above.fetch_superclasses(re.findall(_TYPES, text))
+        return classes, "".join([line(*triple) for triple in above])
+
+
+def _joined(batch: Batch) -> str:
+    return "".join([each.text for each in batch.values()])
 
 
 def without_repeats(candidates: Sequence[Candidate]) -> list[dict[int, Candidate]]:

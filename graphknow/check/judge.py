@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from graphknow.check.shapegraph import (
     TARGET_OBJECTS,
     TARGET_SUBJECTS,
     ShapeGraph,
-    Target,
 )
 from graphknow.check.surroundings import Neighbours, Surroundings
 from graphknow.check.triples import TYPE, Triples, line, split
@@ -24,28 +23,27 @@ from graphknow.model.iri import owner_of
 
 if TYPE_CHECKING:
     from graphknow.check.gate import Candidate
-
-# The shapes that aim at each (kind of target, term).
-Aimed = Mapping[tuple[str, str], list[str]]
+    from graphknow.check.selection import Aimed, Selection
 
 
 class Judge:
-    def __init__(self, graph: ShapeGraph) -> None:
+    """`local` holds the shapes that never look beyond the record."""
+
+    def __init__(self, graph: ShapeGraph, local: Container[str]) -> None:
+        self._local = local
         self._graph = graph
         self._probe = Probe(graph)
         self._plans = {shape: plan(graph, shape) for shape in graph.shapes}
-        self._read = graph.reads(graph.shapes)
         self._read_by = cache(lambda shape: graph.reads([shape]))
-        self._aimed = cache(_aimed)
 
     def refusals(
-        self, batch: Mapping[int, Candidate], targets: Sequence[Target], neighbours: Neighbours | None
+        self, batch: Mapping[int, Candidate], selection: Selection, neighbours: Neighbours | None
     ) -> dict[int, str]:
-        aimed = self._aimed(tuple(targets))
+        aimed = selection.aimed
         data = Surroundings(
             self._graph, neighbours, {each.id for each in batch.values() if not each.open_subjects}
         )
-        said = {position: self._said(each, data) for position, each in batch.items()}
+        said = {position: _said(each, selection.reads, data) for position, each in batch.items()}
         subjects = {subject for own, _ in said.values() for subject in own}
         telling = [TYPE, *(term for kind, term in aimed if kind == TARGET_SUBJECTS)]
         data.fetch([(subject, predicate) for subject in subjects for predicate in telling])
@@ -56,7 +54,7 @@ class Judge:
             for position, each in said.items()
         }
         asked = [question for some in questions.values() for question in some]
-        data.walk(self._plans, asked)
+        data.walk(self._plans, [question for question in asked if question[1] not in self._local])
         text = "".join([line(*triple) for triple in data])
         answers = self._probe.ask(asked, text, lambda: data)
 
@@ -71,17 +69,6 @@ class Judge:
             + _more(len(violations) - 1)
             for (position, violations), cause in zip(broken.items(), causes, strict=True)
         }
-
-    def _said(self, candidate: Candidate, data: Triples) -> tuple[dict[str, set[str]], list[list[str]]]:
-        """The predicates that a record gives each of its subjects, and those of its triples that count."""
-        rows = list(split(candidate.text))
-        described: dict[str, set[str]] = {row[0]: set() for row in rows}
-        if self._read is not None:
-            rows = [row for row in rows if row[1] in self._read]
-        for subject, predicate, _ in rows:
-            described[subject].add(predicate)
-        data.extend(rows)
-        return described, rows
 
     def _questions(
         self, id: str, described: Mapping[str, set[str]], rows: list[list[str]], data: Triples, aimed: Aimed
@@ -102,11 +89,18 @@ class Judge:
                 yield from [(value, shape) for shape in aimed[TARGET_OBJECTS, predicate]]
 
 
-def _aimed(targets: Sequence[Target]) -> Aimed:
-    aimed: dict[tuple[str, str], list[str]] = {}
-    for shape, kind, term in targets:
-        aimed.setdefault((kind, term), []).append(shape)
-    return aimed
+def _said(
+    candidate: Candidate, read: Container[str] | None, data: Triples
+) -> tuple[dict[str, set[str]], list[list[str]]]:
+    """The predicates that a record gives each of its subjects, and those of its triples that count."""
+    rows = list(split(candidate.text))
+    described: dict[str, set[str]] = {row[0]: set() for row in rows}
+    if read is not None:
+        rows = [row for row in rows if row[1] in read]
+    for subject, predicate, _ in rows:
+        described[subject].add(predicate)
+    data.extend(rows)
+    return described, rows
 
 
 def _more(count: int) -> str:

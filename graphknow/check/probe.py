@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -85,8 +85,10 @@ class Probe:
     def causes(self, found: Sequence[Traced], text: str, data: Callable[[], Triples]) -> list[Traced]:
         """For each finding the one beneath it that names a field: "breaks sh:node" tells nobody anything."""
         causes = list(found)
-        pending: Iterable[int] = range(len(causes))
+        pending: Collection[int] = range(len(causes))
         for _ in range(_DEEPEST):
+            if not pending:
+                break
             inner = {index: self._inner(causes[index].finding) for index in pending}
             answers = self.ask((each for questions in inner.values() for each in questions), text, data)
             deeper = {

@@ -53,8 +53,8 @@ class PyShacl:
         self._shapes = shapes
         self._inference = "rdfs" if rdfs else "none"
 
-    def violated(self, data: str) -> list[str]:
-        return [finding.shape for finding in self.findings(data) if finding.severity == VIOLATION]
+    def passes(self, data: str) -> bool:
+        return all(finding.severity != VIOLATION for finding in self.findings(data))
 
     def findings(self, data: str) -> list[Finding]:
         report = self._report(data)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from hashlib import blake2b
 from typing import NamedTuple
@@ -95,6 +95,24 @@ class ShapeGraph(Triples):
             or any(key in described for key in (*TARGETS, *TAKES_SHAPE))
         )
         return closure(declared, self.parts)
+
+    def part_for(self, shapes: Sequence[str]) -> ShapeGraph:
+        """The graph less the shapes that these make no use of."""
+        # Such a shape depends on its siblings, which it does not name.
+        if any(sh("qualifiedValueShapesDisjoint") in described for described in self.subjects.values()):
+            return self
+        part = ShapeGraph(())
+        part.shapes = closure(shapes, self.parts)
+        for node in closure(part.shapes, self.unnamed_under):
+            if node in self.subjects:
+                part.subjects[node] = self.subjects[node]
+        part.extend(triple for triple in self.hierarchy if triple[0] not in part.subjects)
+        return part
+
+    def unnamed_under(self, node: str) -> list[str]:
+        """The blank nodes and cells of lists that hold the parameters of a shape, one level down."""
+        values = (value for values in self.subjects.get(node, {}).values() for value in values)
+        return [value for value in values if value[0] == "_" or self.value(value, FIRST)]
 
     def parts(self, shape: str) -> list[str]:
         """The shapes that `shape` applies to its values."""

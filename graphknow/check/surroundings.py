@@ -30,9 +30,9 @@ class Surroundings(Triples):
 
     def fetch(self, fields: Iterable[tuple[str, str]]) -> None:
         """Makes sure of the values of each (node, predicate)."""
-        if self._neighbours is None:
-            return
         fresh = set(fields) - self._asked
+        if self._neighbours is None or not fresh:
+            return
         self._asked |= fresh
         wanted: dict[str, set[str]] = {}
         for node, predicate in fresh:
@@ -44,8 +44,8 @@ class Surroundings(Triples):
                 if row[1] in some or ANY in some:
                     self.extend([row])
 
-    def fetch_superclasses(self, classes: Iterable[str]) -> None:
-        """Those that the store tells, and those that the shapes files do."""
+    def fetch_superclasses(self, classes: Iterable[str]) -> set[str]:
+        """`classes` and all above them, as the store and the shapes files tell."""
         seen: set[str] = set()
         level = set(classes)
         while level:
@@ -55,6 +55,7 @@ class Surroundings(Triples):
                 [(a, SUBCLASS, b) for a in level for b in self._graph.objects(a, SUBCLASS) if b[0] == "<"]
             )
             level = {above for each in level for above in self.objects(each, SUBCLASS)} - seen
+        return seen
 
     def walk(self, plans: Mapping[str, Plan], start: Iterable[tuple[str, str]]) -> None:
         """Fetches, one level at a time, all that checking each (node, shape) of `start` will read."""

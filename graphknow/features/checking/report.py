@@ -106,12 +106,10 @@ def _described(graph: ShapeGraph, finding: Finding, message: str) -> Iterator[st
     for text in graph.objects(finding.shape, sh("message")) or [quoted(message)]:
         yield line("_:result", sh("resultMessage"), text)
 
-    def triples_of(node: str) -> list[tuple[str, str, str]]:
-        described = graph.subjects.get(node, {}) if node[0] == "_" else {}
-        return [(node, key, value) for key, values in described.items() for value in values]
-
-    for node in closure([path] if path else [], lambda node: [value for _, _, value in triples_of(node)]):
-        yield from (line(*triple) for triple in triples_of(node))
+    for node in closure([path] if path and path[0] == "_" else [], graph.unnamed_under):
+        yield from (
+            line(node, key, value) for key, values in graph.subjects[node].items() for value in values
+        )
 
 
 def _term(name: str, suffix: str) -> str:
