@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, did_you_mean, nearest, shown
+from graphknow.model.context import RELATION
 from graphknow.model.times import parse_duration
 
 _KEYWORDS = ("x-exclusive", "x-key", "x-interval")
@@ -17,6 +18,14 @@ class Declaration(NamedTuple):
     exclusive: tuple[str, ...] | None = None
     key: tuple[str, ...] = ()
     interval: int | None = None
+
+
+_SILENT = Declaration()
+_OF_RELATIONS = Declaration(key=("subject", "predicate"))
+
+
+def declaration_for(type: str, declarations: Mapping[str, Declaration]) -> Declaration:
+    return declarations.get(type) or (_OF_RELATIONS if type == RELATION else _SILENT)
 
 
 def declared_in(schema: Mapping[str, Any]) -> Declaration:

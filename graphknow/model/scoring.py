@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphknow.model.policy import Policy
+from graphknow.model.result import Result
 from graphknow.model.times import DAY
 from graphknow.model.trust import Trust
 from graphknow.model.voices import Claim, Origins, echoes
@@ -23,7 +24,7 @@ class Case(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
+class Score(Result):
     """Each part lies between 0 and 1; `total` is their weighted sum."""
 
     authority: float

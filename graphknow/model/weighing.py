@@ -6,10 +6,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import log
-from typing import Any, NamedTuple
+from typing import Any
 
 from graphknow.model.fusion import Fused, bayes, dempster_shafer, log_odds, normalised
+from graphknow.model.iri import IRI
 from graphknow.model.policy import Policy
+from graphknow.model.result import Result
 from graphknow.model.trust import Answers, Trust
 from graphknow.model.voices import Claim, Origins, uncounted
 
@@ -19,7 +21,8 @@ DEMPSTER_SHAFER = "dempster-shafer"
 _NEUTRAL = 0.5
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Candidate(Result):
     """A value that may be true. Dempster-Shafer also gives the most that it could be believed."""
 
     value: Any
@@ -28,15 +31,16 @@ class Candidate(NamedTuple):
     plausibility: float | None = None
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Evidence(Result):
     """One fact's part in a belief. If it is no voice of its own, `counted_as` is the fact that is."""
 
-    id: str
-    producer: str
+    id: IRI
+    producer: IRI
     value: Any
     confidence: float
     reliability: float
-    counted_as: str | None
+    counted_as: IRI | None
 
 
 def _start(claim: Claim) -> float:
@@ -69,9 +73,16 @@ class Scales:
         return min(max(round(chance + claim.confidence - _start(claim), 12), 0), 1)
 
     def evidence(self, claims: Sequence[Claim]) -> tuple[Evidence, ...]:
-        left = uncounted(claims, self.origins)
+        left = {id: IRI(voice) for id, voice in uncounted(claims, self.origins).items()}
         return tuple(
-            Evidence(one.id, one.agent, one.value, one.confidence, self.reliability(one), left.get(one.id))
+            Evidence(
+                IRI(one.id),
+                IRI(one.agent),
+                one.value,
+                one.confidence,
+                self.reliability(one),
+                left.get(one.id),
+            )
             for one in claims
         )
 

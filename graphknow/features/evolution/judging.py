@@ -1,0 +1,53 @@
+"""Scores the sides of conflicts, from what some graphs hold."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from graphknow.features.evolution.calibration import Calibrated
+from graphknow.ledger import statements
+from graphknow.ledger.view import View
+from graphknow.model.rivalry import Dispute
+from graphknow.model.scoring import Case, Score, scores
+from graphknow.model.statement import Statement, distinct
+from graphknow.model.voices import Claim
+
+
+class Scored(NamedTuple):
+    facts: Sequence[Statement]
+    supporters: Sequence[Statement]
+    score: Score
+
+
+class Judge:
+    """Nothing outside `graphs` bears on its scores."""
+
+    def __init__(self, view: View, graphs: Collection[str]) -> None:
+        self._view = view
+        self._graphs = graphs
+        self._trust = Calibrated(view, graphs).trust
+
+    def rank(self, dispute: Dispute) -> list[Scored]:
+        """The sides, best first."""
+        facts = dispute.statements
+        side_of = {each.id: at for at, side in enumerate(dispute.sides) for each in side}
+        backing: list[list[Statement]] = [[] for _ in dispute.sides]
+        for each in statements.linking(self._view, "supports", side_of):
+            if each.graph in self._graphs and each.id not in side_of:
+                for at in {side_of[id] for id in each.links["supports"] if id in side_of}:
+                    backing[at].append(each)
+        origins = statements.origins(
+            self._view, facts + [one for side in backing for one in side], self._graphs
+        )
+        cases = [
+            Case(_claims(side), _claims(more)) for side, more in zip(dispute.sides, backing, strict=True)
+        ]
+        # A timestamp in the future would make every rival look old.
+        times = {each.id: min(each.time, self._view.now) for each in facts}
+        scored = scores(cases, times, origins, self._trust, self._view.policy)
+        return sorted(map(Scored, dispute.sides, backing, scored), key=lambda side: -side.score.total)
+
+
+def _claims(facts: Iterable[Statement]) -> list[Claim]:
+    return [each.claim(None) for each in distinct(facts)]

@@ -1,0 +1,211 @@
+"""`conflicts.resolve` and `conflicts.reopen`.
+
+Nothing private moves anything public. So a conflict is decided one graph at a time, the common one first,
+and a fact is outvoted only on what its own graph and the common one hold.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphknow.errors import Conflict, Denied, Invalid
+from graphknow.features.engine import Caller
+from graphknow.features.evolution import disputes
+from graphknow.features.evolution.conflicts import Contradiction, as_open, as_resolved, not_found
+from graphknow.features.evolution.judging import Judge, Scored
+from graphknow.features.lifecycle import event_about, note_body
+from graphknow.ledger import decisions, records, statements
+from graphknow.ledger.events import Event, Logged
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model import jsontext
+from graphknow.model.iri import COMMON_GRAPH, compact, record_id
+from graphknow.model.record import Record
+from graphknow.model.rivalry import Dispute
+from graphknow.model.scoring import lead
+from graphknow.model.statement import Statement
+
+_APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
+_REOPENED = "it was reopened, and is resolved again only when asked for by id"
+
+
+def require_arbiter(view: View, action: str) -> None:
+    if not view.access.arbitrates:
+        raise Denied(
+            f"only the operator and arbiters may {action}. "
+            f"Ask the operator for `agents add {compact(view.access.actor)} --role arbiter`."
+        )
+
+
+class _Hearing:
+    """One call of `resolve`."""
+
+    def __init__(self, tx: Transaction, note: bytes | None, pick: str | None = None) -> None:
+        require_arbiter(tx, "resolve conflicts")
+        self._tx = tx
+        self._note = note and note.decode()
+        self._pick = pick
+        self._judges: dict[frozenset[str], Judge] = {}
+        self._outvoted: set[int] = set()
+        self._why = _APART
+
+    def _judge(self, graphs: frozenset[str]) -> Judge:
+        if graphs not in self._judges:
+            self._judges[graphs] = Judge(self._tx, graphs)
+        return self._judges[graphs]
+
+    def left_of(self, dispute: Dispute, graphs: frozenset[str] | None = None) -> list[Dispute]:
+        left = (each for each in dispute.statements if each.seq not in self._outvoted)
+        return dispute.among(each for each in left if graphs is None or each.graph in graphs)
+
+    def left_open(self, dispute: Dispute, why: str) -> Contradiction:
+        return replace(as_open(self._tx, dispute, self._judge(self._tx.access.readable)), why=why)
+
+    def settle(self, dispute: Dispute) -> Contradiction:
+        """The first decision that it comes to, or else the conflict as it stays open."""
+        self._why = _APART
+        decided = list(self._decisions(dispute))
+        return as_resolved(self._tx, decided[0]) if decided else self.left_open(dispute, self._why)
+
+    def _decisions(self, dispute: Dispute) -> Iterator[Logged]:
+        id = disputes.id_of(self._tx, dispute)
+        for graph in (COMMON_GRAPH, *sorted({each.graph for each in dispute.statements} - {COMMON_GRAPH})):
+            graphs = frozenset({COMMON_GRAPH, graph})
+            for part in self.left_of(dispute, graphs):
+                if not any(each.graph == graph for each in part.statements):
+                    continue
+                if graph not in self._tx.access.writable:
+                    self._why = f"{compact(self._tx.access.actor)} may not write to {graph}"
+                    continue
+                ranked = self._judge(graphs).rank(part)
+                winners = self._winners(ranked)
+                if beaten := [pair for pair in part.beaten_by(winners) if pair[0].graph == graph]:
+                    yield self._outvote(id, graph, part, ranked, beaten)
+
+    def _winners(self, ranked: list[Scored]) -> list[Statement]:
+        """The facts of the winning side, the one to link to first; none if no side wins."""
+        if self._pick:
+            sides = (side.facts for side in ranked if any(each.id == self._pick for each in side.facts))
+            return sorted(next(sides, ()), key=lambda each: each.id != self._pick)
+        ahead, least = lead([side.score for side in ranked]), self._tx.policy.min_lead
+        if ahead < least or not ahead:
+            self._why = (
+                f"a lead of {ahead:.3f} is too small ({least:g} is needed); pick a winner, or add evidence"
+            )
+            return []
+        return sorted(ranked[0].facts, key=lambda each: -each.confidence)
+
+    def _outvote(
+        self,
+        id: str,
+        graph: str,
+        part: Dispute,
+        ranked: list[Scored],
+        beaten: list[tuple[Statement, Statement]],
+    ) -> Logged:
+        sides = [
+            {
+                "records": [each.seq for each in side.facts],
+                "supporters": [each.seq for each in side.supporters],
+                "score": side.score.to_json(),
+            }
+            for side in ranked
+        ]
+        winner_of = {loser.seq: winner.id for loser, winner in beaten}
+        header = {
+            "conflict": id,
+            "graph": graph,
+            "kind": part.kind,
+            "picked": bool(self._pick),
+            "sides": sides,
+            "records": [each.seq for each in part.statements],
+            "winner": next((one for _, one in beaten if one.id == self._pick), beaten[0][1]).seq,
+            "outvoted": list(winner_of),
+        }
+        falls = [
+            event_about(loser, "records.retired", reason="outvoted", replaced_by=winner_of[loser.seq])
+            for loser in records.by_seqs(self._tx, winner_of)
+        ]
+        self._outvoted.update(winner_of)
+        body = jsontext.dumps({"field": part.field, "note": self._note})
+        return self._tx.append([Event("conflicts.resolved", header, body), *falls])[0]
+
+
+def resolve(caller: Caller, given: object, winner: object, note: object) -> Contradiction:
+    id, body = disputes.read_id(given), note_body(note, "note")
+    pick = None if winner is None else record_id(winner, "winner")
+
+    def decide(tx: Transaction) -> Contradiction:
+        hearing = _Hearing(tx, body, pick)
+        for dispute in disputes.with_id(tx, id):
+            if pick and all(each.id != pick for each in dispute.statements):
+                raise Invalid(f"winner: {pick} is not one of the facts in {id}. See `conflicts show`.")
+            return hearing.settle(dispute)
+        for decision in decisions.in_force(tx, id):
+            earlier = as_resolved(tx, decision)
+            if pick and not any(
+                pick in side.facts and earlier.winner in side.facts for side in earlier.sides
+            ):
+                raise Conflict(f"{id} is resolved for {earlier.winner}. Reopen it first.")
+            return earlier
+        raise not_found(id)
+
+    return caller.write(decide)
+
+
+def resolve_all(caller: Caller, winner: object, note: object) -> list[Contradiction]:
+    if winner is not None:
+        raise Invalid("winner: a winner is picked for one conflict. Give that conflict's id too.")
+    body = note_body(note, "note")
+
+    def decide(tx: Transaction) -> list[Contradiction]:
+        hearing, held, outcomes = _Hearing(tx, body), decisions.reopened(tx), []
+        waiting = deque(disputes.everywhere(tx, statements.facts(tx), possible=False))
+        while waiting:
+            for dispute in hearing.left_of(waiting.popleft()):
+                if any(each.seq in held for each in dispute.statements):
+                    outcomes.append((dispute, hearing.left_open(dispute, _REOPENED)))
+                    continue
+                outcomes.append((dispute, outcome := hearing.settle(dispute)))
+                if outcome.winner:
+                    waiting.append(dispute)
+        # A later decision may have ended a conflict that was left open.
+        return [outcome for dispute, outcome in outcomes if outcome.winner or hearing.left_of(dispute)]
+
+    return caller.write(decide)
+
+
+def reopen(caller: Caller, given: object, note: object) -> Contradiction:
+    id, body = disputes.read_id(given), note_body(note, "note")
+
+    def decide(tx: Transaction) -> Contradiction:
+        require_arbiter(tx, "reopen conflicts")
+        undone = [each for each in decisions.in_force(tx, id) if each.header["graph"] in tx.access.writable]
+        for decision in undone:
+            named = {key: decision.header[key] for key in ("conflict", "graph", "records")}
+            losers = [one for one in records.by_seqs(tx, decision.header["outvoted"]) if one.body]
+            returns = [_return(tx, loser) for loser in losers if loser.standing.retired == "outvoted"]
+            tx.append([Event("conflicts.reopened", named | {"decision": decision.seq}, body), *returns])
+        for dispute in disputes.with_id(tx, id):
+            return as_open(tx, dispute, Judge(tx, tx.access.readable))
+        if undone:
+            # Too few of its facts are still live for it to have the same id.
+            past = as_resolved(tx, undone[0])
+            return replace(
+                past, status="reopened", winner=None, outvoted=(), resolved_by=None, resolved_at=None
+            )
+        for decision in decisions.in_force(tx, id):
+            raise Denied(f"{id}: {compact(tx.access.actor)} may not write to {decision.header['graph']}.")
+        raise not_found(id)
+
+    return caller.write(decide)
+
+
+def _return(view: View, loser: Record) -> Event:
+    """A fact that was superseded while it was outvoted does not come back to life."""
+    for newer in records.linking_to(view, loser.header["id"], "supersedes"):
+        if not newer.standing.draft and newer.header["graph"] in (loser.header["graph"], COMMON_GRAPH):
+            return event_about(loser, "records.retired", reason="superseded", replaced_by=newer.header["id"])
+    return event_about(loser, "records.restored")
