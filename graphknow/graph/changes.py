@@ -127,13 +127,20 @@ class Changes:
         subjects = set(leaver.detail["subjects"])
         relation = "link" in leaver.detail
         links = links_in(relation_line(leaver.detail, leaver.content) if relation else gone)
-        place = place_of(graph)
-        for other in records.describing(
-            self._view, subjects, links, graph=place.graph, live=not place.history
-        ):
-            if other.seq != leaver.seq:
-                text = placed(other, status_of(other, self._policy, self._view.now)).get(graph, "")
-                self._piece.add(graph, "".join(records.lines_about(text, subjects, nested=True)))
+        place, own = place_of(graph), {leaver.header["id"]}
+        # Apart, since many records may describe another node alike, and then the first of them will do.
+        for nodes in filter(None, (subjects & own, subjects - own)):
+            missing = set(records.lines_about(gone, nodes, nested=True))
+            for other in records.describing(
+                self._view, nodes, links, graph=place.graph, live=not place.history
+            ):
+                if not missing:
+                    break
+                if other.seq != leaver.seq:
+                    text = placed(other, status_of(other, self._policy, self._view.now)).get(graph, "")
+                    lines = records.lines_about(text, nodes, nested=True)
+                    self._piece.add(graph, "".join(lines))
+                    missing.difference_update(lines)
 
 
 def _without(text: str, other: str) -> str:

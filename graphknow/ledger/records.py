@@ -18,7 +18,9 @@ EVENT = "CROSS JOIN events e ON e.seq = r.seq"
 AMONG = "IN (SELECT value FROM json_each(?))"
 
 _SELECT = f"SELECT {COLUMNS} FROM records r {EVENT}"
-_BY_ID = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? AND r.retired IS NOT 'replaced' ORDER BY r.seq DESC"
+# Spelt as the index has it.
+_UNREPLACED = "(r.retired IS 'replaced') = 0"
+_BY_ID = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? AND {_UNREPLACED} ORDER BY r.seq DESC"
 _VERSIONS = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? ORDER BY r.seq DESC"
 
 
@@ -72,7 +74,7 @@ def by_ids(view: View, ids: Collection[str]) -> dict[str, list[Record]]:
     if len(ids) == 1:
         return {id: found for id in ids if (found := by_id(view, id))}
     grouped: dict[str, list[Record]] = {}
-    for record in select(view, f"r.id {AMONG}", (as_json(ids),)):
+    for record in select(view, f"r.id {AMONG}" + f" AND {_UNREPLACED}" * (not view.is_past), (as_json(ids),)):
         if record.standing.retired != "replaced":
             grouped.setdefault(record.header["id"], []).insert(0, record)
     return grouped

@@ -20,7 +20,7 @@ CREATE TABLE records (
     -- Null until something happens to the record.
     standing BLOB
 );
-CREATE INDEX records_by_id ON records (id);
+CREATE INDEX records_by_id ON records (id, retired IS 'replaced');
 CREATE INDEX records_by_time ON records (graph, time) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_type ON records (graph, type, time) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_owner ON records (graph, owner, time) WHERE layout IS NOT NULL;
