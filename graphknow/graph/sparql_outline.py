@@ -123,7 +123,8 @@ def outline(text: str, parameters: frozenset[str], base: str | None) -> Outline:
                 system_graphs.add(iri)
             if index and tokens[index - 1].text in dataset:
                 dataset[tokens[index - 1].text].append(iri)
-            if kind == "private":
+            # In an update Oxigraph would read `MOVE graph:a` as `MOVE GRAPH :a`.
+            if kind == "private" or (kind == "name" and form in _UPDATES and "\\" not in word):
                 slots.append(Slot(token.start, token.end, f"<{iri}>"))
     if unknown := parameters - {slot.parameter for slot in slots}:
         name = min(unknown)

@@ -12,7 +12,7 @@ from graphknow.features import intents, ownership
 from graphknow.features.admission import Pending, check_alone, check_in_place, store
 from graphknow.features.rdf.pieces import Piece, Staged, cut, lines_in, subject_of
 from graphknow.features.rules import rules_of
-from graphknow.ledger import loaded, records
+from graphknow.ledger import loaded, records, registry
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.context import FACT, RDF
@@ -44,6 +44,7 @@ class Editor:
         self._stored: list[int] = []
         # The records of other graphs that describe what was loaded.
         self.elsewhere: set[int] = set()
+        self.registered_in: set[str] = set()
 
     def add(self, staged: Staged) -> GraphChange:
         added = self._store_new(staged, self._admit(staged.pieces(self._graph)))
@@ -135,6 +136,9 @@ class Editor:
                     f"{fact} would pass for a fact, and loaded RDF cannot make one. Write it with add."
                 )
             ownership.check_subjects(tx, header, subjects, text)
+            self.registered_in |= {
+                each.graph for each in registry.registered(tx, subjects)
+            } & tx.access.readable
             for seq, is_loaded, graph, owner in loaded.describers(tx, subjects):
                 if graph != self._graph:
                     self.elsewhere.add(seq)

@@ -43,7 +43,7 @@ def load(
                 f"replace: name the graph to swap with --graph (graph=). {COMMON_GRAPH} would lose the "
                 "RDF of every other file."
             )
-        if replace and graph is not None:
+        if graph is not None and (replace or not staged.triples):
             staged.add(target, ())
 
         def decide(tx: Transaction) -> Changed:
@@ -92,10 +92,12 @@ def _make_public(tx: Transaction, graphs: Collection[str]) -> None:
 
 
 def also_in(view: View, editors: Collection[Editor], written: Collection[str]) -> tuple[IRI, ...]:
+    """The other graphs in which the caller can find what the editors wrote about."""
     others = records.by_seqs(view, {seq for editor in editors for seq in editor.elsewhere})
     graphs = {
         each.header["graph"] for each in others if view.access.sees(each) and not view.status(each).reason
     }
+    graphs.update(*(editor.registered_in for editor in editors))
     return tuple(map(IRI, sorted(graphs.difference(written))))
 
 

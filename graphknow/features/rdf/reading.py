@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pyoxigraph import RdfFormat
 
-from graphknow.errors import LimitExceeded
+from graphknow.errors import Invalid, LimitExceeded, shown
 from graphknow.features.rdf.pieces import Staged, tagged, untagged
 from graphknow.jsonld.options import Options
 from graphknow.model import jsontext
@@ -50,6 +50,8 @@ def source_of(
     options: Options,
     progress: Callable[[float], object] | None,
 ) -> Source:
+    if progress is not None and not callable(progress):
+        raise Invalid(f"progress: expected a function, not {shown(progress)}.")
     paths: Any = path if isinstance(path, list | tuple) and path else [path]
     return Source([(each, format_of(each, format)) for each in paths], options, progress)
 

@@ -43,7 +43,7 @@ class Update(NamedTuple):
     # If it only inserts and deletes data: every IRI in it, and so every subject that it can change.
     nodes: frozenset[str] | None
     deletes: bool
-    # Its typed literals, in N-Triples.
+    # The numbers and typed literals in its triples, in Turtle.
     literals: frozenset[str]
 
     def run_on(self, store: ox.Store, text: str | None = None) -> None:
@@ -105,8 +105,9 @@ def _outlined(prepared: Prepared) -> Update:
             uses_default = uses_default or token.inside != "("
         if iri:
             nodes.add(iri)
-            if before == "^^":
-                literals.add(f"{tokens[index - 2].text}^^<{iri}>")
+        if token.inside != "(" and (token.kind == "number" or (iri and before == "^^")):
+            sign = before if before in ("+", "-") else ""
+            literals.add(f"{tokens[index - 2].text}^^<{iri}>" if iri else sign + word)
     keywords = {token.text for token in tokens if token.kind == "word" and not token.depth}
     only_data = keywords <= {"PREFIX", "BASE", "INSERT", "DELETE", "DATA"}
     return Update(
