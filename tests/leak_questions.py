@@ -1,0 +1,263 @@
+"""What outsiders ask of the twin stores: of every public method, and of every command."""
+
+from leaks import (
+    ACME,
+    CONTENT,
+    ERASED,
+    PLAN,
+    QUOTED,
+    QUOTING,
+    RDF_FILE,
+    RIVAL,
+    ROOT,
+    SECRET,
+    SECRET_DOCUMENT,
+    SECRET_DRAFT,
+    SECRET_ENTITY,
+    SECRET_GRAPH,
+    SECRET_TYPE,
+    SPY,
+    quota,
+)
+
+# Stands for a path that does not exist yet. What is written there is part of the answer.
+OUT = "OUT"
+PRIVATE_IDS = (SECRET, SECRET_DRAFT, SECRET_DOCUMENT, ERASED, QUOTED)
+IDS = (ROOT, RIVAL, QUOTING, PLAN, *PRIVATE_IDS)
+NODES = (*IDS, ACME, "iri://entity/berlin", SECRET_ENTITY, SECRET + "#gk:payload")
+GRAPHS = (SECRET_GRAPH, f"graph:agent/{SPY}", "graph:registry", "graph:sharing-audit")
+LINKS = ("supports", "refutes", "refines", "supersedes")
+FILTERS = (
+    *({}, {"history": True}, {"state": "draft"}, {"state": "deprecated"}, {"min_confidence": 0.71}),
+    *(
+        {"type": SECRET_TYPE},
+        {"type": "covert_typo"},
+        {"producer": SPY},
+        {"subject": "acme"},
+        {"tag": CONTENT},
+    ),
+    *({"scenario": CONTENT}, {"graph": SECRET_GRAPH}, {"where": {"limit": 7}}, {"where": {"topsecre": 1}}),
+)
+QUERIES = (
+    "SELECT * { ?s ?p ?o }",
+    "SELECT * { GRAPH ?g { ?s ?p ?o } }",
+    "SELECT ?g { GRAPH ?g {} }",
+    "SELECT (COUNT(*) AS ?n) { { SELECT ?s { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } } } } }",
+    "SELECT * { entity:acme (:located_in|:part_of|prov:wasDerivedFrom)+ ?far }",
+    "SELECT * { ?a (^prov:wasDerivedFrom)* ?b }",
+    "SELECT * { ?f a gk:Fact FILTER NOT EXISTS { GRAPH ?g { ?rival gk:refutes ?f } } }",
+    f"SELECT * {{ ?f a type:{SECRET_TYPE} ; gk:payload/:topsecre ?x }}",
+    f"ASK {{ GRAPH <{SECRET_GRAPH}> {{}} }}",
+    f"DESCRIBE <{SECRET}> <{QUOTED}> <{ROOT}> entity:berlin",
+    *(f"CONSTRUCT {{ ?s ?p ?o }} FROM <{graph}> {{ ?s ?p ?o }}" for graph in GRAPHS),
+    *(f"SELECT * FROM NAMED <{graph}> {{ GRAPH ?g {{ ?s ?p ?o }} }}" for graph in GRAPHS),
+    *(f"SELECT * {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}" for graph in GRAPHS),
+)
+TEMPLATES = {
+    **{
+        name: [{"id": id} for id in (ROOT, QUOTING, SECRET)] for name in ("impact", "lineage", "root_sources")
+    },
+    **{name: [{}] for name in ("duplicate_content", "duplicate_iris", "missing_sources", "tainted_facts")},
+    "everything": [{}],
+    "facts_by_agent": [{"agent": SPY}],
+    "relation_facts": [{"subject": "acme"}],
+    "shared_between": [{"source": SPY, "target": f"{SPY}-0"}],
+    "who_read": [{"iri": SECRET}],
+}
+WORDS = (CONTENT, "calls a minute", "berlin", "covert", "topsecre")
+
+
+def call(*arguments, **options):
+    return arguments, options
+
+
+def each(values, *arguments, **options):
+    return [call(value, *arguments, **options) for value in values]
+
+
+_ONCE = [call()]
+_FILTERED = [call(**filters) for filters in FILTERS]
+_SEARCHES = [*each(WORDS), *(call("calls", **filters) for filters in FILTERS)]
+_WALKS = [*each(NODES), *each(IDS, follow=LINKS), call(ROOT, graph=GRAPHS[1])]
+_BY_ID = [*each(IDS), call(ROOT, graph=GRAPHS[1]), call(SECRET, graph=SECRET_GRAPH)]
+_TEMPLATE_RUNS = [(name, params) for name, runs in TEMPLATES.items() for params in runs]
+
+# The operator gets another answer from each store to at least one of a method's calls.
+READS = {
+    "believe": [
+        call("quota", "limit"),
+        call("quota", "limit", "acme", method="dempster-shafer"),
+        call("quota", "topsecre"),
+        call("covert_typo", "limit"),
+    ],
+    # Its ids come from the stores.
+    "conflicts.get": [],
+    "conflicts.list": [call(), call(status="all"), *(call(fact=id) for id in IDS)],
+    "describe": [*each(NODES), *each(NODES, history=True), *each(GRAPHS)],
+    "duplicates": [*_FILTERED[:1], *_FILTERED[4:], call(near=True), call(near=True, threshold=0.3)],
+    "explain": _BY_ID,
+    "export": [
+        call(OUT, format="nq"),
+        call(OUT, format="nq", history=True),
+        *(call(OUT, graph, "nt") for graph in GRAPHS),
+    ],
+    "find": [*_FILTERED, call(limit=2)],
+    "frame": [*each(NODES, depth=3), call(PLAN, depth=3, history=True), call(ROOT, budget=60)],
+    "get": _BY_ID,
+    "graphs.list": _ONCE,
+    "health": _ONCE,
+    "history": [*each(NODES), *each(GRAPHS), call(ROOT, limit=1)],
+    "impact": _WALKS,
+    "intents": [call(), call(ACME), call(graph=SECRET_GRAPH)],
+    "lineage": _WALKS,
+    "log": [call(), call(limit=3), call(actor=SPY), *(call(graph=graph) for graph in GRAPHS)],
+    "query": [
+        *each(QUERIES),
+        *each(QUERIES[:4], history=True),
+        call("SELECT * { GRAPH ?g { ?s ?p ?o } }", {"g": SECRET_GRAPH}),
+    ],
+    "recall": _SEARCHES,
+    "registry.by_namespace": [*each(("covert", "fact", "entity", "share")), call("covert", history=True)],
+    "registry.by_type": each(("quota", SECRET_TYPE, "Plan")),
+    "registry.duplicates": [call(), call(history=True)],
+    "registry.is_valid_namespace": each(("covert",)),
+    "registry.namespaces": _ONCE,
+    "registry.resolve": [*each(NODES), *each(NODES, history=True)],
+    "run": [call(name, **params) for name, params in _TEMPLATE_RUNS],
+    "search": _SEARCHES,
+    "shares.audit": [call(), call(SECRET), call(agent=SPY)],
+    "shares.list": [call(), call(SECRET), call(agent=SPY, history=True)],
+    "stats": [call(), *each(GRAPHS)],
+    "templates.run": [call(name, params) for name, params in _TEMPLATE_RUNS[-3:]],
+    "to_rdflib": [call(), call(history=True), *each(GRAPHS)],
+    "validate": [call(), call(inference="rdfs"), *each(GRAPHS)],
+    "vault.export": [call(OUT), call(OUT, history=True), call(OUT, graph=SECRET_GRAPH)],
+    "why_empty": [*_FILTERED, *each(QUERIES[7:9])],
+}
+# These tell nobody of any record.
+SETTINGS = {
+    **dict.fromkeys(("agents.list", "contexts.list", "policy.get", "schemas.list", "semantic.status"), _ONCE),
+    **dict.fromkeys(("shapes.list", "templates.list"), _ONCE),
+    "templates.get": each(("everything",)),
+}
+# A write's result or refusal is an answer too. They run in this order, on the same twins.
+WRITES = {
+    "add": [
+        *each(quota(id, 3) for id in (SECRET, ERASED, SECRET_DOCUMENT, SECRET_ENTITY)),
+        call(quota("iri://new/1", 7, sources=[QUOTED, SECRET_DOCUMENT])),
+        call(quota("iri://new/2", 7, supersedes=["iri://covert/odd"])),
+        call(
+            {
+                "fact_id": "iri://new/3",
+                "semantic_type": "order",
+                "payload": {"buyer": {"@id": "iri://entity/covert-firm"}},
+            }
+        ),
+    ],
+    "add_many": [call([quota("iri://covert/copy-0", 100), quota("iri://covert/copy-1", 1)], on_error="skip")],
+    "relate": [call("iri://covert/odd", "is", "known", fact_id="iri://new/4")],
+    "put": [call({"@id": "iri://covert/inside", "status": "mine"})],
+    "put_many": [call([{"@id": "iri://entity/berlin", "status": "mine"}], retract=["iri://covert/odd"])],
+    **{
+        name: each((SECRET_DRAFT, QUOTED, "iri://covert/odd"))
+        for name in ("publish", "retract", "reaffirm", "erase")
+    },
+    "feedback": [call(QUOTED, "verified"), call(ROOT, "applied", evidence=QUOTED)],
+    "intend": [call(id, "mine") for id in (ACME, "iri://covert/located")],
+    "merge_duplicates": [call(dry_run=True), call([ROOT, "iri://covert/copy-2"], dry_run=True)],
+    "conflicts.resolve": [call()],
+    "conflicts.reopen": each((QUOTED,)),
+    "calibrate": [call(), call(graph=SECRET_GRAPH)],
+    "registry.register": [call(ACME, "mine"), call(QUOTED, "mine")],
+    "registry.unregister": [call(ACME, "covert-layer")],
+    "shares.create": [call(QUOTED, "bob"), call(SECRET_DRAFT, "bob")],
+    "shares.resolve": each((QUOTED, SECRET)),
+    "shares.revoke": each((QUOTED, SECRET)),
+    "graphs.revoke": [call(SECRET_GRAPH, "revoked")],
+    "graphs.drop": [call(SECRET_GRAPH)],
+    "update": [call("INSERT { ?s :copy ?o } WHERE { GRAPH ?g { ?s :name ?o } }")],
+    "load": [call(RDF_FILE, "private")],
+    "schemas.add": [call(SECRET_TYPE, {"type": "object", "required": ["x"]})],
+    "schemas.remove": each(("quota",)),
+    "shapes.remove": each(("orders",)),
+    "backup": [call(OUT)],
+    "check": _ONCE,
+    "semantic.update": _ONCE,
+}
+# They take only what the caller gives, and hand back only that. Or they are no question at all.
+UNASKED = {
+    *("agent", "as_agent", "at", "close", "path"),
+    *("agents.add", "contexts.add", "contexts.remove", "policy.set", "semantic.disable", "semantic.enable"),
+    *("shapes.add", "templates.add", "templates.remove", "graphs.grant", "vault.load"),
+}
+
+
+def _flags(filters):
+    for name, value in filters.items():
+        text = "=".join(map(str, *value.items())) if name == "where" else value
+        yield from ["--" + name.replace("_", "-"), *([] if value is True else [text])]
+
+
+def _words(values, *more):
+    return [[value, *more] for value in values]
+
+
+_PLAIN = [[]]
+_FLAGS = [list(_flags(filters)) for filters in FILTERS]
+_IN_GRAPHS = [[], *(["--graph", graph] for graph in GRAPHS)]
+_TEXTS = [*_words(WORDS), *(["calls", *flags] for flags in _FLAGS[5:])]
+
+# Each is run as it stands, and with --json.
+COMMANDS = {
+    "believe": [["quota", "limit"], ["quota", "topsecre"], ["covert_typo", "limit"]],
+    "conflicts list": _PLAIN,
+    "conflicts show": [],
+    "describe": _words(NODES),
+    "duplicates list": [[], ["--near"], ["--type", "covert_typo"]],
+    "explain": _words(IDS),
+    "export": [
+        ["--format", "nq"],
+        [OUT, "--format", "trig", "--history"],
+        [OUT, "--format", "nt", "--graph", SECRET_GRAPH],
+    ],
+    "find": _FLAGS,
+    "frame": _words(NODES, "--depth", 3),
+    "get": _words(IDS),
+    "graphs list": _PLAIN,
+    "health": _PLAIN,
+    "history": _words(NODES),
+    "impact": _words(IDS),
+    "intents list": _IN_GRAPHS,
+    "lineage": _words(IDS),
+    "log": _IN_GRAPHS,
+    "query": _words(QUERIES),
+    "recall": _TEXTS,
+    "registry by-namespace": _words(("covert", "cover", "fact")),
+    "registry by-type": _words(("quota", SECRET_TYPE, "covert_typo")),
+    "registry duplicates": _PLAIN,
+    "registry namespaces": _PLAIN,
+    "registry resolve": _words(NODES),
+    "run": [
+        ["--list"],
+        *([name, *(f"{key}={value}" for key, value in params.items())] for name, params in _TEMPLATE_RUNS),
+    ],
+    "search": _TEXTS,
+    "shares audit": [[], ["--iri", SECRET]],
+    "shares list": [[], ["--with", SPY]],
+    "stats": [*_IN_GRAPHS, ["--all"]],
+    "validate": _IN_GRAPHS[:2],
+    "vault export": [[OUT]],
+}
+SETTING_COMMANDS = {
+    **dict.fromkeys(
+        ("agents list", "contexts list", "policy get", "schemas list", "semantic status"), _PLAIN
+    ),
+    **dict.fromkeys(("shapes list", "templates list"), _PLAIN),
+    "templates get": [["everything"]],
+}
+# The commands that bear another name than the method in WRITES or UNASKED that they call.
+ALIASES = {
+    "duplicates merge": "merge_duplicates",
+    **dict.fromkeys(("intents add", "intents release", "intents renew"), "intend"),
+    "demo": "as_agent",
+}

@@ -1,0 +1,210 @@
+"""Walks every public read, of the library and the command line, as agents that may not read the secrets."""
+
+from contextlib import nullcontext
+from functools import reduce
+from itertools import count
+
+import click
+import pytest
+import rdflib
+from cli_runner import invoke
+from leak_questions import (
+    ALIASES,
+    COMMANDS,
+    OUT,
+    QUERIES,
+    READS,
+    SETTING_COMMANDS,
+    SETTINGS,
+    TEMPLATES,
+    UNASKED,
+    WRITES,
+    call,
+)
+from leaks import CONTENT, OUTSIDERS, RDF_FILE, SECRET, SPY, plant
+
+import graphknow
+from graphknow.api.base import Part
+from graphknow.cli import main
+from graphknow.model.jsonout import render
+
+# What shows an auditor the system graphs, or the events of shares.
+AUDITS = ("registry", "shares", "graph:sharing-audit", "who_read", "shared_between", "('log", "('history")
+_outputs = count()
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    with plant(tmp_path_factory.mktemp("twins")) as planted:
+        yield planted
+
+
+def methods_of(part, prefix=""):
+    for name in (name for name in dir(part) if not name.startswith("_")):
+        value = getattr(part, name)
+        yield from methods_of(value, f"{prefix}{name}.") if isinstance(value, Part) else [prefix + name]
+
+
+def commands_of(group, prefix=""):
+    for name in group.list_commands(None):
+        found = group.get_command(None, name)
+        yield from (
+            commands_of(found, f"{prefix}{name} ") if isinstance(found, click.Group) else [prefix + name]
+        )
+
+
+def with_output(kg, arguments, run):
+    """The text of `run(arguments)`, and of the files that it wrote to OUT."""
+    out = kg.path.parent / f"out-{next(_outputs)}"
+    paths = {OUT: out, RDF_FILE: kg.path.parent / RDF_FILE}
+    text = run([paths.get(str(argument), argument) for argument in arguments]).replace(str(out), OUT)
+    files = [file for file in sorted([out, *out.rglob("*")]) if file.is_file()]
+    return text + "".join(f"\n{file.relative_to(out)}\n{in_order(file.read_text())}" for file in files)
+
+
+def in_order(text):
+    return "\n".join(sorted(text.splitlines()))
+
+
+def shown(value, is_sparql):
+    if isinstance(value, rdflib.Graph):
+        return in_order(value.serialize(format="nquads" if value.context_aware else "nt"))
+    if is_sparql and not isinstance(value, bool):
+        return in_order("\n".join(map(repr, value)))
+    return render(value, indent=True) + str(value)
+
+
+def ask(kg, method, question):
+    def run(arguments):
+        try:
+            value = reduce(getattr, method.split("."), kg)(*arguments, **question[1])
+        except graphknow.GraphknowError as error:
+            return repr(error)
+        return shown(value, method in ("query", "run", "templates.run"))
+
+    return with_output(kg, question[0], run)
+
+
+def answers(twins, agent, method, question, time=None):
+    handles = [kg.as_agent(agent) if agent else kg for kg in (twins.full, twins.bare)]
+    return [ask(kg.at(time) if time else kg, method, question) for kg in handles]
+
+
+def check(twins, agent, asked, full, bare):
+    print(agent, asked)
+    twins.assert_alike(full, bare, audits=agent == "auditor" and any(word in str(asked) for word in AUDITS))
+
+
+def test_every_method_command_and_template_is_covered(twins):
+    tables = [*READS, *SETTINGS, *WRITES, *UNASKED]
+    assert sorted(methods_of(twins.full)) == sorted(tables)
+    others = {
+        name for name in commands_of(main) if ALIASES.get(name, name.replace(" ", ".")) in {*WRITES, *UNASKED}
+    }
+    assert sorted(commands_of(main)) == sorted([*COMMANDS, *SETTING_COMMANDS, *others])
+    assert {template.name for template in twins.full.templates.list()} == TEMPLATES.keys()
+
+
+def conflict_ids(twins):
+    return [conflict.id for kg in (twins.full, twins.bare) for conflict in kg.conflicts.list(status="all")]
+
+
+def questions_for(twins, method):
+    if method == "conflicts.get":
+        return [call(id) for id in conflict_ids(twins)]
+    return (READS | SETTINGS)[method]
+
+
+@pytest.mark.parametrize("method", READS | SETTINGS)
+def test_no_read_tells_the_stores_apart(twins, method):
+    questions = questions_for(twins, method)
+    for agent in OUTSIDERS:
+        for question in questions:
+            check(twins, agent, (method, question), *answers(twins, agent, method, question))
+    # The comparison has teeth: one who may read the secrets does get other answers.
+    insiders = (map(twins.comparable, answers(twins, None, method, question)) for question in questions)
+    assert any(full != bare for full, bare in insiders) == (method in READS)
+
+
+def test_nor_does_a_read_of_the_time_before_a_revocation(twins):
+    for method in READS:
+        for question in questions_for(twins, method):
+            check(
+                twins,
+                "revoked",
+                (method, question),
+                *answers(twins, "revoked", method, question, twins.midway),
+            )
+
+
+def test_nor_does_a_query_in_a_worker_process(twins):
+    for question in (call(query, timeout=60) for query in QUERIES):
+        check(twins, "revoked", question, *answers(twins, "revoked", "query", question))
+
+
+@pytest.mark.parametrize("command", COMMANDS | SETTING_COMMANDS)
+def test_no_command_tells_the_stores_apart(twins, command, monkeypatch):
+    stores = {str(kg.path): kg for kg in (twins.full, twins.bare)}
+
+    def stay_open(path, agent, **options):
+        """Saves time, and keeps the stores' clock."""
+        return nullcontext(stores[path].as_agent(agent) if agent else stores[path])
+
+    monkeypatch.setattr(graphknow, "open", stay_open)
+
+    def outputs(words):
+        def run(kg):
+            def text(arguments):
+                code, out, err = invoke(*command.split(), *arguments, store=kg.path)
+                assert code != 2 or "--json" in words, err
+                return f"{code}\n{in_order(out) if command in ('query', 'run', 'export') else out}\n{err}"
+
+            return with_output(kg, words, text)
+
+        return [run(kg) for kg in stores.values()]
+
+    lines = (COMMANDS | SETTING_COMMANDS)[command] or [[id] for id in conflict_ids(twins)]
+    for words in lines:
+        for agent, *form in [*zip(OUTSIDERS), ("stranger", "--json")]:
+            check(twins, agent, (command, words, form), *outputs([*words, "--agent", agent, *form]))
+    assert any(full != bare for full, bare in (map(twins.comparable, outputs(words)) for words in lines)) == (
+        command in COMMANDS
+    )
+
+
+def test_a_share_opens_nothing_but_itself(tmp_path):
+    with plant(tmp_path) as twins:
+        twins.full.as_agent(SPY).shares.create(SECRET, to="stranger", fields=["limit"])
+        assert twins.full.as_agent("stranger").get(SECRET).payload == {"limit": 7}
+        for method in READS:
+            for question in questions_for(twins, method):
+                full, bare = answers(twins, "stranger", method, question)
+                shows_share = method.startswith(("get", "shares", "log", "history", "registry"))
+                print(method, question)
+                twins.assert_alike(full, bare, audits=shows_share)
+                assert full.count(CONTENT) == bare.count(CONTENT)
+
+
+def test_what_the_operator_settles_in_public_owes_nothing_to_the_secrets(tmp_path):
+    with plant(tmp_path) as twins:
+        for kg in (twins.full, twins.bare):
+            for intent in kg.intents():
+                intent.release()
+            kg.conflicts.resolve()
+            kg.merge_duplicates()
+        for method in READS:
+            for question in questions_for(twins, method):
+                check(twins, "nobody", (method, question), *answers(twins, "nobody", method, question))
+
+
+@pytest.mark.parametrize("agent", ["revoked", "arbiter"])
+def test_no_write_tells_the_stores_apart(tmp_path, agent):
+    with plant(tmp_path) as twins:
+        for kg in (twins.full, twins.bare):
+            kg.agents.add("arbiter", role="arbiter")
+        afterwards = {
+            method: READS[method][:1] for method in ("find", "query", "log", "believe", "conflicts.list")
+        }
+        for method, questions in (WRITES | afterwards).items():
+            for question in questions:
+                check(twins, agent, (method, question), *answers(twins, agent, method, question))
