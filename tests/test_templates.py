@@ -147,6 +147,7 @@ def test_parameters_fit_wherever_a_query_takes_them(kg):
         ("# @param a text\n# @param a iri\nASK { ?s ?p ?a }", Invalid, "twice"),
         ("# @param template text\nASK { ?s ?p ?template }", Invalid, "Rename"),
         ("ASK { ?s ?p $sku }", Invalid, "not declared"),
+        ("# @param n number?\nSELECT * { ?s ?p ?o } LIMIT ?n", QueryError, "syntax"),
         (3, Invalid, "text="),
     ],
 )

@@ -46,7 +46,7 @@ def found(
 ) -> list[tuple[Group, list[Record]]]:
     """The groups with their records, the most alike first."""
     least = _read_threshold(threshold)
-    if not isinstance(near, bool):
+    if not isinstance(near, bool | None):
         raise Invalid(f"near: expected True or False, not {shown(near)}. Pass a similarity as threshold=.")
     with caller.read() as view:
         live = {

@@ -18,7 +18,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import jsontext, limits
 from graphknow.model.assets import QUERIES
-from graphknow.model.files import PathLike, read_text
+from graphknow.model.files import STDIN, PathLike, read_text
 from graphknow.model.iri import IRI
 from graphknow.model.templates import Template, parse
 from graphknow.model.times import EARLIEST
@@ -78,7 +78,9 @@ def add(caller: Caller, path: PathLike | None, text: str | None, name: str | Non
     with caller.read() as view:
         view.access.require_operator("add templates")
     if path is not None and text is None and isinstance(path, str | os.PathLike):
-        text, name = read_text(path, limits.QUERY_LENGTH), name or Path(path).stem
+        if name is None and path == STDIN:
+            raise Invalid("template: one that is read from stdin needs a name. Give it with --name.")
+        text, name = read_text(path, limits.QUERY_LENGTH), name or Path(path).stem.replace(" ", "_")
     elif path is not None or not isinstance(text, str) or name is None:
         raise Invalid("template: give the path of an .rq file, or else text= and name=.")
     sparql = jsontext.capture(text)[0].removeprefix("\ufeff")
@@ -99,7 +101,8 @@ def add(caller: Caller, path: PathLike | None, text: str | None, name: str | Non
 def _try_out(caller: Caller, template: Template) -> None:
     """Runs it on the empty store of before all time, so that a mistake shows now and not at the first use."""
     samples = {each.name: 1 if each.kind == "number" else IRI("urn:sample") for each in template.parameters}
-    query = prepare(template.sparql, samples)
+    required = {each.name: samples[each.name] for each in template.parameters if each.required}
+    queries = {prepare(template.sparql, given): None for given in (samples, required)}
     for token in scan(template.sparql)[0]:
         # Left unbound, what was meant as a parameter would match everything.
         if token.kind == "variable" and token.text[0] == "$" and token.text[1:] not in samples:
@@ -107,7 +110,8 @@ def _try_out(caller: Caller, template: Template) -> None:
                 f"template {template.name}: {token.text} is not declared. Write an ordinary variable with ?, "
                 f"or put `# @param {token.text[1:]} value` above the query."
             )
-    caller._replace(as_of=EARLIEST).answer(query, timeout=_TRIAL_SECONDS if query.risky else None)
+    for query in queries:
+        caller._replace(as_of=EARLIEST).answer(query, timeout=_TRIAL_SECONDS if query.risky else None)
 
 
 def remove(caller: Caller, name: object) -> Template:
