@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from graphknow import Invalid, LimitExceeded, NotFound
+from graphknow import GraphknowError, Invalid, LimitExceeded, NotFound
 from graphknow.jsonld import estimate_tokens
 
 ONE, TWO, THREE = (f"iri://task/{number}" for number in (1, 2, 3))
@@ -181,3 +183,37 @@ def test_deep_documents_in_a_chain_stay_within_the_stack(kg):
             inner = {"a": inner}
         kg.put({"@id": f"iri://task/{number}", **inner})
     assert kg.frame(ONE, depth=8) == kg.get(ONE).document
+
+
+FIELDS = ["a", "assignee", "dependencies", "subject", "confidence", "tags", "deadline", "prov:wasDerivedFrom"]
+KEYWORDS = [
+    "@id",
+    "@type",
+    "@graph",
+    "@value",
+    "@list",
+    "@set",
+    "@language",
+    "@reverse",
+    "@context",
+    "@embed",
+]
+keys = st.sampled_from(FIELDS + KEYWORDS)
+words = st.sampled_from([None, True, 0, 0.5, "", "a", ONE, TWO, "_:b", "@json", "@always", 'x" .\n'])
+anything = st.recursive(
+    words, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=3), max_leaves=8
+)
+
+
+@given(st.dictionaries(keys, anything, max_size=3), anything, st.sampled_from([None, 2]))
+@example({"@context": {"@context": None}}, {}, None)
+def test_any_json_is_stored_and_framed_or_refused(tasks, document, frame, depth):
+    try:
+        stored = tasks.put({"@id": TWO, **document}, lenient=True)
+    except GraphknowError:
+        stored = tasks.get(TWO)
+    assert json.loads(json.dumps(tasks.frame(stored.id, depth=depth)))["@id"] == stored.id
+    try:
+        assert tasks.frame(ONE, {"dependencies": frame}, depth=depth).keys() <= {"@id", "dependencies"}
+    except GraphknowError as refusal:
+        assert "frame" in str(refusal)

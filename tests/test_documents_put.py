@@ -130,6 +130,7 @@ def test_an_erased_id_stays_taken(kg):
     [
         {"@type": "Fact"},
         {"x": {"@type": "gk:Relation"}},
+        {"x": {"@id": "graph:team", "@graph": {"@id": ID, "gk:confidence": 7}}},
         {"gk:state": "confirmed"},
         {"gk:supersedes": {"@id": "iri://fact/1"}},
         {"x": {"@id": "iri://fact/9", "gk:confidence": 1}},

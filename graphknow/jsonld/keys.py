@@ -41,7 +41,7 @@ class KeyTable:
             elif part == CONTEXT_IRI:
                 self._terms |= CONTEXT
             elif isinstance(part, Mapping):
-                self._terms |= part.get("@context", part)
+                self._terms |= inner if isinstance(inner := part.get("@context"), Mapping) else part
             else:
                 raise Invalid(f"@context: {shown(part)} is not a table of terms. Pass the context itself.")
         self._vocab = vocab if isinstance(vocab := self._terms.get("@vocab"), str) else ""

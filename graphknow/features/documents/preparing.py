@@ -105,7 +105,7 @@ class Preparer(NamedTuple):
     def _part(self, id: str, graph: str, lines: list[str], position: int) -> Pending:
         header = self._header("rdf", "", graph, "")
         header["is_part"] = True
-        detail: Detail = {"subjects": subjects_of(id, lines)}
+        detail: Detail = {"subjects": subjects_of(id, lines, is_part=True)}
         text = "".join(lines)
         return Pending(header, detail, pack(detail, b"null", text), text, position)
 

@@ -34,7 +34,7 @@ _NUMBERS = tuple(f"^^<{XSD}{name}>" for name in ("double", "float", "decimal", "
 _ENGINE = f"<{GK}"
 
 
-def subjects_of(id: str, lines: Iterable[str]) -> list[str]:
+def subjects_of(id: str, lines: Iterable[str], *, is_part: bool = False) -> list[str]:
     """The IRIs that lines of the document `id` describe. Raises Denied for what only the store may say."""
     nodes: dict[str, None] = {}
     for line in lines:
@@ -45,7 +45,9 @@ def subjects_of(id: str, lines: Iterable[str]) -> list[str]:
                 f"@type: only the store makes a {compact(value[1:-4])}. Write a fact with add, "
                 "or choose another type."
             )
-        if predicate in _STORES_OWN or (predicate == _CONFIDENCE and node[0] == "<" and node[1:-1] != id):
+        if predicate in _STORES_OWN or (
+            predicate == _CONFIDENCE and node[0] == "<" and (is_part or node[1:-1] != id)
+        ):
             raise Denied(
                 f"{node.strip('<>')}: only the store sets its {compact(predicate[1:-1])}. Leave it out."
             )
