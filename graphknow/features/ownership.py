@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from graphknow.errors import Conflict, Denied, NotFound
@@ -38,7 +39,10 @@ def may_edit(access: Access, record: Record) -> bool:
 def check_subjects(view: View, header: Header, subjects: Collection[str], text: str) -> None:
     """Raises Denied if N-Triples about `subjects` would put words into a readable fact or document."""
     owners = {owner_of(subject) for subject in subjects} - {header["id"]}
-    for id, found in records.by_ids(view, owners).items():
+    known, about = records.by_ids(view, owners), defaultdict(list)
+    for line in records.lines_about(text, known, nested=True) if known else ():
+        about[owner_of(line[1 : line.index(">")])].append(line)
+    for id, found in known.items():
         for record in filter(view.access.sees, found):
             if not may_edit(view.access, record):
                 raise Denied(
@@ -46,7 +50,7 @@ def check_subjects(view: View, header: Header, subjects: Collection[str], text: 
                     "its owner writes triples about it. Link to it, or make it the subject of a fact."
                 )
             reserved = (f"<{GK}", *(_ON_FACTS if record.header["kind"] == "fact" else ()))
-            for line in records.lines_about(text, {id}, nested=True):
+            for line in about[id]:
                 subject, predicate, _ = line.split(" ", 2)
                 if is_derived(subject) or predicate.startswith(reserved):
                     raise Denied(

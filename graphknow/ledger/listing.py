@@ -16,11 +16,17 @@ from graphknow.model.fields import Leaf, leaves
 from graphknow.model.record import Record
 
 LONGEST_TAIL = 128
+_HEAVIEST_IN_TAIL = 2**14
 TAIL = "r.seq > (SELECT seq FROM listed)"
 
 
 def listed_until(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT seq FROM listed").fetchone()[0])
+
+
+def is_urgent(record: Record) -> bool:
+    """Whether it would cost too much to read it in the tail."""
+    return record.header["kind"] == "rdf" or len(record.body or b"") > _HEAVIEST_IN_TAIL
 
 
 def checksums(graph: str, values: Iterable[Leaf]) -> list[str]:

@@ -38,9 +38,7 @@ def _added(tx: Transaction, events: Sequence[Logged]) -> None:
     db = tx.db
     added = [Record(event.seq, event.time, event.header, event.body) for event in events]
     last_listed = listing.listed_until(db)
-    if added[-1].seq - last_listed > listing.LONGEST_TAIL or any(
-        record.header["kind"] == "rdf" for record in added
-    ):
+    if added[-1].seq - last_listed > listing.LONGEST_TAIL or any(map(listing.is_urgent, added)):
         if tail := list(records.after(tx, last_listed)):
             rows = zip(listing.enter(db, tail), (record.seq for record in tail), strict=True)
             db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
