@@ -9,7 +9,7 @@ import click
 
 from graphknow import Invalid, KnowledgeGraph
 from graphknow.cli import options
-from graphknow.cli.inputs import is_json as is_json
+from graphknow.cli.inputs import is_json
 from graphknow.cli.output import echo, print_json
 from graphknow.model import jsontext, limits
 from graphknow.model.files import name_of, read_text
