@@ -103,7 +103,7 @@ def test_our_own_keywords_and_other_tools_are_accepted(kg):
 @pytest.mark.parametrize(
     ("schema", "cause"),
     [
-        ({"type": "objekt"}, "not a valid JSON Schema at type"),
+        ({"type": "objekt"}, "at type: 'objekt' is not one of object"),
         ({"properties": 5, "$ref": "#/$defs/a", "$defs": {"a": {"allOf": 1}}}, "not a valid JSON Schema"),
         ({"requried": ["a"]}, "Write it as required"),
         ({"properties": {"a": {"minlength": 1}}}, "Write it as minLength"),

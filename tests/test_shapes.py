@@ -227,3 +227,13 @@ def test_the_commands(kg, tmp_path):
     assert refused.code == 1 and f"{file}: sh:targetclass" in refused.err
     assert invoke("shapes", "remove", "stock", store=kg.path).code == 0
     assert invoke("shapes", "list", "--json", store=kg.path).json == []
+
+
+@pytest.mark.parametrize("bound", ["0.1", "0.1e0"])
+def test_a_double_meets_the_bound_that_is_written_like_it(kg, bound):
+    limits = f"sh:minInclusive {bound} ; sh:maxInclusive {bound}"
+    kg.shapes.add(text=on_stock(f"sh:property [ sh:path (gk:payload :n) ; {limits} ]"))
+    kg.add(stock({"n": 0.1}))
+    for value in (0.10000000000000002, True, 10**30):
+        with pytest.raises(Invalid):
+            kg.add(stock({"n": value}))

@@ -85,6 +85,8 @@ class CompiledSchema:
         path = tuple(getattr(error, "instance_path", ()))
         where = f" at {jsontext.path_text(path)}" if path else ""
         cause = _short(getattr(error, "message", str(error)))
+        if path[-1:] == ("type",) and isinstance(given := getattr(error, "instance", None), str):
+            cause = f"{shown(given)} is not one of object, array, string, number, integer, boolean, null"
         return Invalid(f"not a valid JSON Schema{where}: {cause}. Correct the schema.")
 
     def check(self, payload: dict[str, Any]) -> dict[str, str]:
