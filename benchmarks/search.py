@@ -3,6 +3,7 @@
 Needs the `bench` and `semantic` extras, and GRAPHKNOW_TEST_DATA for the paper titles that give the words.
 """
 
+import itertools
 import json
 import os
 import random
@@ -19,6 +20,7 @@ from peers import CONTEXT, SPARQL_PREFIXES, Fluree, Graphknow, document
 from graphknow.features.search import by_meaning, vectors
 from graphknow.features.search.embedder import Embedder
 from graphknow.ledger import text_index
+from graphknow.ledger.listing import LONGEST_TAIL
 from graphknow.ledger.text_search import Corpus
 from graphknow.ledger.vector_cache import Passage
 from graphknow.model import embedding
@@ -40,9 +42,9 @@ def titles():
 
 
 def fact_with_text(number, words):
-    """A fact of the harness, with twelve words drawn as often as they stand in the titles."""
+    """A fact of the harness, with twelve words drawn as often as they stand in the titles, and "report"."""
     made = fact(number)
-    made["payload"]["text"] = " ".join(random.Random(number).choices(words, k=12))
+    made["payload"]["text"] = " ".join(random.Random(number).choices(words, k=12)) + " report"
     return made
 
 
@@ -64,7 +66,7 @@ def text_search(ours, theirs, facts):
     """Ours returns whole facts, and Fluree only ids."""
     chance = random.Random(1)
     chosen = chance.sample(facts, QUESTIONS)
-    texts = [each["payload"]["text"] for each in chosen]
+    texts = [each["payload"]["text"].removesuffix(" report") for each in chosen]
     for each, text in zip(chosen[:5], texts, strict=False):
         first = ours.kg.search(text)[0].id, str(next(iter(theirs.ledger.select(FLUREE_SEARCH, q=text)))[0])
         if first != (each["fact_id"], each["fact_id"] + "#gk:payload"):
@@ -73,6 +75,7 @@ def text_search(ours, theirs, facts):
         "One word": [max(text.split(), key=len) for text in texts],
         "Three words": [" ".join(text.split()[:3]) for text in texts],
         "Twelve words": texts,
+        "With a word that every fact has": [f"{text.split()[0]} report" for text in texts],
     }
     rows = []
     for name, questions in kinds.items():
@@ -89,20 +92,24 @@ def text_search(ours, theirs, facts):
 
 
 def adding(ours, theirs, size, words):
-    """Means, since one `add` in many pays for indexing the others. The store is spoilt afterwards."""
-    more = (fact_with_text(number, words) for number in range(size, 2 * size + 10_000))
+    """One `add` in many pays for indexing the others, so the mean is shown too. It spoils the text index."""
+    more = (fact_with_text(number, words) for number in itertools.count(size))
 
-    def mean(peer, count):
-        return statistics.mean(elapsed(peer.add, prepared(peer, [next(more)])) for _ in range(count))
+    def times(peer, count):
+        return [elapsed(peer.add, prepared(peer, [next(more)])) for _ in range(count)]
 
-    mean(ours, 10)
-    indexed, slow = mean(ours, 1290), mean(theirs, 50)
-    with mock.patch.object(text_index, "enter"):
-        bare = mean(ours, 1290)
-    report(
-        ["One `add`, mean", "Without the text index", "Fluree", "Speed"],
-        [[duration(indexed), duration(bare), duration(slow), verdict(slow / indexed, at_least=10)]],
-    )
+    times(ours, 10)
+    indexed, bare, slow = [], [], []
+    for _ in range(5):
+        indexed += times(ours, 2 * (LONGEST_TAIL + 1))
+        slow += times(theirs, 10)
+        with mock.patch.object(text_index, "enter"):
+            bare += times(ours, 2 * (LONGEST_TAIL + 1))
+    rows = []
+    for average in (statistics.median, statistics.mean):
+        speed = verdict(average(slow) / average(indexed), at_least=10)
+        rows.append([average.__name__, *(duration(average(each)) for each in (indexed, bare, slow)), speed])
+    report(["One `add`", "graphknow", "Without the text index", "Fluree", "Speed"], rows)
 
 
 def vector_search(kg, size, sentences):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from graphknow.model.context import TYPE
 from graphknow.model.iri import compact
 from graphknow.model.words import fold, terms_of, tokens_of
 
@@ -13,12 +14,27 @@ ELLIPSIS = "…"
 _STEM = 5
 _SHORTEST_TEXT = 40
 _ITEM = 16
+_MOST_TERMS = 64
+
+NOTE = TYPE + "Note"
+# What a vault's note has in its id or its body already.
+NOTE_BOOKKEEPING = frozenset({"vault", "file", "folder", "links", "embeds"})
+
+
+def gist(document: dict[str, Any], type: str) -> dict[str, Any]:
+    """A document without what its id and type say."""
+    repeated = NOTE_BOOKKEEPING if type == NOTE and "vault" in document else frozenset()
+    return {
+        key: value
+        for key, value in document.items()
+        if key not in ("@context", "@id", "@type") and key not in repeated
+    }
 
 
 class Excerpts:
     def __init__(self, question: str) -> None:
         terms = terms_of(tokens_of(question))
-        self._needles = {"".join(term.tokens)[:_STEM] for term in terms}
+        self._needles = {"".join(term.tokens)[:_STEM] for term in terms[:_MOST_TERMS]}
 
     def of(self, value: Any, width: int) -> Any:
         """JSON of about `width` characters. An ellipsis stands wherever something was left out."""

@@ -19,6 +19,7 @@ _MOST_VALUES = 10_000
 _DEEPEST = 32
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"\s*---[ \t]*\n[\w-]+:\s")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # A leading zero or plus marks a postcode or a telephone number, which stays text.
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
@@ -30,6 +31,8 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     """The properties and the body of a note. Raises Invalid if the front matter is broken."""
     block = _BLOCK.match(text)
     if block is None:
+        if _OPENING.match(text):
+            raise Invalid("the front matter has no closing ---")
         return {}, text
     source = block[1]
     if len(source) > LONGEST:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from textwrap import wrap
 from typing import Any
 
+from graphknow.model.excerpt import gist
 from graphknow.model.record import Record
-from graphknow.model.words import last_part, said, spaced_out
+from graphknow.model.words import last_part, spaced_out
 
 PASSAGE_LENGTH = 400
 MOST_PASSAGES = 16
@@ -15,7 +16,9 @@ MOST_PASSAGES = 16
 
 def passages(record: Record) -> list[str]:
     subject = record.detail.get("subject")
-    content = {key: value for key, value in said(record).items() if key not in ("@id", "@type")}
+    content = (
+        record.content if record.header["kind"] == "fact" else gist(record.content, record.header["type"])
+    )
     parts = [*([_name(subject)] if subject else []), *_values("", content), *record.detail.get("tags", ())]
     text = ". ".join(dict.fromkeys(parts))[: PASSAGE_LENGTH * MOST_PASSAGES]
     return wrap(text, PASSAGE_LENGTH)[:MOST_PASSAGES] or [_name(record.header["type"])]

@@ -51,7 +51,7 @@ def scan(body: str) -> tuple[list[Link], list[str]]:
     """The links into the vault and the #tags that stand outside code."""
     links: list[Link] = []
     tags: list[str] = []
-    for block in _MARKDOWN.parse(body):
+    for block in _MARKDOWN.parse(body) if "[" in body or "#" in body else ():
         for token in block.children or ():
             if token.type == "obsidian":
                 match = token.meta["match"]

@@ -1,6 +1,7 @@
 """Text as the index holds it, and the terms of a question.
 
 The index splits at ASCII punctuation, lowers ASCII letters and stems English. All else is done here.
+`erase` takes words out of the index by spelling them again, so a change to them needs a new store format.
 """
 
 from __future__ import annotations
@@ -77,10 +78,10 @@ def searchable(value: Any) -> str:
     return fold(_OWN_NAMESPACE.sub(" ", text))
 
 
-def said(record: Record) -> dict[str, Any]:
+def _said(record: Record) -> dict[str, Any]:
     """A record's content, without the JSON-LD context, which says nothing."""
     content = record.content
-    if record.header["kind"] == "fact" or not isinstance(content, dict):
+    if record.header["kind"] == "fact":
         return content
     return {key: value for key, value in content.items() if key != "@context"}
 
@@ -88,7 +89,7 @@ def said(record: Record) -> dict[str, Any]:
 def words_of(record: Record) -> str:
     """What a fact or document is found by: its content, type, subject and tags."""
     detail, type = record.detail, record.header["type"]
-    return searchable([said(record), _type_name(type), detail.get("subject", ""), *detail.get("tags", ())])
+    return searchable([_said(record), _type_name(type), detail.get("subject", ""), *detail.get("tags", ())])
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,8 @@ from graphknow import KnowledgeGraph
 from graphknow.cli import tables
 from graphknow.cli.options import with_filters, with_store
 from graphknow.cli.output import display, echo, note, one_line, print_json, summary
-from graphknow.model.excerpt import Excerpts
+from graphknow.model.excerpt import Excerpts, gist
+from graphknow.model.fact import Fact
 from graphknow.model.hit import Hit
 
 _INDENT = "  "
@@ -58,10 +59,8 @@ def _print(hit: Hit, excerpts: Excerpts) -> None:
     if record := hit.record:
         about = [display(record.type), display(record.producer)]
         about += [record.reason or ""] + ["tainted"] * record.tainted
-        shown = {key: value for key, value in record.payload.items() if not key.startswith("@")}
-        text = summary(
-            excerpts.of(shown if record.document is record.payload else record.payload, width * _LINES)
-        )
+        shown = record.payload if isinstance(record, Fact) else gist(record.payload, record.type)
+        text = summary(excerpts.of(shown, width * _LINES))
     else:
         about, text = [f"label in {display(hit.graph)}"], one_line(excerpts.of(hit.label, width * _LINES))
     tables.print_heading("  ".join(filter(None, [display(hit.id), f"{hit.score:.2f}", *about])))

@@ -43,14 +43,12 @@ def rank(corpus: Corpus, text: str) -> Ranking:
     """An entry of average length that has each word once scores 1."""
     tokens = tokens_of(text)
     terms = terms_of(tokens)
-    whole = [tuple(tokens)] if 1 < len(tokens) <= _LONGEST_VERBATIM else []
-    occurrences = corpus.occurrences([*(term.tokens for term in terms), *whole])
-    matches = [np.unique(next(occurrences), return_counts=True) for _ in terms]
+    occurrences = corpus.occurrences([term.tokens for term in terms])
+    matches = [np.unique(keys, return_counts=True) for keys in occurrences]
     if not any(len(keys) for keys, _ in matches):
         return Ranking(np.empty(0, np.int64), np.empty(0))
 
-    found = np.sort(np.concatenate([keys for keys, _ in matches]))
-    found = found[np.diff(found, prepend=-1) > 0]
+    found, terms_held = np.unique(np.concatenate([keys for keys, _ in matches]), return_counts=True)
     lengths = lengths_of(found)
     damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * lengths / lengths.mean())
     size = corpus.size()
@@ -60,6 +58,7 @@ def rank(corpus: Corpus, text: str) -> Ranking:
         at = np.searchsorted(found, keys)
         scores[at] += worth * times * (_SATURATION + 1) / (times + damping[at])
         asked += worth
-    for verbatim in occurrences:
+    if 1 < len(tokens) <= _LONGEST_VERBATIM and terms_held.max() == len(terms):
+        (verbatim,) = corpus.occurrences([tuple(tokens)])
         scores[np.isin(found, verbatim)] *= _VERBATIM
     return Ranking.of(entries_of(found), scores / asked)

@@ -10,12 +10,12 @@ from graphknow.features.evolution.rivals import rivals_of
 from graphknow.ledger.text_search import Found
 from graphknow.ledger.view import View
 from graphknow.model.context import AGENT, TYPE
+from graphknow.model.excerpt import gist
 from graphknow.model.hit import Label
 from graphknow.model.iri import compact
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
 from graphknow.model.times import SECOND, format_time
-from graphknow.model.words import said
 
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 _NAMED = 3
@@ -76,9 +76,9 @@ def _about(view: View, record: Record, status: Status, duplicates: list[Record])
 
 
 def _content(record: Record) -> Any:
-    content, detail = said(record), record.detail
+    content, detail = record.content, record.detail
     if record.header["kind"] != "fact":
-        return {key: value for key, value in content.items() if key not in ("@id", "@type")}
+        return gist(content, record.header["type"])
     scope = {
         "scenario": detail.get("scenario"),
         "geo_scope": detail.get("geo_scope"),

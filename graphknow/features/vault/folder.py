@@ -39,6 +39,15 @@ def folder_of(given: PathLike) -> Path:
     return Path(os.path.realpath(Path(given).expanduser()))
 
 
+def located(root: Path, path: str) -> Path:
+    """A vault's file names are UTF-8, whatever the locale."""
+    return root / os.fsdecode(path.encode(errors="surrogateescape"))
+
+
+def spelled(name: str) -> str:
+    return os.fsencode(name).decode(errors="surrogateescape")
+
+
 def write_notes(root: Path, notes: Mapping[str, str]) -> Exported:
     with complaints_about(root):
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,12 +66,12 @@ def _write(root: Path, notes: Mapping[str, str]) -> Exported:
     # Both versions count as ours until the end, so that an export that is cut off can be run again.
     _save(root, {path: [found[path], wanted.get(path)] for path in {*due, *ours}})
     for path in due:
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        _replace(root / path, notes[path])
+        located(root, path).parent.mkdir(parents=True, exist_ok=True)
+        _replace(located(root, path), notes[path])
     for path in stale:
-        (root / path).unlink()
+        located(root, path).unlink()
         with suppress(OSError):
-            (root / path).parent.rmdir()
+            located(root, path).parent.rmdir()
     edited = {path: hashes for path, hashes in earlier.items() if found[path] and path not in ours}
     _save(root, edited | final)
     kept = sorted((wanted.keys() | edited.keys()) - final.keys())
@@ -71,7 +80,7 @@ def _write(root: Path, notes: Mapping[str, str]) -> Exported:
 
 def _hash(root: Path, path: str) -> str | None:
     """None where a file may be made. What is no plain file inside the folder has a hash that nothing has."""
-    file = root / path
+    file = located(root, path)
     if Path(os.path.realpath(file)) != file or not file.is_relative_to(root):
         return "foreign"
     if file.is_file():
@@ -86,7 +95,7 @@ def _manifest(root: Path) -> dict[str, list[str]]:
         return {
             path: [each for each in hashes if each and each != "foreign"]
             for path, hashes in listed.items()
-            if "\0" not in path
+            if "\0" not in path and path.encode()
         }
     except (ValueError, AttributeError, TypeError):
         raise Invalid(

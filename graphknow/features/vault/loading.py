@@ -14,11 +14,12 @@ from graphknow.features.documents.putting import put_many
 from graphknow.features.documents.versions import retract_documents
 from graphknow.features.engine import Caller
 from graphknow.features.lifecycle import event_about
-from graphknow.features.vault.folder import folder_of
-from graphknow.features.vault.notes import NOTE, NOTES, Converter, Note, note_iri, read_note
+from graphknow.features.vault.folder import folder_of, located, spelled
+from graphknow.features.vault.notes import NOTES, Converter, Note, note_iri, read_note
 from graphknow.ledger import records
 from graphknow.ledger.find import matching
 from graphknow.ledger.transaction import Transaction
+from graphknow.model.excerpt import NOTE
 from graphknow.model.files import PathLike, complaints_about, read_text
 from graphknow.model.filters import Criteria
 from graphknow.model.iri import graph_iri
@@ -59,10 +60,10 @@ def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) 
     root = folder_of(folder)
     if name is not None and (not isinstance(name, str) or not name):
         raise Invalid(f"name: expected the vault's name as text, not {shown(name)}.")
-    vault, target = name or root.name, graph_iri(graph, caller.agent)
+    vault, target = name or _legible(spelled(root.name)), graph_iri(graph, caller.agent)
     caller.require_present()
     problems: list[Problem] = []
-    paths = list(_files(root))
+    paths = list(map(spelled, _files(root)))
     notes = _read(root, paths, problems)
     stored, erased = _stored(caller, target, notes)
     for id in erased:
@@ -116,6 +117,10 @@ def _files(root: Path) -> Iterator[str]:
         yield from (within.removeprefix("./") + name for name in sorted(files + linked) if name[0] != ".")
 
 
+def _legible(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def _read(root: Path, paths: list[str], problems: list[Problem]) -> dict[str, Note]:
     notes: dict[str, Note] = {}
     for path in paths:
@@ -125,16 +130,16 @@ def _read(root: Path, paths: list[str], problems: list[Problem]) -> dict[str, No
                 if notes.setdefault(note.id, note) is not note:
                     raise Invalid(f"it has the same name as {notes[note.id].path}. Rename one")
             except GraphknowError as error:
-                cause = error.cause.removeprefix(f"{root / path}: ").rstrip(".")
-                problems.append(Problem(os.fsencode(path).decode(errors="replace"), cause, False))
+                cause = error.cause.removeprefix(f"{located(root, path)}: ").rstrip(".")
+                problems.append(Problem(_legible(path), cause, False))
     return notes
 
 
 def _text(root: Path, path: str) -> str:
-    file = root / path
+    file = located(root, path)
     if path.endswith("/") or not Path(os.path.realpath(file)).is_relative_to(root):
         raise Invalid("it is a symbolic link to a folder or out of the vault, which is not followed")
-    if path != os.fsencode(path).decode(errors="replace"):
+    if path != _legible(path):
         raise Invalid("its name is not UTF-8. Rename it")
     with complaints_about(file):
         if not file.is_file():

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 from graphknow.errors import Invalid, shown
 from graphknow.jsonld.terms import FIELDS
 from graphknow.model import front_matter, limits
-from graphknow.model.context import TYPE, XSD
+from graphknow.model.context import XSD
 from graphknow.model.envelope import read_confidence
+from graphknow.model.excerpt import NOTE_BOOKKEEPING
 from graphknow.model.iri import encode_key
 from graphknow.model.wikilinks import WIKILINK, Link, Resolver, link_of, note_name, scan
 
 NOTES = "iri://note/"
-NOTE = TYPE + "Note"
 
-_OURS = frozenset({"vault", "file", "folder", "body", "links", "embeds"})
+_OURS = NOTE_BOOKKEEPING | {"body"}
 # The context reads text under these keys as an IRI, which a note's text seldom is.
 _LINK_FIELDS = frozenset({"subject", *(key for key, term in FIELDS.items() if term.get("@type") == "@id")})
 _SET_APART = "front_"
@@ -94,7 +94,7 @@ class Converter:
             "tags": list(dict.fromkeys(filter(None, (tag.lstrip("#") for tag in (*listed, *tags))))),
             "links": [{"@id": iri} for iri in self._links],
             "embeds": [{"@id": iri} for iri, embedded in self._links.items() if embedded],
-            "body": note.body.strip("\n"),
+            "body": note.body.lstrip("\n").rstrip(),
             "folder": posixpath.dirname(name),
             "file": name + note.path[-3:],
             "vault": vault,
