@@ -1,80 +1,100 @@
-"""Calibration, without a store."""
+"""What a calibration learns from agreement, known answers and feedback."""
 
 import random
 
 import pytest
+from claims import limit
 from pytest import approx
 
-from graphknow.model.learning import Grade, Question, learn
-from graphknow.model.policy import Policy
-from graphknow.model.voices import Claim, Origins
-from graphknow.model.weighing import Scales
 
-
-def asked(number, answers, stated=None):
-    return [
-        Claim(
-            f"{number}/{agent}",
-            agent,
-            value,
-            value,
-            (stated or {}).get(agent),
-            (stated or {}).get(agent, 0.5),
-        )
+def ask(kg, questions, **more):
+    kg.add_many(
+        limit(value, agent, subject=f"q{n}", **more)
+        for n, answers in (questions if isinstance(questions, dict) else dict(enumerate(questions))).items()
         for agent, value in answers.items()
-    ]
+    )
 
 
-def scales_for(questions):
-    trust, (answers,) = learn([questions], {}, {}, 0.7)
-    spelling = {key: key for key in answers.values}
-    return Scales(Policy(), Origins({}), trust=trust, answers=answers, spelling=spelling)
+def accuracies(learnt):
+    return {agent.rpartition("/")[2]: trust.accuracy for agent, trust in learnt.agents.items()}
 
 
-def test_benchmarks_map_stated_confidence_to_accuracy():
-    stated = {"modest": 0.8, "boastful": 0.9}
-    questions = [
-        Question(asked(n, {"modest": n if n < 19 else -1, "boastful": n if n < 12 else -2}, stated), n)
-        for n in range(20)
-    ]
-    scales = scales_for(questions)
-    # 12 of 20 right at 0.9: the bias is -6/22, and the level leans on it with the weight of two claims.
-    assert scales.trust["boastful"].reliability(0.9) == approx((12 + 2 * (0.9 - 6 / 22)) / 22)
-    assert scales.trust["modest"].reliability(0.8) == approx((19 + 2 * (0.8 + 3 / 22)) / 22)
-    assert scales.weigh(asked(99, {"modest": "x", "boastful": "y"}, stated))[0][0].value == "x"
+def believed(kg, number):
+    (belief,) = kg.believe("rate", "limit", f"q{number}")
+    return belief
 
 
-def test_feedback_grades_an_agent():
-    trust, _ = learn([], {str(n): Grade("a", None, float(n < 2)) for n in range(8)}, {}, 0.7)
-    assert (trust["a"].accuracy, trust["a"].feedback) == (approx(3.4 / 10), 8)
-
-
-def test_agreement_finds_the_careful_agent_where_values_are_many():
+def test_agreement_finds_the_careful_agent_where_values_are_many(kg):
     rng = random.Random(1)
     skill = {"a": 0.95, "b": 0.6, "c": 0.6, "d": 0.3}
-    questions = [
-        Question(asked(n, {agent: n if rng.random() < p else rng.random() for agent, p in skill.items()}))
-        for n in range(400)
-    ]
-    scales = scales_for(questions)
-    assert {agent: trust.accuracy for agent, trust in scales.trust.items()} == approx(skill, abs=0.07)
-    assert scales.weigh(asked(0, {"a": "x", "b": "y", "d": "z"}))[0][0].value == "x"
+    ask(
+        kg,
+        [{agent: n if rng.random() < p else rng.random() for agent, p in skill.items()} for n in range(400)],
+    )
+    assert accuracies(kg.calibrate()) == approx(skill, abs=0.07)
+    ask(kg, {999: {"a": "x", "b": "y", "d": "z"}})
+    assert believed(kg, 999).value == "x"
 
 
 @pytest.mark.parametrize("values", [2, 1000])
-def test_benchmarks_expose_a_majority_that_errs_together(values):
+def test_benchmarks_expose_a_majority_that_errs_together(kg, values):
     rng = random.Random(2)
     truth = [rng.randrange(values) for _ in range(300)]
-    questions = []
-    for n, true in enumerate(truth):
-        shared = true if n % 2 else (true + 1) % values
-        answers = {"right": true, "b": shared, "c": shared, "d": shared}
-        questions.append(Question(asked(n, answers), true if n < 20 else None))
-    scales = scales_for(questions)
-    assert sum(scales.weigh(q.voices)[0][0].value == t for q, t in zip(questions, truth, strict=True)) == 300
+    shared = [true if n % 2 else (true + 1) % values for n, true in enumerate(truth)]
+    ask(kg, [{"right": true} | dict.fromkeys("bcd", said) for true, said in zip(truth, shared, strict=True)])
+    kg.calibrate({f"q{n}": truth[n] for n in range(20)}, field="limit")
+    assert [belief.value for belief in kg.believe("rate", "limit")] == truth
 
 
-def test_fields_on_which_all_or_none_agree_teach_nothing():
-    same = [Question(asked(n, {"a": n, "b": n})) for n in range(30)]
-    free = [Question(asked(n, {"a": f"a{n}", "b": f"b{n}"})) for n in range(30)]
-    assert learn([same, free, []], {}, {}, 0.7) == ({}, [None, None, None])
+def test_fields_on_which_all_or_none_agree_teach_nothing(kg):
+    kg.add_many(
+        limit(n, by, subject=f"q{n}", payload={"note": {"text": by * n}}) for n in range(1, 31) for by in "ab"
+    )
+    assert kg.calibrate().agents == {}
+
+
+@pytest.fixture
+def biased(kg):
+    """Three careful agents, and one that says yes whenever it is true and often when it is not."""
+    rng = random.Random(3)
+    truth = [rng.random() < 0.5 for _ in range(200)]
+    ask(
+        kg,
+        [{a: t ^ (rng.random() < 0.15) for a in "abc"} | {"eager": t or rng.random() < 0.6} for t in truth],
+    )
+    kg.calibrate()
+    return kg
+
+
+def test_a_biased_agents_no_says_more_than_its_yes(biased):
+    ask(biased, {1000: {"a": True, "eager": False}, 1001: {"a": False, "eager": True}})
+    assert [believed(biased, n).value for n in (1000, 1001)] == [False, False]
+    assert [(rival.value, rival.voices) for rival in believed(biased, 1000).rivals] == [(True, 1)]
+
+
+def test_newcomers_new_values_and_feedback_count_after_a_calibration(biased):
+    ask(biased, {1000: {"a": True}, 1001: {"a": "maybe"}, 1002: {"a": True, "b": False}})
+    ask(biased, {1000: {"newcomer": False}}, confidence=0.99)
+    assert [believed(biased, n).value for n in (1000, 1001)] == [False, "maybe"]
+    before = believed(biased, 1002)
+    biased.feedback(next(one.id for one in before.evidence if one.value == before.value), "challenged")
+    assert believed(biased, 1002).value != before.value
+
+
+def test_echoes_earn_no_trust(kg):
+    rng = random.Random(4)
+    for_each = [(n, rng.random() < 0.5) for n in range(100)]
+    ask(kg, [{agent: true ^ (rng.random() < 0.1) for agent in "abc"} for _, true in for_each])
+    guesses = {n: rng.random() < 0.5 for n, _ in for_each}
+    kg.add_many(
+        limit(guess, f"parrot-{k}", subject=f"q{n}", sources=[f"urn:rumour:{n}"])
+        for n, guess in guesses.items()
+        for k in range(6)
+    )
+    learnt = accuracies(kg.calibrate())
+    assert (
+        min(learnt[agent] for agent in "abc")
+        > 0.8
+        > 0.65
+        > max(learnt.get(f"parrot-{k}", 0) for k in range(6))
+    )

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, overload
 from graphknow.api.base import Part
 
 if TYPE_CHECKING:
-    from graphknow.features.evolution.believing import Beliefs
     from graphknow.features.evolution.calibrating import Calibration
     from graphknow.features.evolution.conflicts import Contradiction
     from graphknow.features.evolution.explaining import Explanation
     from graphknow.features.evolution.feedback import Feedback
     from graphknow.features.evolution.health import Health
+    from graphknow.model.belief import Beliefs
     from graphknow.model.policy import Policy
     from graphknow.model.times import Moment
 

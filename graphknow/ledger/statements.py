@@ -2,72 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from types import MappingProxyType
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 from graphknow.ledger import records
 from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, EVENT, as_json
 from graphknow.ledger.view import View
-from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
 from graphknow.model.statement import Statement, statement_of
 from graphknow.model.voices import Origins
 
-# Most facts have had nothing happen to them, and need neither their header nor their status worked out.
-_UNTOUCHED = "r.standing IS NULL AND NOT r.draft AND coalesce(r.expires > :now, 1) AND r.anchor > :fresh"
-_COLUMNS = f"""r.seq, r.id, r.graph, r.owner, r.type, r.time, r.confidence,
-CASE WHEN {_UNTOUCHED} THEN e.body END,
-CASE WHEN instr(e.header, CAST('"links":' AS BLOB)) THEN e.header END"""
-_NO_LINKS: Any = MappingProxyType({})
 _DERIVATIONS = ("source", "refines")
 
 
-def facts(
+def rows(
     view: View,
-    type: str | None = None,
-    subject: str | None = None,
-    *,
-    graphs: Collection[str] | None = None,
+    columns: str,
+    type: str | None,
+    subject: str | None,
+    graphs: Collection[str],
     also: Collection[str] = (),
-) -> list[Statement]:
-    """The live facts, oldest first, and those that are deprecated for a reason in `also`."""
-    readable = view.access.readable
-    values = {"type": type, "subject": subject, "seq": view.seq, "now": view.now}
-    values["graphs"] = as_json(readable if graphs is None else readable.intersection(graphs))
-    values["fresh"] = view.now - view.policy.decay_period
+) -> Iterator[Any]:
+    """Columns of the facts that may be live, or retired for a reason in `also`, in no particular order."""
+    values = {"type": type, "subject": subject, "seq": view.seq, "now": view.now, "also": as_json(also)}
+    values |= {
+        "graphs": as_json(view.access.readable & {*graphs}),
+        "fresh": view.now - view.policy.decay_period,
+    }
     wanted = ["r.kind = 'fact' AND r.seq <= :seq AND r.graph IN (SELECT value FROM json_each(:graphs))"]
     wanted += [f"r.{name} = :{name}" for name in ("type", "subject") if values[name]]
+    if not view.is_past:
+        wanted.append("(r.retired IS NULL OR r.retired IN (SELECT value FROM json_each(:also)))")
     sources = [("NOT INDEXED", "1")]
     if type or subject:
         index = "records_by_subject" if subject else "records_by_type"
         sources = [(f"INDEXED BY {index}", "r.layout IS NOT NULL"), ("NOT INDEXED", TAIL)]
-    found, touched = [], []
-    for source, part in sources:
-        sql = f"SELECT {_COLUMNS} FROM records r {source} {EVENT} WHERE {' AND '.join((part, *wanted))}"
-        for seq, id, graph, agent, of, time, confidence, body, header in view.db.execute(sql, values):
-            if body is None:
-                touched.append(seq)
-                continue
-            detail, document, _ = body.split(b"\n", 2)
-            given = loads(document)
-            stated = None if given.get("confidence") in (None, "") else confidence
-            links = loads(header)["links"] if header else _NO_LINKS
-            row = seq, id, graph, agent, of, time, confidence, stated, loads(detail), given["payload"], links
-            found.append(tuple.__new__(Statement, row))
-    found += standing(view, records.by_seqs(view, touched), also)
-    return sorted(found)
+    parts = (
+        f"SELECT {columns} FROM records r {source} {EVENT} WHERE {' AND '.join((part, *wanted))}"
+        for source, part in sources
+    )
+    return view.db.execute(" UNION ALL ".join(parts), values)
+
+
+def facts(view: View, type: str | None = None, subject: str | None = None) -> list[Statement]:
+    """The live facts, oldest first."""
+    found = rows(view, records.COLUMNS, type, subject, view.access.readable)
+    return sorted(standing(view, records.loaded(view, found)))
+
+
+def counting(
+    view: View, stored: Iterable[Record], also: Collection[str]
+) -> Iterator[tuple[Record, float | None]]:
+    """The records that the caller may read and that are live or in `also`, with their confidence."""
+    sees = view.access.sees
+    for record in stored:
+        if record.body and sees(record) and not ("draft" in record.header and record.standing.draft):
+            status = view.status(record)
+            if status.reason is None or status.reason in also:
+                yield record, status.confidence
 
 
 def standing(view: View, stored: Iterable[Record], also: Collection[str] = ()) -> Iterator[Statement]:
-    """Those of the facts and documents that the caller may read, and that are live or in `also`."""
-    sees = view.access.sees
-    for record in stored:
-        if record.body and sees(record) and not record.standing.draft:
-            status = view.status(record)
-            if status.reason is None or status.reason in also:
-                yield statement_of(record, status.confidence)
+    return starmap(statement_of, counting(view, stored, also))
+
+
+def types_in(view: View, graphs: Iterable[str]) -> list[str]:
+    """The types that records in these graphs have had."""
+    later = "SELECT min(type) FROM records WHERE layout IS NOT NULL AND graph = ? AND type > ?"
+    recent = f"SELECT type FROM records r NOT INDEXED WHERE {TAIL} AND graph = ?"
+    found: set[str] = set()
+    for graph in graphs:
+        found.update(type for (type,) in view.db.execute(recent, (graph,)))
+        type = ""
+        while type := view.db.execute(later, (graph, type)).fetchone()[0]:
+            found.add(type)
+    return sorted(found)
 
 
 def named(view: View, ids: Iterable[str]) -> Iterator[Statement]:
@@ -82,10 +93,12 @@ def linking(view: View, relation: str, ids: Iterable[str] | None = None) -> Iter
     return standing(view, records.select(view, f"r.seq IN ({links})", values))
 
 
-def origins(view: View, statements: Iterable[Statement], graphs: Collection[str]) -> Origins:
-    """Follows the facts to their roots, through the records in `graphs`. Any other id is a root."""
+def origins(
+    view: View, linked: Iterable[tuple[str, Mapping[str, Sequence[str]]]], graphs: Collection[str]
+) -> Origins:
+    """Follows ids, given with their links, to their roots, through the records in `graphs`. Any other id is a root."""
     sources: dict[str, list[str]] = {}
-    step = [(each.id, each.links) for each in statements if each.links]
+    step = [(id, links) for id, links in linked if links]
     seen = {id for id, _ in step}
     while step:
         ahead = set()

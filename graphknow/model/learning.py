@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from graphknow.model.agreement import Beliefs, Floats, Integers, Votes, dawid_skene, one_coin, sums
+from graphknow.model.agreement import Beliefs, Floats, Votes, dawid_skene, one_coin, sums
+from graphknow.model.questions import Ballots
 from graphknow.model.trust import Answers, Trust, levels_of, smoothed
-from graphknow.model.voices import Claim
 
 # Dawid-Skene needs a small set of values, and enough questions to fill a confusion matrix.
 SMALL_SET = 12
@@ -20,12 +20,6 @@ QUESTIONS_A_VALUE = 5
 ENOUGH_BENCHMARKS = 5
 # Agreement that is this many standard errors from an agent's benchmarks comes from shared mistakes.
 _IMPLAUSIBLE = 2.5
-
-
-class Question(NamedTuple):
-    voices: Sequence[Claim]
-    # The key of the known answer.
-    truth: Hashable = None
 
 
 class Grade(NamedTuple):
@@ -59,65 +53,62 @@ class _Record:
 
 
 def learn(
-    fields: Sequence[Sequence[Question]],
-    judged: Mapping[str, Grade],
-    verdicts: Mapping[str, int],
+    fields: Sequence[tuple[Ballots, Mapping[int, Hashable]]],
+    judged: Mapping[int, Grade],
+    verdicts: Mapping[int, int],
     unstated: float,
 ) -> tuple[dict[str, Trust], list[Answers | None]]:
     """Each agent's record, and how each field is answered.
 
-    `judged` grades the facts that had feedback, and `verdicts` has its balance for each of them.
-    `unstated` is what is assumed of an agent that has no record.
+    With each field's ballots come the keys of the known answers, by question. `judged` grades the facts that
+    had feedback, and `verdicts` has its balance. `unstated` is what is assumed of an agent without a record.
     """
     records: dict[str, _Record] = {}
+    compared = [_Field(ballots, truth, verdicts) for ballots, truth in fields]
     marked = set()
-    for questions in fields:
-        for voices, truth in questions:
-            for claim in voices if truth is not None else ():
-                marked.add(claim.id)
-                grade = Grade(claim.agent, claim.stated, float(claim.key == truth))
-                records.setdefault(claim.agent, _Record()).benchmarks.append(grade)
-    for fact, grade in judged.items():
-        if fact not in marked:
+    for seq, grade in (pair for each in compared for pair in each.benchmarks()):
+        marked.add(seq)
+        records.setdefault(grade.agent, _Record()).benchmarks.append(grade)
+    for seq, grade in judged.items():
+        if seq not in marked:
             records.setdefault(grade.agent, _Record()).feedback.append(grade)
-    answers = [_Field(questions, verdicts).learn(records, unstated) for questions in fields]
+    answers = [each.learn(records, unstated) for each in compared]
     trusts = {agent: record.trust(unstated) for agent, record in sorted(records.items())}
     return {agent: t for agent, t in trusts.items() if t.benchmarks or t.feedback or t.agreement}, answers
-
-
-def _numbered(items: Sequence[Hashable], numbers: dict[Hashable, int]) -> Integers:
-    for item in dict.fromkeys(items):
-        numbers[item] = len(numbers)
-    return np.fromiter(map(numbers.__getitem__, items), np.intp, len(items))
 
 
 class _Field:
     """The questions about one field in which voices can be compared, with each other or with the truth."""
 
-    def __init__(self, questions: Sequence[Question], verdicts: Mapping[str, int]) -> None:
-        questions = [one for one in questions if len(one.voices) > (one.truth is None)]
-        self.claims = claims = [claim for voices, _ in questions for claim in voices]
-        self.values: dict[Hashable, int] = {}
-        agents: dict[Hashable, int] = {}
-        agent = _numbered([claim.agent for claim in claims], agents)
-        value = _numbered([claim.key for claim in claims], self.values)
-        self.agents = list(map(str, agents))
+    def __init__(self, ballots: Ballots, truth: Mapping[int, Hashable], verdicts: Mapping[int, int]) -> None:
+        question, row, agent, value = ballots.voices
+        known = np.isin(question, list(truth))
+        kept = known | (np.bincount(question)[question] > 1)
+        (asked, question), (agents, agent), (values, value) = (
+            np.unique(each[kept], return_inverse=True) for each in (question, agent, value)
+        )
+        self.sheet, self.rows = ballots.sheet, row[kept]
+        self.agents = [ballots.agents[number] for number in agents.tolist()]
+        self.values = {ballots.keys[number]: at for at, number in enumerate(values.tolist())}
         # A known answer that nobody gave leaves no row in a confusion matrix to learn.
-        self.truth = np.array([self.values.get(truth, -1) for _, truth in questions], np.intp)
-        question = np.repeat(np.arange(len(questions)), [len(voices) for voices, _ in questions])
-        known = np.array([truth is not None for _, truth in questions], bool)[question]
-        right = np.where(known, value == self.truth[question], np.nan)
-        verdict, self.judged = np.zeros(len(claims)), np.zeros(len(claims), bool)
+        self.truth = np.array([self.values.get(truth.get(number), -1) for number in asked.tolist()], np.intp)
+        right = np.where(known[kept], value == self.truth[question], np.nan)
+        verdict = np.full(len(value), np.nan)
         if verdicts:
-            verdict[:] = [verdicts.get(claim.id, 0) for claim in claims]
-            self.judged[:] = [claim.id in verdicts for claim in claims]
-        self.votes = Votes(question, agent, value, right, verdict)
+            verdict[:] = [verdicts.get(self.sheet.seqs[at], np.nan) for at in self.rows.tolist()]
+        self.judged = ~np.isnan(verdict)
+        self.votes = Votes(question, agent, value, right, np.nan_to_num(verdict))
+
+    def benchmarks(self) -> Iterator[tuple[int, Grade]]:
+        sheet, known = self.sheet, ~np.isnan(self.votes.right)
+        for row, right in zip(self.rows[known].tolist(), self.votes.right[known].tolist(), strict=True):
+            yield sheet.seqs[row], Grade(sheet.agents[row], sheet.stated[row], right)
 
     def learn(self, records: dict[str, _Record], unstated: float) -> Answers | None:
         votes = self.votes
         sides = len(np.unique(votes.question * len(self.values) + votes.value))
         # Where all agree (a copied label) or none do (free text), agreement tells nobody apart.
-        if not len(self.truth) < sides < len(self.claims):
+        if not len(self.truth) < sides < len(self.rows):
             return None
         mine = [records.setdefault(agent, _Record()) for agent in self.agents]
         marks = np.array([len(record.benchmarks) for record in mine], float)
@@ -165,7 +156,8 @@ class _Field:
         for record, agreed, compared in zip(records, *self._by_agent(right, chosen), strict=True):
             record.agreed += float(agreed)
             record.compared += int(compared)
-        stated = [(at, claim.stated) for at, claim in enumerate(self.claims) if claim.stated is not None]
-        for at, confidence in stated:
-            if chosen[at]:
-                records[self.votes.agent[at]].agreed_levels.append((confidence, float(right[at])))
+        if any(self.sheet.stated):
+            graded = (each[chosen].tolist() for each in (self.votes.agent, self.rows, right))
+            for agent, row, grade in zip(*graded, strict=True):
+                if (stated := self.sheet.stated[row]) is not None:
+                    records[agent].agreed_levels.append((stated, grade))

@@ -1,68 +1,150 @@
-"""Sorts facts into questions: what one field of one thing is, in one scenario, period and place."""
+"""Sorts facts into questions, each about one thing in one scenario, period and place, and takes the votes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from graphknow.model.agreement import Integers
 from graphknow.model.record import Detail
-from graphknow.model.statement import Statement, places_of, topic_of
+from graphknow.model.sheet import Sheet
+from graphknow.model.statement import places_of, topic_of
+from graphknow.model.voices import Claim, Origins, uncounted, value_key
+
+K = TypeVar("K", bound=Hashable)
+
+_THEIR_OWN_KEYS = frozenset({str, int, type(None)})
 
 
-class Matter(NamedTuple):
+class Setting(NamedTuple):
     """`window` is None for all that holds at the time of asking."""
 
-    topic: Hashable
     scenario: str | None = None
     window: tuple[int | None, int | None] | None = None
+    places: tuple[str, ...] = ()
 
 
-def matter_of(topic: Hashable, detail: Detail, at: int | None) -> tuple[Hashable, ...]:
+def setting_of(detail: Detail, at: int | None) -> Setting:
+    """Without the places. With `at` None, validity is ignored."""
     start, end = detail.get("valid_from"), detail.get("valid_to")
     holds = at is None or ((start is None or start <= at) and (end is None or at <= end))
-    return topic, detail.get("scenario"), None if holds else (start, end)
+    return Setting(detail.get("scenario"), None if holds else (start, end))
 
 
-def by_type(facts: Sequence[Statement]) -> dict[str, list[Statement]]:
-    typed: defaultdict[str, list[Statement]] = defaultdict(list)
-    for each in facts:
-        typed[each.type].append(each)
-    return dict(sorted(typed.items()))
+def numbered(items: Sequence[K | None]) -> tuple[list[K], Integers]:
+    """The distinct items, and each item's place among them: -1 for None."""
+    distinct = [item for item in dict.fromkeys(items) if item is not None]
+    numbers: dict[K | None, int] = {item: number for number, item in enumerate(distinct)}
+    numbers[None] = -1
+    return distinct, np.fromiter(map(numbers.__getitem__, items), np.intp, len(items))
 
 
-def by_matter(
-    statements: Iterable[Statement], key: Sequence[str], at: int | None
-) -> Iterator[tuple[Matter, list[Statement]]]:
-    """Facts of one type. With `at` None, validity is ignored."""
-    plain: defaultdict[Hashable, list[Statement]] = defaultdict(list)
-    scoped: defaultdict[Hashable, list[Statement]] = defaultdict(list)
-    for each in statements:
-        detail = each.detail
-        topic = topic_of(detail, each.payload, key) if key else detail.get("subject")
-        if "scenario" in detail or "valid_from" in detail or "valid_to" in detail:
-            matter = matter_of(topic, detail, at)
-            (plain[topic] if matter[1:] == (None, None) else scoped[matter]).append(each)
-        else:
-            plain[topic].append(each)
-    yield from zip(map(Matter, plain), plain.values(), strict=True)
-    yield from zip(map(Matter._make, scoped), scoped.values(), strict=True)  # type: ignore[arg-type]
+class Questions(NamedTuple):
+    """`number` and `row` pair each question, in order, with its facts. A fact may stand in several places."""
+
+    key: Sequence[str]
+    topics: Sequence[Hashable]
+    scopes: Sequence[Setting]
+    number: Integers
+    row: Integers
+    # The rows that have neither a subject nor the key.
+    ungrouped: list[int]
+
+    def comparable(self, known: Collection[int]) -> Questions:
+        """Those that have several facts, or a known answer."""
+        kept = (np.bincount(self.number)[self.number] > 1) | np.isin(self.number, list(known))
+        return self._replace(number=self.number[kept], row=self.row[kept])
 
 
-def by_place(statements: list[Statement]) -> list[tuple[tuple[str, ...], list[Statement]]]:
-    """The facts that hold in each place. No places means wherever no fact is more particular."""
-    if not any("geo_scope" in each.detail for each in statements):
-        return [((), statements)]
-    everywhere = [each for each in statements if not each.detail.get("geo_scope")]
-    local: defaultdict[str, list[Statement]] = defaultdict(list)
-    for each in statements:
-        for place in sorted(places_of(each.detail)):
-            local[place].append(each)
-    spelt = {place.casefold(): place for each in statements for place in each.detail.get("geo_scope", ())}
-    alike: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
-    for place, facts in local.items():
-        alike[tuple(each.seq for each in facts)].append(place)
-    found = [
-        (tuple(map(spelt.__getitem__, same)), sorted(local[same[0]] + everywhere)) for same in alike.values()
+def questions_of(sheet: Sheet, key: Sequence[str], at: int | None) -> Questions:
+    is_scoped = sheet.is_scoped
+    details = [sheet.detail(row) for row in range(len(sheet))] if is_scoped or key else []
+    about = (
+        [topic_of(*fact, key) for fact in zip(details, sheet.payloads, strict=True)]
+        if key
+        else sheet.subjects
+    )
+    topics, number = numbered(about)
+    ungrouped = np.flatnonzero(number < 0).tolist()
+    if not is_scoped:
+        row = np.argsort(number, kind="stable")[len(ungrouped) :]
+        return Questions(key, topics, [Setting()] * len(topics), number[row], row, ungrouped)
+    alike: defaultdict[tuple[Hashable, Setting], list[int]] = defaultdict(list)
+    for position, (topic, detail) in enumerate(zip(about, details, strict=True)):
+        if topic is not None:
+            alike[topic, setting_of(detail, at)].append(position)
+    split = [
+        (topic, setting._replace(places=places), here)
+        for (topic, setting), rows in alike.items()
+        for places, here in _by_place(rows, details)
     ]
-    return [*found, ((), everywhere)] if everywhere else found
+    number = np.repeat(np.arange(len(split)), [len(rows) for *_, rows in split])
+    row = np.array([position for *_, rows in split for position in rows], np.intp)
+    return Questions(key, [each[0] for each in split], [each[1] for each in split], number, row, ungrouped)
+
+
+def _by_place(rows: list[int], details: Sequence[Detail]) -> Iterator[tuple[tuple[str, ...], list[int]]]:
+    """The facts that hold in each place, and in no place: wherever no fact is more particular."""
+    everywhere = [row for row in rows if not details[row].get("geo_scope")]
+    local: defaultdict[str, list[int]] = defaultdict(list)
+    spelt: dict[str, str] = {}
+    for row in rows if len(everywhere) < len(rows) else ():
+        spelt |= {place.casefold(): place for place in details[row].get("geo_scope", ())}
+        for place in sorted(places_of(details[row])):
+            local[place].append(row)
+    alike: defaultdict[tuple[int, ...], list[str]] = defaultdict(list)
+    for place, here in local.items():
+        alike[tuple(here)].append(spelt[place])
+    yield from ((tuple(places), [*here, *everywhere]) for here, places in alike.items())
+    if everywhere:
+        yield (), everywhere
+
+
+class Ballots:
+    """What facts say of one field. `voices` has the question, row, agent and value of those that count."""
+
+    def __init__(
+        self, sheet: Sheet, field: str, question: Integers, row: Integers, values: list[Any], origins: Origins
+    ) -> None:
+        self.sheet, self.field = sheet, field
+        plain = _THEIR_OWN_KEYS.issuperset(map(type, values))
+        self.keys, value = numbered(values if plain else list(map(value_key, values)))
+        self.question, self._row, self._value = question[value >= 0], row[value >= 0], value[value >= 0]
+        self.agents, agent = numbered([sheet.agents[at] for at in self._row.tolist()])
+        self._counts = np.ones(len(agent), bool)
+        for number in self._with_repeats(agent):
+            claims = sheet.claims(self.rows(number), field)
+            left = uncounted(list(claims.values()), origins)
+            counts = [at in claims and claims[at].id not in left for at in self.rows(number)]
+            self._counts[self._span(number)] = counts
+        self.voices = tuple(each[self._counts] for each in (self.question, self._row, agent, self._value))
+
+    def _with_repeats(self, agent: Integers) -> set[int]:
+        """The questions that an agent answers twice, or in which a fact may echo another."""
+        pairs = np.sort(self.question * len(self.agents) + agent)
+        found = set((pairs[1:][pairs[1:] == pairs[:-1]] // len(self.agents)).tolist())
+        if linked := self.sheet.linked:
+            found.update(self.question[[at in linked for at in self._row.tolist()]].tolist())
+        return found
+
+    def _span(self, number: int) -> slice:
+        return slice(*self.question.searchsorted((number, number + 1)))
+
+    def rows(self, number: int) -> list[int]:
+        rows: list[int] = self._row[self._span(number)].tolist()
+        return rows
+
+    def claims(self, number: int) -> list[Claim]:
+        return list(self.sheet.claims(self.rows(number), self.field).values())
+
+    def named(self, number: int) -> list[Hashable]:
+        """The key of the value that each of a question's voices gives."""
+        span = self._span(number)
+        return [self.keys[at] for at in self._value[span][self._counts[span]].tolist()]
+
+    def example(self, key: Hashable) -> int:
+        """A record that gives this value."""
+        return self.sheet.seqs[int(self._row[np.argmax(self._value == self.keys.index(key))])]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from graphknow.model.expand import is_link
 from graphknow.model.record import Detail, Record
 from graphknow.model.times import EARLIEST, LATEST
-from graphknow.model.voices import Claim, value_key
+from graphknow.model.voices import value_key
 
 
 class Statement(NamedTuple):
@@ -27,10 +26,6 @@ class Statement(NamedTuple):
     payload: dict[str, Any]
     links: Mapping[str, Sequence[str]]
 
-    def claim(self, value: Any) -> Claim:
-        kind = self.detail.get("source_kind")
-        return Claim(self.id, self.agent, value, value_key(value), self.stated, self.confidence, kind)
-
 
 def statement_of(record: Record, confidence: float | None) -> Statement:
     header = record.header
@@ -41,18 +36,6 @@ def statement_of(record: Record, confidence: float | None) -> Statement:
         header["confidence"] if states else None,
         *(record.detail, record.content, header.get("links", {})),
     )
-
-
-def claims_about(statements: Iterable[Statement], field: str) -> list[Claim]:
-    """By timestamp, in whatever order the facts arrived: an agent's last word is its latest."""
-    values = ((each, value_at(each.payload, field)) for each in sorted(statements, key=attrgetter("time")))
-    return [each.claim(value) for each, value in values if value is not None]
-
-
-def distinct(statements: Iterable[Statement]) -> list[Statement]:
-    """A fact that its producer copied into several graphs is one fact."""
-    first: dict[tuple[str, str], Statement] = {}
-    return [each for each in statements if first.setdefault((each.id, each.agent), each) is each]
 
 
 class Extent(NamedTuple):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log
 from typing import NamedTuple
 
 from graphknow.model.fusion import within_reason
@@ -74,14 +73,6 @@ class Answers:
     priors: Sequence[float] = ()
     # For each agent and each value that it names: the chance of that answer under each true value.
     confusion: Mapping[str, Sequence[Sequence[float]]] | None = None
-
-    @cached_property
-    def log_likelihoods(self) -> dict[tuple[str, Hashable], list[float]]:
-        return {
-            (agent, said): [log(chance) for chance in row]
-            for agent, rows in (self.confusion or {}).items()
-            for said, row in zip(self.values, rows, strict=True)
-        }
 
     @cached_property
     def precision(self) -> dict[tuple[str, Hashable], float]:

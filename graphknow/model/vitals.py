@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,6 +75,13 @@ def isolated(facts: Sequence[Statement], cited: set[str]) -> list[Statement]:
         and mentions[subject := each.detail.get("subject", "")] < 2
         and subject not in ids
     ]
+
+
+def by_type(facts: Sequence[Statement]) -> dict[str, list[Statement]]:
+    typed: defaultdict[str, list[Statement]] = defaultdict(list)
+    for each in facts:
+        typed[each.type].append(each)
+    return dict(sorted(typed.items()))
 
 
 def gaps(facts: Sequence[Statement], declarations: Mapping[str, Declaration]) -> Counter[str]:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from math import log
 from typing import Any
 
-from graphknow.model.fusion import Fused, bayes, dempster_shafer, log_odds, normalised
+import numpy as np
+
+from graphknow.model.envelope import DEFAULT_CONFIDENCE
+from graphknow.model.fusion import Fused, bayes, dempster_shafer, log_odds
 from graphknow.model.iri import IRI
 from graphknow.model.policy import Policy
+from graphknow.model.questions import Ballots
 from graphknow.model.result import Result
 from graphknow.model.trust import Answers, Trust
 from graphknow.model.voices import Claim, Origins, uncounted
 
 BAYES = "bayes"
 DEMPSTER_SHAFER = "dempster-shafer"
-# Where the current confidence of a fact that states none starts.
-_NEUTRAL = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,7 @@ class Evidence(Result):
 
 
 def _start(claim: Claim) -> float:
-    return _NEUTRAL if claim.stated is None else claim.stated
+    return DEFAULT_CONFIDENCE if claim.stated is None else claim.stated
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,6 @@ class Scales:
     method: str = BAYES
     trust: Mapping[str, Trust] = field(default_factory=dict)
     answers: Answers = field(default_factory=lambda: Answers(2))
-    # The JSON value of each key in `answers`.
-    spelling: Mapping[Hashable, Any] = field(default_factory=dict)
 
     def reliability(self, claim: Claim) -> float:
         """The chance that the claim is right, taken alone."""
@@ -90,8 +90,6 @@ class Scales:
         """The values that the claims, oldest first, leave possible, best first; and the conflict mass."""
         left = uncounted(claims, self.origins)
         voices = [claim for claim in claims if claim.id not in left] if left else claims
-        if self.method == BAYES and (ranked := self._by_confusion(voices)):
-            return ranked, None
         support: dict[Hashable, list[float]] = {claim.key: [] for claim in reversed(voices)}
         for claim in voices:
             support[claim.key].append(self.reliability(claim))
@@ -106,43 +104,44 @@ class Scales:
             Candidate(values[key], fused.probability[key], len(support[key]), most.get(key)) for key in order
         ], fused.conflict
 
-    @cached_property
-    def _log_priors(self) -> list[float]:
-        return [log(prior) for prior in self.answers.priors]
+    def by_confusion(self, ballots: Ballots) -> dict[int, list[float]]:
+        """Bayes with each agent's confusion matrix: the chance of each calibrated value, by question.
 
-    def _by_confusion(self, voices: Sequence[Claim]) -> list[Candidate] | None:
-        """Bayes with each agent's confusion matrix, unless a claim lies outside the calibrated values."""
-        keys = self.answers.values
-        named = [claim.key for claim in voices]
-        if not keys or not self.spelling.keys() >= set(named):
-            return None
-        known = self.answers.log_likelihoods
-        rows = [known.get((claim.agent, claim.key)) or self._newcomer(claim) for claim in voices]
-        if len({claim[4:6] for claim in voices}) > 1 or voices[0].stated is not None:
-            rows = self._adjusted(voices, rows)
-        shares = normalised(list(map(sum, zip(self._log_priors, *rows, strict=True))))
-        return [
-            Candidate(self.spelling[key], share, named.count(key))
-            for share, key in sorted(zip(shares, keys, strict=True), key=lambda pair: -pair[0])
-        ]
+        A question is left out if one of its voices names another value.
+        """
+        keys, matrices = self.answers.values, self.answers.confusion
+        if self.method != BAYES or not matrices or not ballots.keys:
+            return {}
+        position = {key: at for at, key in enumerate(keys)}
+        question, row, agent, value = ballots.voices
+        said = np.array([position.get(key, -1) for key in ballots.keys])[value]
+        blank = np.ones((len(keys), len(keys)))
+        logs = np.log(np.array([matrices.get(name, blank) for name in ballots.agents]))[agent, said]
+        known = np.array([name in matrices for name in ballots.agents])[agent]
+        stated = np.array(ballots.sheet.stated, float)[row]
+        for at in np.flatnonzero(~known):
+            (claim,) = ballots.sheet.claims([row[at]], ballots.field).values()
+            chance = self.reliability(claim._replace(confidence=_start(claim)))
+            logs[at, said[at]] = max(log_odds(chance) + log(len(keys) - 1), 0)
+        tilted = np.flatnonzero(known & ~np.isnan(stated))
+        names = map(ballots.agents.__getitem__, agent[tilted].tolist())
+        logs[tilted, said[tilted]] += list(map(cache(self._tilt), names, stated[tilted].tolist()))
+        # A voice is weakened as far as its confidence has fallen behind that of the others.
+        start, current = (
+            np.nan_to_num(stated, nan=DEFAULT_CONFIDENCE),
+            np.array(ballots.sheet.confidences)[row],
+        )
+        kept = np.divide(current, start, out=np.ones(len(row)), where=start > 0)
+        asked, first, number = np.unique(question, return_index=True, return_inverse=True)
+        best = np.maximum.reduceat(kept, first)[number]
+        logs *= np.divide(kept, best, out=np.ones(len(row)), where=best > 0)[:, None]
+        totals = np.add.reduceat(logs, first) + np.log(self.answers.priors)
+        odds = np.exp(totals - totals.max(axis=1, keepdims=True))
+        usable = np.minimum.reduceat(said, first) >= 0
+        shares = (odds / odds.sum(axis=1, keepdims=True))[usable]
+        return dict(zip(asked[usable].tolist(), shares.tolist(), strict=True))
 
-    def _newcomer(self, claim: Claim) -> list[float]:
-        keys = self.answers.values
-        chance = self.reliability(claim._replace(confidence=_start(claim)))
-        weight = max(log_odds(chance) + log(len(keys) - 1), 0)
-        return [weight if key == claim.key else 0 for key in keys]
-
-    def _adjusted(self, voices: Sequence[Claim], rows: list[list[float]]) -> list[list[float]]:
-        """Lets stated confidence tilt a voice, and weakens it as far as its confidence has fallen behind."""
-        kept = [claim.confidence / _start(claim) if _start(claim) else 1 for claim in voices]
-        best = max(kept)
-        adjusted = []
-        for claim, row, share in zip(voices, rows, kept, strict=True):
-            trust = self.trust.get(claim.agent)
-            tilt = 0.0
-            if trust and claim.stated is not None and (claim.agent, claim.key) in self.answers.precision:
-                tilt = log_odds(trust.reliability(claim.stated)) - log_odds(trust.usual)
-            weight = share / best if best else 1
-            pairs = zip(self.answers.values, row, strict=True)
-            adjusted.append([weight * (value + tilt * (key == claim.key)) for key, value in pairs])
-        return adjusted
+    def _tilt(self, agent: str, stated: float) -> float:
+        """How much likelier the agent is to be right at this stated confidence than it usually is."""
+        trust = self.trust.get(agent)
+        return log_odds(trust.reliability(stated)) - log_odds(trust.usual) if trust else 0

@@ -10,7 +10,7 @@ from graphknow.ledger import statements
 from graphknow.ledger.view import View
 from graphknow.model.rivalry import Dispute
 from graphknow.model.scoring import Case, Score, scores
-from graphknow.model.statement import Statement, distinct
+from graphknow.model.statement import Statement
 from graphknow.model.voices import Claim
 
 
@@ -37,9 +37,8 @@ class Judge:
             if each.graph in self._graphs and each.id not in side_of:
                 for at in {side_of[id] for id in each.links["supports"] if id in side_of}:
                     backing[at].append(each)
-        origins = statements.origins(
-            self._view, facts + [one for side in backing for one in side], self._graphs
-        )
+        linked = ((each.id, each.links) for side in (facts, *backing) for each in side)
+        origins = statements.origins(self._view, linked, self._graphs)
         cases = [
             Case(_claims(side), _claims(more)) for side, more in zip(dispute.sides, backing, strict=True)
         ]
@@ -50,4 +49,8 @@ class Judge:
 
 
 def _claims(facts: Iterable[Statement]) -> list[Claim]:
-    return [each.claim(None) for each in distinct(facts)]
+    """A fact that stands in several graphs is one claim."""
+    return [
+        Claim(each.id, each.agent, None, None, each.stated, each.confidence, each.detail.get("source_kind"))
+        for each in {each.id: each for each in facts}.values()
+    ]

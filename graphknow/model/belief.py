@@ -1,0 +1,164 @@
+"""Beliefs as callers get them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from graphknow.model.iri import IRI
+from graphknow.model.jsonout import iso
+from graphknow.model.questions import Ballots, Questions
+from graphknow.model.result import Result
+from graphknow.model.statement import key_values
+from graphknow.model.weighing import Candidate, Evidence, Scales
+
+
+class Tally:
+    """What the beliefs of one call share. Every probability is worked out here; the rest, when it is read."""
+
+    def __init__(
+        self,
+        questions: Questions,
+        ballots: Ballots,
+        scales: Scales,
+        spelling: dict[Hashable, Any],
+        calibrated_at: datetime | None,
+    ) -> None:
+        self.questions, self.ballots, self.scales = questions, ballots, scales
+        self.calibrated_at = calibrated_at
+        self.keys, self.values = list(spelling), list(spelling.values())
+        self.current: list[int] = []
+        self.other_times = Counter[tuple[Hashable, str | None]]()
+        elsewhen: list[int] = []
+        for number in np.flatnonzero(np.bincount(ballots.question)).tolist():
+            (elsewhen if questions.scopes[number].window else self.current).append(number)
+        seen: set[int] = set()
+        for number in elsewhen:
+            rows = set(ballots.rows(number)) - seen
+            self.other_times[questions.topics[number], questions.scopes[number].scenario] += len(rows)
+            seen |= rows
+        self.shares = scales.by_confusion(ballots)
+        self.weighed = {n: scales.weigh(ballots.claims(n)) for n in self.current if n not in self.shares}
+
+    def ranked(self, number: int) -> list[Candidate]:
+        if number in self.weighed:
+            return self.weighed[number][0]
+        named = self.ballots.named(number)
+        candidates = map(Candidate, self.values, self.shares[number], map(named.count, self.keys))
+        return sorted(candidates, key=lambda candidate: -candidate.probability)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Belief(Result):
+    """The most probable value, for one subject or key, scenario and set of places."""
+
+    _tally: Tally
+    _number: int
+
+    _derived = (
+        *("subject", "key", "scenario", "places", "value", "probability", "plausibility", "conflict"),
+        *("voices", "rivals", "evidence", "left_out", "calibrated_at"),
+    )
+
+    @property
+    def subject(self) -> IRI | None:
+        """For a key, the subject that all of its facts have, if there is one."""
+        topic, ballots = self._tally.questions.topics[self._number], self._tally.ballots
+        if isinstance(topic, str):
+            return IRI(topic)
+        subject, *others = {ballots.sheet.subjects[row] for row in ballots.rows(self._number)}
+        return IRI(subject) if subject and not others else None
+
+    @property
+    def key(self) -> dict[str, Any] | None:
+        sheet, row = self._tally.ballots.sheet, self._tally.ballots.rows(self._number)[0]
+        return key_values(sheet.detail(row), sheet.payloads[row], self._tally.questions.key)
+
+    @property
+    def scenario(self) -> str | None:
+        return self._tally.questions.scopes[self._number].scenario
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """Empty for wherever no fact is more particular."""
+        return self._tally.questions.scopes[self._number].places
+
+    @property
+    def value(self) -> Any:
+        shares = self._tally.shares.get(self._number)
+        return self._tally.values[shares.index(max(shares))] if shares else self._best.value
+
+    @property
+    def _best(self) -> Candidate:
+        return self._tally.ranked(self._number)[0]
+
+    @property
+    def probability(self) -> float:
+        shares = self._tally.shares.get(self._number)
+        return max(shares) if shares else self._best.probability
+
+    @property
+    def plausibility(self) -> float | None:
+        """With Dempster-Shafer, the most that the value could be believed."""
+        return self._best.plausibility
+
+    @property
+    def conflict(self) -> float | None:
+        """With Dempster-Shafer, the conflict mass."""
+        return self._tally.weighed.get(self._number, (None, None))[1]
+
+    @property
+    def voices(self) -> int:
+        """How many independent voices give the value."""
+        return self._best.voices
+
+    @property
+    def rivals(self) -> tuple[Candidate, ...]:
+        """The other values, best first."""
+        return tuple(self._tally.ranked(self._number)[1:])
+
+    @property
+    def evidence(self) -> tuple[Evidence, ...]:
+        """Every fact that was weighed, oldest first."""
+        return self._tally.scales.evidence(self._tally.ballots.claims(self._number))
+
+    @property
+    def left_out(self) -> int:
+        """How many facts about the same thing hold at another time."""
+        return self._tally.other_times[self._tally.questions.topics[self._number], self.scenario]
+
+    @property
+    def calibrated_at(self) -> datetime | None:
+        return self._tally.calibrated_at
+
+    def __eq__(self, other: object) -> bool:
+        return self.to_json() == other.to_json() if isinstance(other, Belief) else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"<Belief {self.key or self.subject}: {self.value!r} at {self.probability:.3f}>"
+
+
+class Beliefs(list[Belief]):
+    """A list that also tells what was not used, and how old the calibration is.
+
+    `left_out` facts hold at another time, and `ungrouped` ones have neither a subject nor the key.
+    """
+
+    left_out = 0
+    ungrouped = 0
+    calibrated_at: datetime | None = None
+    calibration_age_seconds: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "beliefs": [belief.to_json() for belief in self],
+            "left_out": self.left_out,
+            "ungrouped": self.ungrouped,
+            "calibrated_at": self.calibrated_at and iso(self.calibrated_at),
+            "calibration_age_seconds": self.calibration_age_seconds,
+        }
