@@ -108,7 +108,7 @@ def test_a_store_keeps_its_own_templates(kg, tmp_path, clock):
     then = kg.at(clock.now)
     clock.advance(hours=1)
     path = tmp_path / "Low-Stock.RQ"
-    path.write_bytes(("\ufeff\n" + LOW_STOCK).replace("\n", "\r\n").encode())
+    path.write_bytes(("\ufeff\n" + LOW_STOCK).replace("\n", "\r\n").replace("# ", "#\xa0").encode())
     added = kg.templates.add(path)
     assert (added.usage, added.purpose) == ("low_stock below=NUMBER [sku=TEXT]", "Items that run low.")
     with graphknow.open(kg.path, agent="x") as agent:

@@ -103,7 +103,7 @@ def parse(name: str, sparql: str, *, built_in: bool) -> Template:
     purpose, history = [], False
     parameters: dict[str, Parameter] = {}
     for line in takewhile(lambda line: line[:1] in ("#", ""), map(str.strip, sparql.splitlines())):
-        comment = line.lstrip("# \t")
+        comment = line.lstrip("#").strip()
         if comment == "@history":
             history = True
         elif comment.startswith("@"):

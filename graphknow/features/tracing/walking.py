@@ -54,11 +54,9 @@ def _read_follow(follow: object) -> Iterator[str]:
         yield from OPTIONAL if name == "all" else [name]
 
 
-def _targets(record: Record, relation: str) -> list[str]:
-    if relation != MERGED_INTO:
-        return record.links(relation)
+def _keeper(record: Record) -> str | None:
     standing = record.changed
-    return [standing.replaced_by] if standing and standing.merged and standing.replaced_by else []
+    return standing.replaced_by if standing and standing.merged else None
 
 
 def _meant(found: list[Record], graph: str) -> list[Record]:
@@ -76,7 +74,7 @@ class _Walk:
         self._direction = direction
         self._sees = view.access.sees
         held, named = (_FROM_HOLDER, _TO_HOLDER) if direction == "lineage" else (_TO_HOLDER, _FROM_HOLDER)
-        self._held = [(link, edge) for link, edge in held.items() if link in relations]
+        self._held = {link: edge for link, edge in held.items() if link in relations}
         self._named = {link: edge for link, edge in named.items() if link in relations}
         self._incoming = links.incoming(view, self._named)
         self._prov = derivations.Derivations(view, backwards=direction == "impact")
@@ -115,22 +113,22 @@ class _Walk:
     def _records(self, id: str) -> list[Record]:
         found = self._found.get(id)
         if found is None:
-            sees = self._sees
-            found = self._found[id] = [abridged(each) for each in records.by_id(self._view, id) if sees(each)]
+            found = self._found[id] = list(map(abridged, filter(self._sees, records.by_id(self._view, id))))
         return found
 
     def _steps(self, id: str, here: list[Record]) -> Iterator[_Step]:
-        found = self._found
+        found, held = self._found, self._held
         for record in here:
-            for link, relation in self._held:
-                for other in _targets(record, link):
+            stored = record.header.get("links", {})
+            if record.changed and (keeper := _keeper(record)):
+                stored = {**stored, MERGED_INTO: [keeper]}
+            for link, others in stored.items():
+                relation = held.get(link, "")
+                for other in others if relation else ():
                     if other != id:
                         there = found.get(other) or self._records(other)
-                        yield (
-                            relation,
-                            other,
-                            there if len(there) < 2 else _meant(there, record.header["graph"]),
-                        )
+                        meant = there if len(there) < 2 else _meant(there, record.header["graph"])
+                        yield relation, other, meant
         for link, seq in self._incoming(id):
             holder = records.by_seq(self._view, seq)
             if self._sees(holder) and self._means(holder, link, id, here):
@@ -146,7 +144,7 @@ class _Walk:
                 yield DERIVED_FROM, other, self._records(other)
 
     def _means(self, holder: Record, link: str, id: str, here: list[Record]) -> bool:
-        if holder.header["id"] == id or (link == MERGED_INTO and id not in _targets(holder, link)):
+        if holder.header["id"] == id or (link == MERGED_INTO and id != _keeper(holder)):
             return False
         # Where the caller reads one graph, an id can stand for only one record.
         if not here or len(self._view.access.readable) == 1:
@@ -160,7 +158,7 @@ class _Walk:
         status = self._view.status
         for id, depth, found in reached.values():
             if found:
-                record = _meant(found, COMMON_GRAPH)[0]
+                record = found[0] if len(found) == 1 else _meant(found, COMMON_GRAPH)[0]
                 yield Node(id, depth, record, status(record))
             elif id in labels or id.startswith("_:"):
                 yield Node(id, depth, label=clipped(labels.get(id, "")))
