@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from graphknow.features.intake import Intake
 from graphknow.features.preparing import Preparer
 from graphknow.features.spool import Spool
 from graphknow.ledger.transaction import Transaction
+from graphknow.model.collector import paused_collector
 from graphknow.model.iri import type_iri
 from graphknow.model.times import Duration
 
@@ -90,7 +91,14 @@ class _Batch:
         if chunk:
             yield chunk
 
-    def publish(self, tx: Transaction) -> tuple[Added, dict[int, str]]:
+    def commit(self, caller: Caller, wait: Duration | None) -> Added:
+        while True:
+            with suppress(_Undo):
+                outcome, texts = caller.write(self._publish, wait)
+                caller.engine.offer(texts)
+                return outcome
+
+    def _publish(self, tx: Transaction) -> tuple[Added, dict[int, str]]:
         """The outcome, and the triples of what was stored if they are still at hand."""
         refused, added, unchanged, conflicting = dict(self._refused), 0, 0, 0
         texts: dict[int, str] = {}
@@ -135,13 +143,13 @@ def add_many(
         raise Invalid(f"add_many takes a list of facts, not {shown(facts)}. For one fact, use add.")
     if type is not None:
         type_iri(type)
-    with closing(Spool(caller.engine.ledger.path)) as spool:
+    with ExitStack() as stack:
+        spool = Spool(caller.engine.ledger.path)
         batch = _Batch(preparer(caller, graph, draft, type), spool, on_error == "skip")
+        # A generator runs the caller's own code, which may need the collector.
+        if isinstance(facts, Sequence):
+            stack.enter_context(paused_collector())
+        stack.enter_context(closing(spool))
         batch.stage(facts)
-        while True:
-            try:
-                outcome, texts = caller.write(batch.publish, wait)
-            except _Undo:
-                continue
-            caller.engine.offer(texts)
-            return outcome
+        with paused_collector():
+            return batch.commit(caller, wait)

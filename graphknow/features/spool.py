@@ -55,6 +55,7 @@ class Spool:
                 yield pickle.load(self._file)
 
     def close(self) -> None:
+        self._held.clear()
         if self._file:
             # Closing flushes again what a full disk has refused.
             with suppress(OSError):

@@ -125,8 +125,11 @@ class Changes:
     def _keep_shared(self, leaver: Record, graph: str, gone: str) -> None:
         """A triple that several records assert stays until the last of them goes."""
         subjects = set(leaver.detail["subjects"])
-        relation = "link" in leaver.detail
-        links = links_in(relation_line(leaver.detail, leaver.content) if relation else gone)
+        if "link" in leaver.detail:
+            links = links_in(relation_line(leaver.detail, leaver.content))
+        else:
+            related = records.related(self._view, subjects)
+            links = links_in("".join(records.lines_about(gone, related))) if related else []
         place, own = place_of(graph), {leaver.header["id"]}
         # Apart, since many records may describe another node alike, and then the first of them will do.
         for nodes in filter(None, (subjects & own, subjects - own)):

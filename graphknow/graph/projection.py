@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -27,6 +28,8 @@ Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
 _COMPACTED_BYTES = 16 * 2**20
+# Oxigraph gives a piece of our size one thread. Each piece under way takes some hundred MB.
+_LOADERS = 2
 _MARKERS_KEPT = 256
 _DATASETS_KEPT = 4096
 # A system graph is projected only when a query names it. Its module has
@@ -54,8 +57,8 @@ class Projection:
         }
         self._overlaps = Overlaps(store, names)
         self._datasets: dict[object, Dataset] = {}
-        self._loader = ThreadPoolExecutor(1, "graphknow-load")
-        self._loading: Future[None] | None = None
+        self._loader = ThreadPoolExecutor(_LOADERS, "graphknow-load")
+        self._loading: deque[Future[None]] = deque()
 
     def catch_up(self, view: View, offers: Mapping[int, str]) -> None:
         """Brings the graph to the view. It may still be writing afterwards: see `settle`."""
@@ -129,7 +132,7 @@ class Projection:
     def _apply(self, piece: Piece, suspects: str) -> None:
         self._note(piece)
         added = "".join(piece.added)
-        self._await_load()
+        self._await_load(0 if piece.removed else _LOADERS - 1)
         quads.delete(self.store, "".join(piece.removed))
         if len(added) < BULK_BYTES or not self._on_disk:
             quads.insert(self.store, added)
@@ -138,16 +141,16 @@ class Projection:
                 # The bulk loader's files outlast a power cut, so the mark that disowns them must too.
                 self.store.flush()
                 self._dirt_on_disk = True
-            self._loading = self._loader.submit(quads.insert_in_bulk, self.store, added)
+            self._loading.append(self._loader.submit(quads.insert_in_bulk, self.store, added))
         if suspects or self._overlaps.merges_any(piece.graphs):
             self._await_load()
             if self._overlaps.follow(piece, suspects):
                 self._datasets.clear()
 
-    def _await_load(self) -> None:
-        if self._loading:
-            self._loading.result()
-            self._loading = None
+    def _await_load(self, unfinished: int = 0) -> None:
+        while len(self._loading) > unfinished:
+            self._loading[0].result()
+            self._loading.popleft()
 
     def settle(self) -> None:
         """Waits for the writing to end, and marks the projection clean. Reads and checkpoints need this."""

@@ -116,9 +116,21 @@ def describing(
     return select(view, where + " AND r.graph = ?" * bool(graph), values + [graph] * bool(graph))
 
 
+def stored(view: View, ids: Collection[str]) -> set[str]:
+    """Those of the ids that any record has had."""
+    sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM records WHERE id = value)"
+    return {id for (id,) in view.db.execute(sql, (as_json(ids),))}
+
+
 def described(view: View, iris: Collection[str]) -> set[str]:
     """Those of the nodes that any document, relation or loaded RDF has had triples about."""
     return {iri for (iri,) in view.db.execute(f"SELECT iri FROM names WHERE iri {AMONG}", (as_json(iris),))}
+
+
+def related(view: View, iris: Collection[str]) -> set[str]:
+    """Those of the nodes that have been the subject of a relation."""
+    sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM names WHERE iri = value AND link > 0)"
+    return {iri for (iri,) in view.db.execute(sql, (as_json(iris),))}
 
 
 def contested(view: View, iris: Collection[str], graph: str) -> list[str]:

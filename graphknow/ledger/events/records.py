@@ -22,16 +22,17 @@ from graphknow.model.record import Record
 _INSERT = f"INSERT INTO records VALUES ({'?, ' * 15}NULL, NULL)"
 _AWAITED = """SELECT seq FROM records WHERE seq >= ?
 AND EXISTS (SELECT 1 FROM links WHERE target = id AND relation = 'source' AND record < seq)"""
+# From this many records on, one look-up for all their sources is the cheaper way.
+_MANY = 4
 
 
 def _row(record: Record, layout: int | None) -> tuple[Any, ...]:
     header, detail = record.header, record.detail
     return (
-        *(record.seq, header["kind"], header["graph"], header["id"], header["owner"], header["type"]),
-        *(detail.get("subject"), header["time"], header.get("expires")),
-        *(detail.get("valid_from"), detail.get("valid_to"), header["confidence"], record.received),
-        *("draft" in header, layout),
-    )
+        record.seq, header["kind"], header["graph"], header["id"], header["owner"], header["type"],
+        detail.get("subject"), header["time"], header.get("expires"), detail.get("valid_from"),
+        detail.get("valid_to"), header["confidence"], record.received, int("draft" in header), layout,
+    )  # fmt: skip
 
 
 def _added(tx: Transaction, events: Sequence[Logged]) -> None:
@@ -61,9 +62,12 @@ def _added(tx: Transaction, events: Sequence[Logged]) -> None:
 
     claims.enter(tx, added)
     awaited = {seq for (seq,) in db.execute(_AWAITED, (added[0].seq,))}
+    cited = {target for target, relation, _ in links if relation == "source"}
+    if len(added) >= _MANY:
+        cited = records.stored(tx, cited)
     for record in added:
         header = record.header
-        if "links" in header or "replaces" in header or record.seq in awaited:
+        if "replaces" in header or record.seq in awaited or not cited.isdisjoint(record.links("source")):
             _take_effect(
                 tx, record, header.get("replaces", ()), record.seq in awaited, record.seq, record.received
             )
