@@ -1,4 +1,7 @@
-"""`load` beside Oxigraph's bare bulk loader, and `registry.resolve` beside a bare one-subject query."""
+"""`load` beside Oxigraph's bare bulk loader, and `registry.resolve` beside a bare one-subject query.
+
+Bare Oxigraph loads into a named graph, as graphknow does. Its default graph has half the indexes.
+"""
 
 import random
 import resource
@@ -23,9 +26,10 @@ def write_catalog(path, triples):
     chance, products = random.Random(1), triples // _PER_SUBJECT
     with path.open("w") as file:
         for number in chance.sample(range(products), products):
+            label = f"{' '.join(chance.sample(_WORDS, 2))} {number}"
             pairs = [
                 f"<http://www.w3.org/1999/02/22-rdf-syntax-ns#type> <{_EX}Class{number % 50}>",
-                f'<http://www.w3.org/2000/01/rdf-schema#label> "{" ".join(chance.sample(_WORDS, 2))} {number}"@en',
+                f'<http://www.w3.org/2000/01/rdf-schema#label> "{label}"@en',
                 f'<{_EX}code> "{chance.getrandbits(64):x}"',
                 f'<{_EX}stock> "{chance.randrange(10**5)}"^^<{_XSD}integer>',
                 f'<{_EX}price> "{chance.randrange(10**5) / 100}"^^<{_XSD}decimal>',
@@ -47,13 +51,16 @@ def _subjects(triples):
     return [f"{_EX}{number}" for number in random.Random(2).choices(range(triples // _PER_SUBJECT), k=3000)]
 
 
-def bare(file, folder, triples):
-    store = ox.Store(folder)
-    loading = harness.elapsed(lambda: store.bulk_load(path=file))
+def bare(file, folder, triples, graph):
+    store, graph = ox.Store(folder), graph and ox.NamedNode(graph)
+    loading = harness.elapsed(lambda: store.bulk_load(path=file, to_graph=graph))
     peak = _peak_mib()
 
     def ask(subject):
-        assert len(list(store.query(f"SELECT ?p ?o {{ <{subject}> ?p ?o }}"))) == _PER_SUBJECT
+        assert (
+            len(list(store.query(f"SELECT ?p ?o {{ <{subject}> ?p ?o }}", default_graph=graph)))
+            == _PER_SUBJECT
+        )
 
     return loading, peak, harness.median_time(ask, _subjects(triples))
 
@@ -80,17 +87,21 @@ def in_new_process(measure, *arguments):
 
 def main():
     size, rows = harness.start(__doc__, 2_000_000), []
-    for triples in (size // 4 // _PER_SUBJECT * _PER_SUBJECT, size // _PER_SUBJECT * _PER_SUBJECT):
+    for triples in (size // 5 // _PER_SUBJECT * _PER_SUBJECT, size // _PER_SUBJECT * _PER_SUBJECT):
         with harness.scratch() as folder:
             file = folder / "catalog.nt"
             write_catalog(file, triples)
-            loading, bare_peak, asking = in_new_process(bare, file, folder / "bare", triples)
+            loading, bare_peak, asking = in_new_process(
+                bare, file, folder / "named", triples, "graph:catalog"
+            )
+            unnamed, _, _ = in_new_process(bare, file, folder / "default", triples, None)
             stored, stored_peak, queryable, peak, resolving = in_new_process(
                 ours, file, folder / "kg", triples
             )
         for what, mine, theirs, target, memory in (
             ("load, until on disk", stored, loading, 2, f"{stored_peak:,.0f} / {bare_peak:,.0f}"),
             ("load and first query", queryable, loading, 2, f"{peak:,.0f} / {bare_peak:,.0f}"),
+            ("the same, bare in the default graph", queryable, unnamed, 2, ""),
             ("registry.resolve", resolving, asking, 3, ""),
         ):
             times = harness.duration(mine), harness.duration(theirs)

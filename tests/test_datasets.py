@@ -1,10 +1,13 @@
 """The default graph and FROM, against a model that is a dict of sets."""
 
+from unittest.mock import patch
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rdf_files import load
 
 import graphknow
+from graphknow.features.rdf import pieces
 
 GRAPHS = ("facts", "a", "b", "hidden")
 ENTITY, FIELD = "iri://entity/", "urn:graphknow:field:"
@@ -38,8 +41,9 @@ class Model:
     def apply(self, action, graph, triples):
         kg, loaded, relations = self.kg, self.loaded[graph], self.relations[graph]
         if action in ("load", "replace"):
-            load(kg, text_of(triples), graph, replace=action == "replace")
-            self.loaded[graph] = triples if action == "replace" else loaded | triples
+            changed = load(kg, text_of(triples), graph, replace=action == "replace")
+            now = self.loaded[graph] = triples if action == "replace" else loaded | triples
+            assert changed.graphs[0][1:] == (len(now - loaded), len(loaded - now), len(triples & loaded))
         elif action == "insert":
             kg.update(f"INSERT DATA {{ {text_of(triples)} }}", graph=graph)
             self.loaded[graph] = loaded | triples
@@ -75,9 +79,12 @@ class Model:
 
 
 @settings(max_examples=40)
-@given(st.lists(_step, min_size=4, max_size=14), _graphs, _graphs)
-def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, default, named):
-    with graphknow.open(tmp_path_factory.mktemp("datasets") / "kg") as kg:
+@given(st.lists(_step, min_size=4, max_size=14), _graphs, _graphs, st.sampled_from([1, 4096]))
+def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, default, named, size):
+    with (
+        graphknow.open(tmp_path_factory.mktemp("datasets") / "kg") as kg,
+        patch.object(pieces, "PIECE_SIZE", size),
+    ):
         model = Model(kg)
         for number, (action, graph, triples, is_read) in enumerate(steps, 1):
             model.apply(action, graph, triples)
@@ -87,3 +94,13 @@ def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, def
                     model.compare(handle, readable, default, named)
                 once = kg.query("SELECT (COUNT(*) = COUNT(DISTINCT *) AS ?once) { ?s ?p ?o }", history=True)
                 assert once[0]["once"]
+
+
+def test_a_path_joins_relations_and_loaded_rdf_until_one_is_retired(kg):
+    who = "SELECT ?who { ?who :works_for/:located_in/:capital_of entity:germany }"
+    load(kg, f"<{ENTITY}berlin> <{FIELD}capital_of> <{ENTITY}germany> .", "places")
+    kg.relate("alice", "works_for", "acme")
+    located = kg.relate("acme", "located_in", "berlin")
+    assert kg.query(who) == [{"who": ENTITY + "alice"}]
+    kg.retract(located.id)
+    assert kg.query(who) == []

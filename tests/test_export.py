@@ -1,4 +1,3 @@
-import os
 import stat
 
 import pyoxigraph as ox
@@ -12,8 +11,9 @@ import graphknow
 from graphknow import Invalid, NotFound
 from graphknow.model.rdf_xml import xml_texts
 
-AS_WRITTEN = r"""ex:a a <iri://class/1>; ex:名前 01, 1, 1.50, "7"^^xsd:int, 0.12345678901234567e0, "1"^^xsd:boolean,
-  "2027-01-04T10:00:00.000+00:00"^^xsd:dateTime, "x"^^xsd:integer, "a\r\nb <&> \u2028 .\n"@de, "", " ", [ ex:q () ] ."""
+AS_WRITTEN = r"""ex:a a <iri://class/1>; ex:名前 01, 1, 1.50, "7"^^xsd:int, 0.12345678901234567e0,
+  "1"^^xsd:boolean, "2027-01-04T10:00:00.000+00:00"^^xsd:dateTime, "x"^^xsd:integer,
+  "a\r\nb <&> \u2028 .\n"@de, "", " ", [ ex:q () ] ."""
 
 
 @pytest.mark.parametrize("extension", ["ttl", "trig", "nt", "nq", "rdf", "jsonld", "nt.gz"])
@@ -26,17 +26,13 @@ def test_literals_come_back_as_loaded_and_load_again(kg, extension):
 
 
 @settings(max_examples=150)
-@given(st.text(st.characters(codec="utf-8")), st.text("a1:/#中.%20", max_size=4))
+@given(st.text(st.characters(codec="utf-8")), st.text("a1:&中.", max_size=4))
 def test_rdf_xml_is_read_back_by_another_parser_or_refused(text, tail):
-    quad = ox.Quad(
-        ox.NamedNode("a:s"),
-        ox.NamedNode("a:" + tail.replace("%", "%25").replace("#", "&")[:9].lstrip("/")),
-        ox.Literal(text),
-    )
+    quad = ox.Quad(ox.NamedNode("a:s"), ox.NamedNode("a:" + tail), ox.Literal(text))
     try:
         written = "".join(xml_texts([quad]))
     except Invalid:
-        assert not text.isprintable() or not tail.rstrip("1.20").endswith(("a", "中"))
+        assert not text.isprintable() or not tail.rstrip("1.").endswith(("a", "中"))
         return
     ((_, predicate, value),) = rdflib.Graph().parse(data=written, format="xml")
     assert (str(predicate), str(value)) == (quad.predicate.value, text)
@@ -112,7 +108,7 @@ def test_an_export_keeps_a_link_and_its_target_s_permissions(kg, tmp_path):
     target.touch(0o600)
     link.symlink_to(target)
     kg.export(link)
-    assert (link.is_symlink(), stat.S_IMODE(os.stat(target).st_mode), len(quads_in(target))) == (
+    assert (link.is_symlink(), stat.S_IMODE(target.stat().st_mode), len(quads_in(target))) == (
         True,
         0o600,
         1,

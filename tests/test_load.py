@@ -8,11 +8,13 @@ from rdf_files import EX, canonical, count, exported, last_event, load, quads_in
 from graphknow import Denied, Invalid, LimitExceeded, NotFound
 from graphknow.errors import Busy
 from graphknow.features.rdf import pieces, reading
+from graphknow.model.context import RDF
 
 SHAPE = """PREFIX sh: <http://www.w3.org/ns/shacl#>
 ex:S a sh:NodeShape; sh:targetClass ex:Person;
-  sh:property [ sh:path ex:name; sh:minCount 1; sh:maxCount 1 ], [ sh:path ex:employer; sh:class ex:Firm ] ."""
-XML = '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="http://example.org/">{}</rdf:RDF>'
+  sh:property [ sh:path ex:name; sh:minCount 1; sh:maxCount 1 ],
+    [ sh:path ex:employer; sh:class ex:Firm ] ."""
+XML = f'<rdf:RDF xmlns:rdf="{RDF}" xmlns="{EX}" xmlns:e="{EX}">{{}}</rdf:RDF>'
 
 
 @pytest.fixture
@@ -42,12 +44,7 @@ def test_the_three_cwlprov_files_give_the_same_graph(kg, shared):
         ("trig", '{ ex:a ex:p [ ex:q "é" ] }'),
         ("nt", f'<{EX}a> <{EX}p> _:x .\n_:x <{EX}q> "é" .\n'),
         ("nq", f'<{EX}a> <{EX}p> _:x .\n_:x <{EX}q> "é" .\n'),
-        (
-            "rdf",
-            XML.format(
-                f'<rdf:Description rdf:about="{EX}a"><p q="é" xmlns:e="{EX}"/></rdf:Description>'
-            ).replace(" q=", " e:q="),
-        ),
+        ("rdf", XML.format(f'<rdf:Description rdf:about="{EX}a"><p e:q="é"/></rdf:Description>')),
         ("jsonld", json.dumps({"@context": {"@vocab": EX}, "@id": EX + "a", "p": {"q": "é"}})),
     ],
 )
@@ -56,7 +53,7 @@ def test_every_syntax_loads_once_however_it_was_saved(kg, extension, text):
     assert kg.load(path).added == 2
     seq = last_event(kg)
     saved = path.with_suffix(f".{extension.upper()}.GZ")
-    saved.write_bytes(gzip.compress(codecs.BOM_UTF8 + path.read_bytes()))
+    saved.write_bytes(gzip.compress(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n")))
     assert (kg.load(path).added, kg.load(saved).added, last_event(kg)) == (0, 0, seq)
     assert exported(kg) == turtle('ex:a ex:p [ ex:q "é" ] .')
 
@@ -64,6 +61,11 @@ def test_every_syntax_loads_once_however_it_was_saved(kg, extension, text):
 def test_blank_nodes_of_two_files_stay_apart(kg):
     kg.load([rdf_file(kg, "_:x ex:p 1 ."), rdf_file(kg, "_:x ex:p 2 .")])
     assert len(kg.query("SELECT DISTINCT ?s { ?s ?p ?o }")) == 2
+
+
+def test_named_and_unnamed_blank_nodes_never_meet(kg):
+    text = f"_:0 ex:p [], [], _:1, _:{'ab' * 16} . _:{'ab' * 16} ex:p 1 ."
+    assert (load(kg, text).added, load(kg, text).added, exported(kg)) == (5, 0, turtle(text))
 
 
 def test_a_quad_file_keeps_its_graph_names(kg):
@@ -193,7 +195,8 @@ def test_replace_swaps_the_loaded_rdf_and_leaves_facts(kg, clock, small_pieces):
     changed = load(kg, "ex:a ex:p 2, 4 . ex:b ex:p 3 .", "g", replace=True)
     assert (changed.added, changed.removed, changed.unchanged) == (1, 2, 2)
     assert (count(kg) - own, count(kg.at(before)) - own, kg.get(fact.id).state) == (3, 4, "open")
-    assert load(kg, "", "g", replace=True).removed == 3
+    with pytest.raises(Invalid, match="graphs drop"):
+        load(kg, "", "g", replace=True)
 
 
 def test_replace_needs_the_graph_to_be_named(kg):
@@ -239,7 +242,7 @@ def test_shapes_see_the_whole_load_and_what_is_stored(kg, small_pieces):
         ("[] a ex:Person .", {}),
         ("ex:ann a ex:Person; ex:employer ex:zeta . ex:zeta a ex:Firm .", {"replace": True}),
     ]:
-        with pytest.raises(Invalid, match="name|employer"):
+        with pytest.raises(Invalid, match=r"name|employer"):
             load(kg, text, "g", **how)
     assert count(kg) == 4
 

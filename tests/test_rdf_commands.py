@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from cli_runner import invoke, ok, run
 
@@ -51,3 +53,10 @@ def test_the_registry_commands(store, tmp_path):
     assert "task" in registry("namespaces").out.split()
     assert registry("unregister", "iri://task/1", "--layer", "jira").code == 0
     assert registry("resolve", "iri://task/1", "--agent", "eve").code == 1
+
+
+def test_processes_that_load_one_file_at_once_store_it_once(store, tmp_path):
+    (tmp_path / "a.ttl").write_text(DATA + "[] a [] .")
+    with ThreadPoolExecutor(3) as pool:
+        loads = pool.map(lambda _: ok("load", tmp_path / "a.ttl", "--json", store=store).json, range(3))
+        assert sorted(each["added"] for each in loads) == [0, 0, 3]

@@ -22,11 +22,11 @@ _ENTITY = re.compile(rb'\s+([\w.:-]+)\s+"([^"<]*)"')
 
 
 def inspect(file: IO[bytes], syntax: RdfFormat) -> str:
-    """Reads `file` to its end and returns a digest of its content."""
+    """Reads `file` to its end and returns a digest of its content, the same with CRLF as with LF."""
     guard = _XmlGuard() if syntax == RdfFormat.RDF_XML else _TripleTermGuard()
     digest = sha256()
     for block in _blocks(file):
-        digest.update(block)
+        digest.update(block.replace(b"\r", b""))
         guard.read(block)
     guard.read(b"")
     return digest.hexdigest()[:16]

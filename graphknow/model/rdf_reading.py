@@ -26,6 +26,8 @@ from graphknow.model.rdf_guard import inspect
 BLANK_GRAPHS = "graph:blank/"
 
 _BATCH = 1024
+# Too short to be one of the parser's own 128-bit labels.
+_WRITTEN_LABEL = re.compile(r"[\w-]{1,16}", re.ASCII)
 _BLANK_NODE = re.compile(r"(?<![^ ])_:([^ ]+)")
 
 
@@ -115,14 +117,15 @@ def _by_graph(quads: list[ox.Quad], labels: _Labels) -> Iterator[tuple[str | Non
 
 class _Labels:
     def __init__(self, digest: str, are_stable: bool) -> None:
-        self._prefix = f"b{digest}-"
-        # The parser makes up a random label for each `[]`, so those are numbered as they appear.
-        self._numbers: dict[str, int] | None = None if are_stable else {}
+        self._prefix = "b" + digest
+        self._are_stable = are_stable
+        self._numbers: dict[str, int] = {}
 
     def of(self, label: str) -> str:
-        if self._numbers is None:
-            return self._prefix + label
-        return f"{self._prefix}{self._numbers.setdefault(label, len(self._numbers))}"
+        if self._are_stable or _WRITTEN_LABEL.fullmatch(label):
+            return f"{self._prefix}-{label}"
+        # The parser makes up a random label for each `[]`, so those are numbered as they appear.
+        return f"{self._prefix}_{self._numbers.setdefault(label, len(self._numbers))}"
 
     def applied(self, lines: list[str]) -> list[str]:
         return [relabelled(line, self.of) if "_:" in line else line for line in lines]

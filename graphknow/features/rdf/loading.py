@@ -38,7 +38,10 @@ def load(
             read = stage(source, target, contexts, staged, folder)
         except OSError as error:
             raise store_error(folder, error) from None
-        if replace and graph is None and (read.has_default_graph or not staged.triples):
+        if replace and not staged.triples:
+            # More likely a download or an export that failed than a wish to empty the graph.
+            raise Invalid(f"{source.name} holds no triples. To empty a graph, use `graphknow graphs drop`.")
+        if replace and graph is None and read.has_default_graph:
             raise Invalid(
                 f"replace: name the graph to swap with --graph (graph=). {COMMON_GRAPH} would lose the "
                 "RDF of every other file."
