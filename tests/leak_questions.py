@@ -224,7 +224,10 @@ COMMANDS = {
     "frame": _words(NODES, "--depth", 3),
     "get": _words(IDS),
     "graphs list": _PLAIN,
-    "health": _PLAIN,
+    "health": [
+        [],
+        *(["--offenders", name] for name in ("duplicates", "contradictions", "isolated", "missing")),
+    ],
     "history": _words(NODES),
     "impact": _words(IDS),
     "intents list": _IN_GRAPHS,

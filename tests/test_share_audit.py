@@ -6,6 +6,7 @@ import rdflib
 
 import graphknow
 from graphknow.model.assets import SHAPES
+from graphknow.model.terms import term_text
 
 ID, OTHER = "iri://fact/1", "iri://fact/2"
 ENTRIES = """SELECT ?entry ?type ?time ?node ?source ?target ?share FROM <graph:sharing-audit> {
@@ -82,11 +83,10 @@ def test_filters_and_who_sees_what(kg, start):
 
 
 def test_the_graph_is_valid_against_its_shape(kg, start):
-    from graphknow.model.terms import term_text
-
+    assert kg.validate(graph="graph:sharing-audit").conforms
     rows = kg.query("SELECT * FROM <graph:sharing-audit> { ?s ?p ?o }")
     text = "".join(" ".join(term_text(row[name], name) for name in "spo") + " .\n" for row in rows)
-    data, shape = rdflib.Graph().parse(data=text, format="nt"), next(SHAPES.rglob("audit.ttl")).read_text()
+    data, shape = rdflib.Graph().parse(data=text, format="nt"), (SHAPES / "audit.ttl").read_text()
     assert pyshacl.validate(data, shacl_graph=shape)[0]
     data.remove((None, rdflib.URIRef("urn:graphknow:share:version"), None))
     assert not pyshacl.validate(data, shacl_graph=shape)[0]

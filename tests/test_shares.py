@@ -91,6 +91,7 @@ def test_a_cut_down_document_keeps_its_id_and_the_fields(ann, bob):
     ann.shares.create(PLAN, to="bob", fields=["status"])
     assert bob.get(PLAN).document == {"@id": PLAN, "status": "open"}
     assert "HIDDEN" not in everything_in(bob.get(PLAN))
+    assert "@context" in bob.get(ann.shares.create(PLAN, to="bob", fields=["@context"]).id).document
     ann.put(plan, graph="private")
     assert (ann.get(PLAN).confidence, bob.get(PLAN).confidence) == (0.625, None)
 

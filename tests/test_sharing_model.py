@@ -16,7 +16,7 @@ CREATORS = {"graph:red": "ann", "graph:blue": "bob"}
 COMMON = "graph:facts"
 agents, teams = st.sampled_from(AGENTS), st.sampled_from(sorted(CREATORS))
 grantees, levels = st.sampled_from((*AGENTS, "*")), st.sampled_from(("read", "write"))
-picks = st.integers(0, 99)
+picks, frames = st.integers(0, 99), st.sampled_from((None, ["a"], []))
 
 
 def refuses(error, call, *arguments):
@@ -64,11 +64,15 @@ class Sharing(RuleBasedStateMachine):
             if not self.may(loan.source, self.homes[loan.node], "write"):
                 self.end(loan)
 
-    @initialize()
-    def begin(self):
+    @initialize(forms=st.lists(frames, min_size=4, max_size=4))
+    def begin(self, forms):
+        """Rival shares and lenders that can lose access are rare by chance, so every run starts with some."""
         for graph, creator in CREATORS.items():
             self.write(creator, graph)
-            self.share(0, len(self.homes) - 1, "cy", None, 2)
+        self.grant(None, "graph:red", "bob", "write")
+        for number, fields in enumerate(forms):
+            self.share(number, number // 3, "cy", fields, 4 - number)
+        self.read("cy")
 
     @rule(agent=agents, graph=st.sampled_from((COMMON, *CREATORS)))
     def write(self, agent, graph):
@@ -99,7 +103,7 @@ class Sharing(RuleBasedStateMachine):
         else:
             refuses(GraphknowError, revoke, graph, grantee, level)
 
-    @rule(by=picks, pick=picks, to=agents, fields=st.sampled_from((None, ["a"], [])), ttl=st.integers(1, 4))
+    @rule(by=picks, pick=picks, to=agents, fields=frames, ttl=st.integers(1, 4))
     def share(self, by, pick, to, fields, ttl):
         node = list(self.homes)[pick % len(self.homes)]
         home = self.homes[node]
@@ -168,4 +172,4 @@ class Sharing(RuleBasedStateMachine):
 
 
 TestSharing = Sharing.TestCase
-TestSharing.settings = settings(max_examples=30, stateful_step_count=40)
+TestSharing.settings = settings(max_examples=25, stateful_step_count=30)

@@ -25,7 +25,7 @@ def guard(tx: View, graph: str, iris: Iterable[str] | None) -> None:
 
     `iris` is not consumed unless the graph has an intent.
     """
-    if graph in tx.access.readable and intents.others_hold_any(tx, graph):
+    if graph in tx.access.readable and intents.any_in(tx, graph):
         nodes = None if iris is None else {owner_of(iri) for iri in iris}
         for hold in intents.holding(tx, [graph], nodes):
             if hold.holder != tx.access.actor:

@@ -70,8 +70,8 @@ def grant(caller: Caller, graph: object, agent: object, level: object) -> Graph:
             tx.claim(iri)
             creator = tx.access.actor
         _require_creator(tx, iri, creator)
-        if grantee != creator and members.grants_on(tx, iri).get(grantee) != level:
-            _change(tx, "granted", graph=iri, agent=grantee, level=str(level))
+        if grantee != creator:
+            _set_level(tx, iri, grantee, members.grants_on(tx, iri).get(grantee), str(level))
         return _described(tx, iri, creator)
 
     return caller.write(decide)
@@ -93,26 +93,28 @@ def revoke(caller: Caller, graph: object, agent: object, level: object) -> Graph
             if EVERYONE in grants:
                 cure = f' It may {grants[EVERYONE]} through the grant to "*": revoke that one.'
             raise NotFound(f"agent: {compact(grantee)} has no grant of its own on {iri}.{cure}")
-        if level == "read":
-            _change(tx, "revoked", graph=iri, agent=grantee)
-        elif grants[grantee] == "write":
-            _change(tx, "granted", graph=iri, agent=grantee, level="read")
+        _set_level(tx, iri, grantee, grants[grantee], "read" if level == "write" else None)
         return _described(tx, iri, creator)
 
     return caller.write(decide)
 
 
-def _change(tx: Transaction, name: str, **header: str) -> None:
-    """The shares and intents of whoever can no longer write to the graph end with its access."""
-    tx.append([Event(f"access.{name}", header)])
-    if header.get("level") == "write":
+def _set_level(tx: Transaction, graph: str, grantee: str, old: str | None, new: str | None) -> None:
+    if new == old:
         return
-    graph = header["graph"]
+    header = {"graph": graph, "agent": grantee}
+    tx.append([Event("access.granted", {**header, "level": new}) if new else Event("access.revoked", header)])
+    if old == "write":
+        _end_with_access(tx, graph, None if grantee == EVERYONE else grantee)
+
+
+def _end_with_access(tx: Transaction, graph: str, lender: str | None) -> None:
+    """Ends the shares and intents of whoever can no longer write to the graph."""
 
     def is_out(agent: str) -> bool:
         return agent != OPERATOR and graph not in tx.access_of(agent).writable
 
-    loans = sorted(shares.loans(tx, shares.unexpired_in(graph)))
+    loans = sorted(shares.loans(tx, shares.unexpired_in(graph, lender)))
     ended = [loan.event("revoked") for loan in loans if is_out(loan.source)]
     ended += [hold.event("released") for hold in intents.holding(tx, [graph]) if is_out(hold.holder)]
     if ended:

@@ -11,7 +11,7 @@ from graphknow.ledger.view import View
 
 _SELECT = """SELECT taken, graph, iri, holder, first.time, until, until - last.time, first.body FROM intents i
 CROSS JOIN events first ON first.seq = taken CROSS JOIN events last ON last.seq = i.seq"""
-_ANY = "SELECT 1 FROM intents WHERE graph = ? AND until > ? AND ended IS NULL AND holder != ? LIMIT 1"
+_ANY = "SELECT 1 FROM intents WHERE graph = ? AND until > ? AND ended IS NULL LIMIT 1"
 
 
 class Hold(NamedTuple):
@@ -30,15 +30,18 @@ class Hold(NamedTuple):
         return Event(f"intents.{name}", {"graph": self.graph, "iri": self.iri, **header})
 
 
-def others_hold_any(view: View, graph: str) -> bool:
-    return view.db.execute(_ANY, (graph, view.now, view.access.actor)).fetchone() is not None
+def any_in(view: View, graph: str) -> bool:
+    return view.db.execute(_ANY, (graph, view.now)).fetchone() is not None
 
 
 def holding(view: View, graphs: Iterable[str], iris: Iterable[str] | None = None) -> list[Hold]:
     """The intents in these graphs, or just those on `iris`, oldest first."""
-    where, values = f"graph {AMONG} AND until > ?", [as_json(graphs), view.now]
-    if iris is not None:
-        where += f" AND iri {AMONG}"
+    where, values = f"graph {AMONG}", [as_json(graphs), view.now]
+    if iris is None:
+        where += " AND until > ?"
+    else:
+        # The plus keeps SQLite from walking every intent of the graph by time.
+        where += f" AND +until > ? AND iri {AMONG}"
         values.append(as_json(iris))
     if view.is_past:
         where += " AND i.seq <= ? AND (ended IS NULL OR ended > ?)"

@@ -98,8 +98,10 @@ def lent_to(agent: str, iri: str) -> Selection:
     return Selection(where, {"iri": iri, "agent": agent})
 
 
-def unexpired_in(graph: str) -> Selection:
-    return Selection("expires > :now AND graph = :graph AND revoked IS NULL", {"graph": graph})
+def unexpired_in(graph: str, source: str | None) -> Selection:
+    """Those of one lender, or of any."""
+    where = "source = :source AND +expires > :now" if source else "expires > :now"
+    return Selection(f"{where} AND graph = :graph AND revoked IS NULL", {"graph": graph, "source": source})
 
 
 def changed_between(before: View, after: View) -> Selection:

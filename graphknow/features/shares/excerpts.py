@@ -54,8 +54,11 @@ def _reference(loan: Loan, status: Status) -> Fact | Document:
 def _cut_down(loan: Loan, record: Record, status: Status) -> Fact | Document:
     from graphknow.jsonld.frames import apply_frame
 
-    old = record.header
-    content = apply_frame(record.content, jsontext.loads(loan.frame or b"{}"))
+    old, frame = record.header, jsontext.loads(loan.frame or b"{}")
+    content = apply_frame(record.content, frame)
+    # `apply_frame` takes this key for the frame's own context, but here the lender listed it as a field.
+    if frame.get("@context") is True and "@context" in record.content:
+        content = {"@context": record.content["@context"], **content}
     header = Header(
         kind=old["kind"],
         id=old["id"],
