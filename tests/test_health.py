@@ -132,3 +132,11 @@ def test_each_red_line_names_a_command_that_lists_its_offenders(tmp_path):
         listed = invoke(*command.split()[1:], store=store)
         assert command in report.out
         assert any(mark in listed.out for mark in ("urn:uuid:", "conflict:", "agent:a")), command
+
+
+def test_documents_that_state_a_confidence_count(kg, clock):
+    kg.put({"@id": "urn:doc:1", "@type": "Note", "confidence": 0.2})
+    kg.put({"@id": "urn:doc:2", "@type": "Note"})
+    assert (check(kg, "confidence").value, check(kg, "confidence").offenders) == (0.83, ["urn:doc:1"])
+    clock.advance(days=31)
+    assert len(check(kg, "touched").offenders) == 10

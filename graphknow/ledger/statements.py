@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import starmap
 from typing import Any
 
 from graphknow.ledger import records
@@ -11,6 +10,7 @@ from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, EVENT, as_json
 from graphknow.ledger.view import View
 from graphknow.model.record import Record
+from graphknow.model.standing import Status
 from graphknow.model.statement import Statement, statement_of
 from graphknow.model.voices import Origins
 
@@ -52,20 +52,23 @@ def facts(view: View, type: str | None = None, subject: str | None = None) -> li
     return sorted(standing(view, records.loaded(view, found)))
 
 
-def counting(
-    view: View, stored: Iterable[Record], also: Collection[str]
-) -> Iterator[tuple[Record, float | None]]:
-    """The records that the caller may read and that are live or in `also`, with their confidence."""
+def counting(view: View, stored: Iterable[Record], also: Collection[str]) -> Iterator[tuple[Record, Status]]:
+    """The records that the caller may read and that are live or in `also`, with their status."""
     sees = view.access.sees
     for record in stored:
         if record.body and sees(record) and not ("draft" in record.header and record.standing.draft):
             status = view.status(record)
             if status.reason is None or status.reason in also:
-                yield record, status.confidence
+                yield record, status
 
 
 def standing(view: View, stored: Iterable[Record], also: Collection[str] = ()) -> Iterator[Statement]:
-    return starmap(statement_of, counting(view, stored, also))
+    return (statement_of(record, status.confidence) for record, status in counting(view, stored, also))
+
+
+def weighed_documents(view: View) -> list[Statement]:
+    """The live documents that state a confidence."""
+    return list(standing(view, records.select(view, "r.kind = 'document' AND r.confidence IS NOT NULL")))
 
 
 def types_in(view: View, graphs: Iterable[str]) -> list[str]:
@@ -96,7 +99,7 @@ def linking(view: View, relation: str, ids: Iterable[str] | None = None) -> Iter
 def origins(
     view: View, linked: Iterable[tuple[str, Mapping[str, Sequence[str]]]], graphs: Collection[str]
 ) -> Origins:
-    """Follows ids, given with their links, to their roots, through the records in `graphs`. Any other id is a root."""
+    """Follows ids and their links to their roots, through the records in `graphs`."""
     sources: dict[str, list[str]] = {}
     step = [(id, links) for id, links in linked if links]
     seen = {id for id, _ in step}

@@ -118,7 +118,8 @@ class Scales:
         blank = np.ones((len(keys), len(keys)))
         logs = np.log(np.array([matrices.get(name, blank) for name in ballots.agents]))[agent, said]
         known = np.array([name in matrices for name in ballots.agents])[agent]
-        stated = np.array(ballots.sheet.stated, float)[row]
+        # Where a fact states no confidence, NaN.
+        stated = np.array([np.nan if each is None else each for each in ballots.sheet.stated])[row]
         for at in np.flatnonzero(~known):
             (claim,) = ballots.sheet.claims([row[at]], ballots.field).values()
             chance = self.reliability(claim._replace(confidence=_start(claim)))

@@ -33,7 +33,7 @@ def believe(
         if valid_at is not None and valid_at != ANY_TIME:
             at = parse_moment(valid_at, "valid_at", view.now)
         graphs = view.access.readable
-        sheet = sheets.sheet(view, of, about, graphs)
+        sheet = sheets.live(view, of, about)
         calibrated = Calibrated(view, graphs)
         answers, spelling = calibrated.answers((of, field))
         origins = statements.origins(view, sheet.links(), graphs)

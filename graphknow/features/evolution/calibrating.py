@@ -89,6 +89,7 @@ def _fields(view: View, graphs: Sequence[str], truth: Truth) -> tuple[int, dict[
         known = truth.about(type, questions)
         questions = questions.comparable(known)
         if len(questions.row):
+            sheets.keep(view, type, graphs, sheet)
             for ballots in _ballots(
                 sheet, questions, declared, statements.origins(view, sheet.links(), graphs)
             ):

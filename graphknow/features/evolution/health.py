@@ -64,6 +64,8 @@ class _Examination:
         self._policy = view.policy
         self._declared = claims.declarations(view)
         self.facts = statements.facts(view)
+        # A document that states a confidence has the life cycle of a fact.
+        self._weighed = self.facts + statements.weighed_documents(view)
         self._questions = list(questions_in(self.facts, self._declared))
         self._disputes = [list(disputes_over(*question)) for question in self._questions]
 
@@ -82,11 +84,11 @@ class _Examination:
         return Check(name, status, value, bound, limit, detail, command, _offenders=list(ids), **of)
 
     def _share(self, name: str, ids: Sequence[str], what: str) -> Check:
-        total = len(self.facts)
+        total = len(self._weighed if name == "touched" else self.facts)
         if not total:
             return self._check(name, None, "there are no facts")
         value = 1 - len(ids) / total if name in _OVER else len(ids) / total
-        return self._check(name, value, f"{len(ids):,} of {total:,} facts {what}", ids)
+        return self._check(name, value, f"{len(ids):,} of {total:,} {what}", ids)
 
     def duplicates(self) -> Iterator[Check]:
         ids = {each.seq: each.id for each in self.facts}
@@ -94,7 +96,7 @@ class _Examination:
         # A fact that stands in several graphs is not its own duplicate.
         groups = (list({ids[seq]: None for seq in sorted(item.seq for item in one.items)}) for one in matches)
         yield self._share(
-            "duplicates", list({id: None for group in groups for id in group[1:]}), "repeat another"
+            "duplicates", list({id: None for group in groups for id in group[1:]}), "facts repeat another"
         )
 
     def contradictions(self) -> Iterator[Check]:
@@ -102,12 +104,12 @@ class _Examination:
         found += disputes.refutations(self._view, statements.linking(self._view, "refutes"))
         exclusive = {type for type, declared in self._declared.items() if declared.exclusive}
         if found or not self.facts or any(each.type in exclusive for each in self.facts):
-            yield self._share("contradictions", _ids(found), "are in an open conflict")
+            yield self._share("contradictions", _ids(found), "facts are in an open conflict")
         else:
             yield self._check("contradictions", None, 'no type in use declares "x-exclusive" in its schema')
 
     def confidence(self) -> Iterator[Check]:
-        stating = [each for each in self.facts if each.stated is not None]
+        stating = [each for each in self._weighed if each.stated is not None]
         if not stating:
             yield self._check("confidence", None, "no fact states a confidence")
             return
@@ -125,7 +127,7 @@ class _Examination:
     def isolated(self) -> Iterator[Check]:
         cited = {id for record in self._linkers() for ids in record.header["links"].values() for id in ids}
         yield self._share(
-            "isolated", [each.id for each in isolated(self.facts, cited)], "are linked to nothing"
+            "isolated", [each.id for each in isolated(self.facts, cited)], "facts are linked to nothing"
         )
 
     def touched(self) -> Iterator[Check]:
@@ -134,7 +136,7 @@ class _Examination:
         recent = statements.arrivals(self._view, since) | feedback.given_since(self._view, since)
         linkers = (record for record in self._linkers() if record.received > since)
         cited = {id for record in linkers for ids in record.header["links"].values() for id in ids}
-        idle = [each.id for each in self.facts if each.seq not in recent and each.id not in cited]
+        idle = [each.id for each in self._weighed if each.seq not in recent and each.id not in cited]
         yield self._share("touched", idle, f"were not written, cited or judged in {days:g} days")
 
     def source_conflicts(self) -> Iterator[Check]:
