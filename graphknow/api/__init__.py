@@ -17,6 +17,7 @@ from graphknow.api.keeping import Keeping
 from graphknow.api.overview import Overview
 from graphknow.api.rdf import Rdf
 from graphknow.api.recall import Recall
+from graphknow.api.serving import Serving
 from graphknow.api.sharing import Sharing
 from graphknow.api.tracing import Tracing
 from graphknow.errors import Denied, Invalid, shown
@@ -29,6 +30,7 @@ from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 
 class KnowledgeGraph(
     Facts,
+    Serving,
     Evolution,
     Rdf,
     Overview,

@@ -8,12 +8,14 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from graphknow.errors import GraphknowError
-from graphknow.graph.reader import Reader
+from graphknow.graph.reader import Question, Reader
+from graphknow.graph.request import Request
 from graphknow.ledger.ledger import Ledger
 
 
@@ -23,7 +25,7 @@ def serve(path: Path, connection: Connection) -> None:
     ledger = Ledger(path, lambda: now, create=False)
     with closing(ledger), closing(Reader(ledger)) as reader:
         while True:
-            question, now, seconds, memory = connection.recv()
+            job, now, seconds, memory = connection.recv()
 
             def start_limits(seconds: float = seconds, memory: int = memory) -> None:
                 signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -31,13 +33,20 @@ def serve(path: Path, connection: Connection) -> None:
                     resource.setrlimit(resource.RLIMIT_DATA, (memory, memory_limits[1]))
 
             try:
-                connection.send(reader.answer(question, start_limits))
-            except GraphknowError as error:
-                connection.send(error)
+                connection.send(_reply(reader, job, start_limits))
             except MemoryError:
                 signal.raise_signal(signal.SIGABRT)
-            signal.setitimer(signal.ITIMER_REAL, 0)
             resource.setrlimit(resource.RLIMIT_DATA, memory_limits)
+
+
+def _reply(reader: Reader, job: Question | Request, starting: Callable[[], object]) -> object:
+    try:
+        return reader.answer(job, starting) if isinstance(job, Question) else job.answer(reader, starting)
+    except GraphknowError as error:
+        return error
+    finally:
+        # Before the reply leaves: once it has, the alarm would strike the next query.
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _leave_with(parent: int) -> None:

@@ -8,15 +8,19 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Pipe
 from pathlib import Path
+from typing import Any
 
 from graphknow.errors import GraphknowError, LimitExceeded, QueryError, StoreError
 from graphknow.graph.reader import Question
+from graphknow.graph.request import Request
 from graphknow.graph.results import Answer
 from graphknow.model import limits
 
-_AT_ONCE = max(4, os.cpu_count() or 1)
+AT_ONCE = max(4, os.cpu_count() or 1)
 _IMPORT_ROOT = str(Path(__file__).parents[2])
 _START = (
     "import runpy, sys; sys.path.append(sys.argv.pop()); "
@@ -24,7 +28,7 @@ _START = (
 )
 
 
-class _Worker:
+class Worker:
     def __init__(self, path: Path) -> None:
         self.connection, theirs = Pipe()
         with theirs:
@@ -36,6 +40,12 @@ class _Worker:
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
+
+    def reply(self) -> Any:
+        reply = self.connection.recv()
+        if isinstance(reply, GraphknowError):
+            raise reply
+        return reply
 
     def stop(self) -> int:
         """An idle worker gives its slot back and exits when the connection closes."""
@@ -52,47 +62,69 @@ class Workers:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._idle: list[_Worker] = []
-        self._turns = threading.Semaphore(_AT_ONCE)
+        self._idle: list[Worker] = []
+        self._turns = threading.Semaphore(AT_ONCE)
         _pools.add(self)
 
     def answer(self, question: Question, now: int, seconds: float) -> Answer:
-        """`seconds` count from when the worker's graph has caught up. 0 sets no limit."""
-        with self._turns:
-            worker = self._take()
-            try:
-                worker.connection.send((question, now, seconds, limits.QUERY_MEMORY))
-                reply: Answer | GraphknowError = worker.connection.recv()
-            except (EOFError, OSError):
-                raise _cause_of_death(worker.stop(), seconds) from None
-            except BaseException:
-                worker.process.kill()
-                worker.stop()
-                raise
-            self._idle.append(worker)
-        if isinstance(reply, GraphknowError):
-            raise reply
-        return reply
+        with self._turns, self.asked(question, now, seconds, limits.QUERY_MEMORY) as worker:
+            answer: Answer = worker.reply()
+        return answer
 
-    def _take(self) -> _Worker:
+    @contextmanager
+    def asked(self, job: Question | Request, now: int, seconds: float, memory: int) -> Iterator[Worker]:
+        """A worker that is busy with the job. The block takes its reply, or is interrupted and kills it.
+
+        `seconds` count from when the worker's graph has caught up. 0 sets no limit.
+        """
+        idle, worker = self._idle, self._take()
+        try:
+            worker.connection.send((job, now, seconds, memory))
+            yield worker
+        except GraphknowError:
+            self._give_back(worker, idle)
+            raise
+        except (EOFError, OSError):
+            raise _cause_of_death(worker.stop(), seconds, memory) from None
+        except BaseException:
+            worker.process.kill()
+            worker.stop()
+            raise
+        self._give_back(worker, idle)
+
+    def _take(self) -> Worker:
         try:
             while (worker := self._idle.pop()).process.poll() is not None:
                 worker.stop()
         except IndexError:
-            return _Worker(self._path)
+            return Worker(self._path)
         return worker
+
+    def _give_back(self, worker: Worker, idle: list[Worker]) -> None:
+        idle.append(worker)
+        if idle is not self._idle:
+            # They were closed meanwhile, and its graph may hold what has been erased.
+            _stop(idle)
 
     def close(self) -> None:
         idle, self._idle = self._idle, []
-        for worker in idle:
-            worker.stop()
+        _stop(idle)
 
     def _disown(self) -> None:
         """In a forked child: the workers stay with the parent."""
         for worker in self._idle:
             worker.connection.close()
             worker.process.returncode = 0
-        self._idle, self._turns = [], threading.Semaphore(_AT_ONCE)
+        self._idle, self._turns = [], threading.Semaphore(AT_ONCE)
+
+
+def _stop(idle: list[Worker]) -> None:
+    while True:
+        try:
+            worker = idle.pop()
+        except IndexError:
+            return
+        worker.stop()
 
 
 def _after_fork_in_child() -> None:
@@ -104,13 +136,13 @@ _pools: weakref.WeakSet[Workers] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_after_fork_in_child)
 
 
-def _cause_of_death(status: int, seconds: float) -> GraphknowError:
+def _cause_of_death(status: int, seconds: float, memory: int) -> GraphknowError:
     if status == -signal.SIGALRM:
         return LimitExceeded(f"the query was stopped after {seconds:g} s. Narrow it, or allow it more time.")
     if status in (-signal.SIGABRT, -signal.SIGKILL):
         return LimitExceeded(
-            f"the query was stopped for its use of memory (the limit is {limits.QUERY_MEMORY // 2**20:,} "
-            "MiB). Narrow it, or add a LIMIT."
+            f"the query was stopped for its use of memory (the limit is {memory // 2**20:,} MiB). "
+            "Narrow it, or add a LIMIT."
         )
     if status < 0:
         return QueryError(

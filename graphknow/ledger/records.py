@@ -21,6 +21,8 @@ _SELECT = f"SELECT {COLUMNS} FROM records r {EVENT}"
 # Spelt as the index has it.
 _UNREPLACED = "(r.retired IS 'replaced') = 0"
 _BY_ID = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? AND {_UNREPLACED} ORDER BY r.seq DESC"
+_LINKING = f"""SELECT {COLUMNS} FROM links CROSS JOIN records r ON r.seq = record {EVENT}
+WHERE target = ? AND relation = ? AND record <= ? ORDER BY record"""
 _VERSIONS = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? ORDER BY r.seq DESC"
 
 
@@ -87,6 +89,8 @@ def readable(view: View, id: str) -> list[Record]:
 
 def linking_to(view: View, id: str, *relations: str) -> Iterator[Record]:
     """The records that name `id` as a source, or in another of the relations."""
+    if len(relations) == 1:
+        return loaded(view, view.db.execute(_LINKING, (id, *relations, view.seq)))
     among = ", ".join("?" * len(relations))
     links = f"SELECT record FROM links WHERE target = ? AND relation IN ({among})"
     return select(view, f"r.seq IN ({links})", (id, *relations))
@@ -116,21 +120,24 @@ def describing(
     return select(view, where + " AND r.graph = ?" * bool(graph), values + [graph] * bool(graph))
 
 
+def _those(view: View, iris: Collection[str], exists: str) -> set[str]:
+    sql = f"SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM {exists})"
+    return {iri for (iri,) in view.db.execute(sql, (as_json(iris),))}
+
+
 def stored(view: View, ids: Collection[str]) -> set[str]:
     """Those of the ids that any record has had."""
-    sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM records WHERE id = value)"
-    return {id for (id,) in view.db.execute(sql, (as_json(ids),))}
+    return _those(view, ids, "records WHERE id = value")
 
 
 def described(view: View, iris: Collection[str]) -> set[str]:
     """Those of the nodes that any document, relation or loaded RDF has had triples about."""
-    return {iri for (iri,) in view.db.execute(f"SELECT iri FROM names WHERE iri {AMONG}", (as_json(iris),))}
+    return _those(view, iris, "names WHERE iri = value")
 
 
 def related(view: View, iris: Collection[str]) -> set[str]:
     """Those of the nodes that have been the subject of a relation."""
-    sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM names WHERE iri = value AND link > 0)"
-    return {iri for (iri,) in view.db.execute(sql, (as_json(iris),))}
+    return _those(view, iris, "names WHERE iri = value AND link > 0")
 
 
 def contested(view: View, iris: Collection[str], graph: str) -> list[str]:
