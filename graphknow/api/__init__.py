@@ -22,6 +22,7 @@ from graphknow.api.sharing import Sharing
 from graphknow.api.tracing import Tracing
 from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.engine import Caller, Engine
+from graphknow.ledger.directory import LOG_FILE
 from graphknow.ledger.ledger import Clock, Ledger
 from graphknow.model.files import folder_of
 from graphknow.model.iri import IRI, OPERATOR, acting_agent, compact
@@ -89,14 +90,22 @@ def open(
     agent: str | None = None,
     clock: Callable[[], datetime | float] | None = None,
     create: bool = True,
+    log: str | None = None,
 ) -> KnowledgeGraph:
     """Opens the store in a folder, and makes it if `create` allows. Without a path, the store is temporary.
 
     The handle is the operator's, or with `agent` that agent's. `clock` gives the time, as a datetime or
-    as seconds since 1970.
+    as seconds since 1970. `log`, such as "nats://host/name", makes the folder a replica of that stream,
+    which it then remembers.
     """
     acting = None if agent is None else acting_agent(agent)
-    ledger = Ledger(_folder(path), _microseconds(clock), create=create)
+    folder, now = _folder(path), _microseconds(clock)
+    if log is None and not os.access(folder / LOG_FILE, os.F_OK):
+        ledger = Ledger(folder, now, create=create)
+    else:
+        from graphknow.ledger.cluster.joining import open_replica
+
+        ledger = open_replica(folder, now, log, create=create)
     return KnowledgeGraph(Caller(Engine(ledger, temporary=path is None), acting), owns_store=True)
 
 

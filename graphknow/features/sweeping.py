@@ -31,6 +31,7 @@ def sweep(ledger: Ledger) -> int:
     """For the `sweeper`. Gives the number of copies that live processes still hold."""
     held = 0
     if scrubbing.is_due(ledger):
+        ledger.erase_elsewhere()
         folders.remove(ledger.path / PROJECTION / folders.CACHE)
         held += not scrubbing.scrub(ledger)
     return held + folders.discard_older(ledger.path, ledger.epoch)

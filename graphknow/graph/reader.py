@@ -20,7 +20,7 @@ from graphknow.graph.results import Answer
 from graphknow.graph.slots import DAMAGE, Slot
 from graphknow.graph.sparql import Prepared, evaluate
 from graphknow.ledger.directory import PROJECTION
-from graphknow.ledger.ledger import Ledger
+from graphknow.ledger.ledger import Ledger, Reading
 from graphknow.ledger.view import View
 from graphknow.model.limits import FOLLOWED_RECORDS
 
@@ -187,7 +187,8 @@ class Reader:
                 return
             outdated = False
             slot.projection.await_compaction()
-            with suppress(StoreError, *DAMAGE), self._ledger.read() as view:
+            # A plain Reading, since closing must not wait for a broker that is down.
+            with suppress(StoreError, *DAMAGE), Reading(self._ledger, None, None, tuple) as view:
                 outdated = slot.projection.marker.epoch != view.settings.epoch
                 if not outdated:
                     slot.projection.settle()

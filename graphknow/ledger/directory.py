@@ -16,6 +16,8 @@ FORMAT = 1
 FORMAT_FILE = "FORMAT"
 LEDGER_FILE = "ledger.sqlite"
 LOCK_FILE = "write.lock"
+# Only in a replica: the address of its stream.
+LOG_FILE = "LOG"
 PROJECTION = "projection"
 # Stands in a folder while it is being made into a store, so that a crash there can be told from damage.
 _UNFINISHED = "FORMAT.new"

@@ -46,9 +46,12 @@ def store_error(path: Path, error: sqlite3.Error | OSError) -> StoreError:
 
 
 class Ledger:
+    replicated = False
+
     def __init__(self, path: Path, clock: Clock, *, create: bool) -> None:
         self.path = path
         self.clock = clock
+        self._log_file = str(path / directory.LOG_FILE)
         try:
             if create:
                 directory.create(path, self._begin_history)
@@ -92,6 +95,8 @@ class Ledger:
                 db = connections.take()
                 try:
                     db.execute("BEGIN IMMEDIATE")
+                    if os.access(self._log_file, os.F_OK) != self.replicated:
+                        raise StoreError(f"{self.path}: it has joined or left a stream. Open it again.")
                     seq, time, config, chain = db.execute(_HEAD).fetchone()
                     result = decide(
                         Transaction(db, self.settings(db, config), agent, (seq, time, chain), self.clock())
@@ -110,6 +115,13 @@ class Ledger:
         if settings is None or settings.config != config:
             settings = self._settings = Settings(db, config, settings)
         return settings
+
+    def listen(self, wake: Callable[[], None]) -> Callable[[], None]:
+        """Has `wake` called, on any thread, when another machine may have written. Gives the way to stop."""
+        return lambda: None
+
+    def erase_elsewhere(self) -> None:
+        """Clears what has been erased from the log, if that is kept outside this folder."""
 
     def close(self) -> None:
         self.connections.close()
