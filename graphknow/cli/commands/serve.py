@@ -1,0 +1,95 @@
+"""`graphknow serve`"""
+
+from __future__ import annotations
+
+import logging
+import signal
+import sys
+from importlib.util import find_spec
+
+import click
+
+from graphknow import KnowledgeGraph
+from graphknow.cli import options
+from graphknow.cli.output import echo, note, print_json_line
+from graphknow.errors import GraphknowError
+from graphknow.server.settings import MIB, Settings
+
+_DEFAULT = Settings()
+
+
+def _size_option(name: str, default: int, help: str, least: int = 1) -> options.Decorator:
+    return click.option(
+        name,
+        type=click.IntRange(least, 2**30),
+        metavar="MIB",
+        default=default // MIB,
+        callback=lambda ctx, param, value: value * MIB,
+        help=f"{help} Default: {default // MIB}.",
+    )
+
+
+def _time_option(name: str, default: float, help: str) -> options.Decorator:
+    return click.option(
+        name,
+        metavar="DURATION",
+        default=f"{default:g}s",
+        callback=lambda ctx, param, value: min(options.seconds(value, name) or default, 2**29),
+        help=f"{help} Default: {default:g}s.",
+    )
+
+
+@click.command()
+@click.option(
+    "--host", metavar="ADDRESS", default=_DEFAULT.host, help=f"Listen here. Default: {_DEFAULT.host}."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    default=_DEFAULT.port,
+    help=f"0 takes any free one. Default: {_DEFAULT.port}.",
+)
+@click.option(
+    "--allow-host", "allowed_hosts", metavar="NAME", multiple=True, help="Answer to this host name too."
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(2, 256),
+    metavar="N",
+    default=_DEFAULT.workers,
+    help="The queries that run at once. Default: one for each core, and at least 4.",
+)
+@_time_option("--timeout", _DEFAULT.timeout, "Stop a query after this long.")
+@_size_option("--memory", _DEFAULT.memory, "Stop a query whose process needs more.", 256)
+@_size_option("--max-result", _DEFAULT.max_result, "Refuse a larger answer.")
+@_size_option("--max-body", _DEFAULT.max_body, "Refuse a larger request.")
+@_time_option("--drain", _DEFAULT.drain, "When told to stop, wait this long for requests to end.")
+@options.with_store(create=True)
+def command(kg: KnowledgeGraph, as_json: bool, **settings: object) -> None:
+    """Serve the store over HTTP: SPARQL, JSON routes, MCP and the fact browser.
+
+    It prints a link that signs the operator in. Every other client needs a token.
+
+    \b
+    Example:
+      graphknow serve --port 8080
+    """
+    if not all(map(find_spec, ("starlette", "uvicorn", "mcp"))):
+        raise GraphknowError('serve needs the extra "server": run `pip install ".[server]"` in a clone.')
+    from graphknow.server.running import Server
+
+    def ready() -> None:
+        if as_json:
+            print_json_line({"url": server.url, "sign_in": server.sign_in_link})
+            return
+        note(f"Serving {kg.path} at {server.url}, with SPARQL at /sparql. Ctrl-C stops it.")
+        note("This link signs the operator in, until then:")
+        echo(server.sign_in_link)
+        sys.stdout.flush()
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    server = Server(kg, Settings(**settings), ready)  # type: ignore[arg-type]
+    # Once it has drained, uvicorn raises the signal again, which would end the process with the store open.
+    signal.signal(signal.SIGTERM, server.handle_exit)
+    server.run()

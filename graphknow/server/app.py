@@ -1,0 +1,104 @@
+"""The ASGI application: checks who asks, finds the route, and turns a failure into a response."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from starlette.routing import Match, Router
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from graphknow.api import KnowledgeGraph
+from graphknow.errors import did_you_mean, shown
+from graphknow.server import calls, openapi, protocol
+from graphknow.server.exchange import Exchange, Service
+from graphknow.server.failures import Refusal, response_to
+from graphknow.server.operations import OPERATIONS
+from graphknow.server.pool import Abandoned
+from graphknow.server.settings import Settings
+
+# Whatever is stored, no browser keeps it, runs it or lets another page have it.
+_DATA_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", b"sandbox; default-src 'none'"),
+]
+
+
+class Route(NamedTuple):
+    methods: tuple[str, ...]
+    answer: Callable[[Exchange], Awaitable[ASGIApp]]
+
+
+ROUTES = {
+    "/sparql": Route(("GET", "POST"), protocol.answer),
+    "/openapi.json": Route(("GET",), openapi.answer),
+    **{each.path: Route(each.methods, partial(calls.answer, each)) for each in OPERATIONS},
+}
+
+
+class App:
+    """Everything but the browser's own files, which hold nothing of the store, wants a token."""
+
+    def __init__(self, kg: KnowledgeGraph, settings: Settings | None = None) -> None:
+        with kg._caller.read() as view:
+            view.access.require_operator("serve the store")
+        self.service = Service(kg._caller, settings or Settings())
+        self._pages = Router(_browser_routes(), redirect_slashes=False)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        exchange, has_begun = None, False
+
+        async def send_data(message: Message) -> None:
+            nonlocal has_begun
+            if not has_begun:
+                has_begun, message["headers"] = True, [*message.get("headers", ()), *_DATA_HEADERS]
+            await send(message)
+
+        try:
+            guard, route = self.service.guard, ROUTES.get(scope["path"])
+            guard.check_host(headers)
+            if route is None and self._is_page(scope):
+                has_begun = True
+                return await self._pages(scope, receive, send)
+            guard.check_origin(headers)
+            exchange = Exchange(self.service, guard.identify(headers), scope, headers, receive)
+            response = await _checked(route, scope).answer(exchange)
+            await response(scope, receive, send_data)
+        except Abandoned:
+            pass
+        except Exception as error:
+            if has_begun:
+                raise
+            is_operator = exchange is not None and exchange.bearer.caller.agent is None
+            await response_to(error, for_operator=is_operator)(scope, receive, send_data)
+        finally:
+            if exchange:
+                exchange.end()
+
+    def _is_page(self, scope: Scope) -> bool:
+        if scope["path"].startswith("/api/") or scope["method"] not in ("GET", "HEAD"):
+            return False
+        return any(route.matches(scope)[0] == Match.FULL for route in self._pages.routes)
+
+
+def _checked(route: Route | None, scope: Scope) -> Route:
+    path, method = scope["path"], scope["method"]
+    if route is None:
+        cure = did_you_mean(path[:100], ROUTES) or " /openapi.json lists them."
+        raise Refusal(404, f"there is no route {shown(path)}.{cure}")
+    if method not in route.methods:
+        allowed = {"Allow": ", ".join(route.methods)}
+        raise Refusal(405, f"{path} takes {' or '.join(route.methods)}, not {method}.", allowed)
+    return route
+
+
+def _browser_routes() -> list:  # type: ignore[type-arg]
+    if find_spec("graphknow.server.browser") is None:
+        return []
+    from importlib import import_module
+
+    return list(getattr(import_module("graphknow.server.browser"), "routes", list)())

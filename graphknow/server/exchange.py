@@ -1,0 +1,101 @@
+"""One request of a known caller, and what the server has for answering it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from starlette.types import Receive, Scope
+
+from graphknow.api import KnowledgeGraph
+from graphknow.features.engine import Caller
+from graphknow.server import settings
+from graphknow.server.failures import Refusal, overloaded
+from graphknow.server.guard import Bearer, Guard
+from graphknow.server.pool import Abandoned, Pool
+from graphknow.server.turns import Turns
+
+T = TypeVar("T")
+
+
+class Service:
+    """What all requests share."""
+
+    def __init__(self, operator: Caller, chosen: settings.Settings) -> None:
+        self.settings = chosen
+        self.guard = Guard(operator, chosen)
+        self.pool = Pool(chosen)
+        self.threads = ThreadPoolExecutor(settings.THREADS, "graphknow-call")
+        self.calls = Turns(settings.THREADS, "requests")
+        self.streams = Turns(settings.STREAMS, "streams", waiting=0)
+        self.body_bytes = 0
+        self.is_draining = False
+
+
+class Exchange:
+    __slots__ = ("_held_bytes", "bearer", "headers", "receive", "scope", "service")
+
+    def __init__(
+        self, service: Service, bearer: Bearer, scope: Scope, headers: dict[str, str], receive: Receive
+    ) -> None:
+        self.service = service
+        self.bearer = bearer
+        self.scope = scope
+        self.headers = headers
+        self.receive = receive
+        self._held_bytes = 0
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    def handle(self, as_of: str | None = None) -> KnowledgeGraph:
+        kg = KnowledgeGraph(self.bearer.caller)
+        return kg if as_of is None else kg.at(as_of)
+
+    async def body(self) -> bytes:
+        if self.scope["method"] != "POST":
+            return b""
+        if self.headers.get("content-encoding", "identity").lower() != "identity":
+            raise Refusal(415, "the body is compressed. Send it as it is.", {"Accept-Encoding": "identity"})
+        service, chunks = self.service, []
+        self._check_size(int(self.headers.get("content-length", 0)))
+        while True:
+            try:
+                async with asyncio.timeout(settings.BODY_SILENCE):
+                    message = await self.receive()
+            except TimeoutError:
+                raise Refusal(
+                    408, "the body stopped coming. Send it again.", {"Connection": "close"}
+                ) from None
+            if message["type"] == "http.disconnect":
+                raise Abandoned
+            chunks.append(message.get("body", b""))
+            self._held_bytes += len(chunks[-1])
+            service.body_bytes += len(chunks[-1])
+            self._check_size(self._held_bytes)
+            if not message.get("more_body"):
+                return b"".join(chunks)
+            if service.body_bytes > settings.BODIES * service.settings.max_body:
+                raise overloaded("large requests")
+
+    def _check_size(self, size: int) -> None:
+        if size > (most := self.service.settings.max_body):
+            raise Refusal(413, f"the body is over the limit of {most:,} bytes. Send it in parts.")
+
+    async def gone(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+
+    async def in_thread(self, call: Callable[[], T]) -> T:
+        agent = self.bearer.caller.agent
+        await self.service.calls.take(agent)
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self.service.threads, call)
+        finally:
+            self.service.calls.give_back(agent)
+
+    def end(self) -> None:
+        self.service.body_bytes -= self._held_bytes

@@ -1,0 +1,103 @@
+"""Who may ask: from which page, under which host name, and with which token."""
+
+from __future__ import annotations
+
+import hmac
+from base64 import b64decode
+from collections.abc import Mapping
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from graphknow.errors import shown
+from graphknow.features import tokens
+from graphknow.features.engine import Caller
+from graphknow.model.bearer import Token
+from graphknow.model.jsonout import iso
+from graphknow.server.failures import Refusal
+from graphknow.server.settings import Settings
+
+_BEARER = 'Bearer realm="graphknow"'
+_NEW_TOKEN = "The operator makes one with `graphknow tokens create AGENT`."
+
+
+class Bearer(NamedTuple):
+    """`token` is None for the operator's sign-in link, which lasts as long as the server."""
+
+    caller: Caller
+    secret: str
+    token: Token | None
+
+
+@lru_cache(maxsize=256)
+def _name_in(host: str) -> str:
+    try:
+        return (urlsplit("//" + host).hostname or "").removesuffix(".")
+    except ValueError:
+        return ""
+
+
+@lru_cache(maxsize=256)
+def _is_address(name: str) -> bool:
+    try:
+        ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+class Guard:
+    def __init__(self, operator: Caller, settings: Settings) -> None:
+        self._operator = operator
+        self._names = {"localhost", *map(_name_in, (settings.host, *settings.allowed_hosts))} - {""}
+        self.sign_in = tokens.new_secret()
+
+    def check_host(self, headers: Mapping[str, str]) -> None:
+        """A page can point a name of its own at this address. It cannot do that with a bare address."""
+        name = _name_in(headers.get("host", ""))
+        if name not in self._names and not _is_address(name):
+            raise Refusal(
+                403,
+                f"this server does not answer to {shown(name)}. Start it with --allow-host for that name.",
+            )
+
+    def check_origin(self, headers: Mapping[str, str]) -> None:
+        # A browser sends no Origin with the GET of an image or a script, but it does send Sec-Fetch-Site.
+        origin, host = headers.get("origin"), headers["host"].lower()
+        is_foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+        if is_foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            raise Refusal(403, "a page on another origin may not call this server.")
+
+    def identify(self, headers: Mapping[str, str]) -> Bearer:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        scheme, secret = scheme.lower(), secret.strip()
+        if scheme == "bearer":
+            return self.bearer_of(secret)
+        if scheme == "basic":
+            return self.bearer_of(_password(secret))
+        # Some clients send a password only when asked. A browser would show a dialog, and then keep it.
+        challenge = _BEARER if "sec-fetch-site" in headers else f'Basic realm="graphknow", {_BEARER}'
+        message = f"send a token, as `Authorization: Bearer TOKEN` or as the Basic password. {_NEW_TOKEN}"
+        raise Refusal(401, message, {"WWW-Authenticate": challenge})
+
+    def bearer_of(self, secret: str) -> Bearer:
+        """The ledger is asked every time, so a revocation by any process holds at once."""
+        if hmac.compare_digest(secret.encode(), self.sign_in.encode()):
+            return Bearer(self._operator, secret, None)
+        token = tokens.identify(self._operator, secret)
+        if token is None:
+            cause = "is not known. A sign-in link lasts only until the server stops"
+        elif token.state == "active":
+            return Bearer(Caller(self._operator.engine, token.agent), secret, token)
+        else:
+            cause = "was revoked" if token.state == "revoked" else f"expired at {iso(token.expires_at)}"
+        challenge = {"WWW-Authenticate": _BEARER + ', error="invalid_token"'}
+        raise Refusal(401, f"the token {cause}. {_NEW_TOKEN}", challenge)
+
+
+def _password(credentials: str) -> str:
+    try:
+        return b64decode(credentials).decode("latin-1").rpartition(":")[2]
+    except ValueError:
+        return ""

@@ -1,0 +1,66 @@
+"""The media types of answers, and which of them a client prefers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from starlette.responses import Response
+
+from graphknow.graph.request import Written
+from graphknow.graph.results import ROW_FORMATS, TRIPLE_FORMATS
+from graphknow.server.failures import Refusal
+
+# The first of each is the standard's; clients also ask for the others.
+MEDIA_TYPES = {
+    "json": ("application/sparql-results+json", "application/json"),
+    "xml": ("application/sparql-results+xml", "application/xml"),
+    "csv": ("text/csv",),
+    "tsv": ("text/tab-separated-values",),
+    "turtle": ("text/turtle", "application/turtle", "application/x-turtle", "text/n3"),
+    "ntriples": ("application/n-triples", "text/plain"),
+    "rdfxml": ("application/rdf+xml", "application/xml"),
+    "jsonld": ("application/ld+json", "application/json"),
+}
+
+
+def _weights(accept: str) -> dict[str, float]:
+    weights = {}
+    for item in accept.lower().split(","):
+        name, *parameters = (part.strip() for part in item.split(";"))
+        try:
+            weights[name] = next((float(each[2:]) for each in parameters if each.startswith("q=")), 1.0)
+        except ValueError:
+            continue
+    return weights
+
+
+def _best(formats: Iterable[str], weights: dict[str, float]) -> str | None:
+    def rank(format: str) -> tuple[float, int]:
+        """The most specific range gives the weight, and of equal weights the more specific wins."""
+        standard = MEDIA_TYPES[format][0]
+        ranges = [[standard], MEDIA_TYPES[format], [standard.partition("/")[0] + "/*"], ["*/*"]]
+        for vagueness, names in enumerate(ranges):
+            if found := [weights[name] for name in names if name in weights]:
+                return max(found), -vagueness
+        return 0, 0
+
+    best = max(formats, key=rank)
+    return best if rank(best)[0] > 0 else None
+
+
+@lru_cache(maxsize=256)
+def negotiate(accept: str) -> tuple[str | None, str | None]:
+    """The format for rows, and that for triples. A client that reads only rows gets triples as rows."""
+    weights = _weights(accept.strip() or "*/*")
+    rows = _best(ROW_FORMATS, weights)
+    return rows, _best(TRIPLE_FORMATS, weights) or rows
+
+
+def response_with(written: Written) -> Response:
+    if written.format is None:
+        rows, triples = (", ".join(MEDIA_TYPES[f][0] for f in each) for each in (ROW_FORMATS, TRIPLE_FORMATS))
+        raise Refusal(
+            406, f"the answer cannot come in that format. Rows come as {rows}; triples as {triples}."
+        )
+    return Response(written.body, media_type=MEDIA_TYPES[written.format][0])

@@ -1,0 +1,100 @@
+"""The SPARQL 1.1 Protocol, at /sparql."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+import pyoxigraph as ox
+from starlette.responses import Response
+
+from graphknow.errors import Invalid
+from graphknow.graph.request import Written
+from graphknow.graph.results import Triples, serialize
+from graphknow.model.iri import graph_iri
+from graphknow.model.jsonout import render
+from graphknow.server import arguments
+from graphknow.server.exchange import Exchange
+from graphknow.server.failures import JSON, Refusal
+from graphknow.server.kinds import KINDS
+from graphknow.server.media import negotiate, response_with
+from graphknow.server.pool import Query
+
+FORM = "application/x-www-form-urlencoded"
+DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
+OPTIONS = ("history", "timeout", "as_of")
+DATASET = ("default-graph-uri", "named-graph-uri")
+
+_DESCRIPTION = """
+@prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
+@prefix format: <http://www.w3.org/ns/formats/> .
+[] a sd:Service ;
+    sd:endpoint <> ;
+    sd:supportedLanguage sd:SPARQL11Query, sd:SPARQL11Update ;
+    sd:feature sd:UnionDefaultGraph ;
+    sd:defaultEntailmentRegime <http://www.w3.org/ns/entailment/Simple> ;
+    sd:resultFormat format:SPARQL_Results_JSON, format:SPARQL_Results_XML, format:SPARQL_Results_CSV,
+        format:SPARQL_Results_TSV, format:Turtle, format:N-Triples, format:RDF_XML, format:JSON-LD .
+"""
+
+Fields = dict[str, list[str]]
+
+
+async def answer(exchange: Exchange) -> Response:
+    fields = await _fields(exchange)
+    formats = negotiate(exchange.headers.get("accept", ""))
+    if not fields and exchange.scope["method"] != "POST":
+        return _description(exchange, formats[1])
+    if len(fields.get("query", [])) + len(fields.get("update", [])) != 1:
+        raise Invalid("send one query: as ?query=, in a form, or as the body of application/sparql-query.")
+    if "update" in fields:
+        return await _update(exchange, fields)
+    # Clients add parameters of their own, such as format and output, so unknown ones are let pass.
+    options: dict[str, Any] = {
+        name: arguments.checked(name, KINDS[name], arguments.from_texts(name, KINDS[name], fields[name]))
+        for name in OPTIONS
+        if name in fields
+    }
+    caller = exchange.handle(options.pop("as_of"))._caller if "as_of" in options else exchange.bearer.caller
+    default, named = (
+        tuple(str(graph_iri(graph, caller.agent)) for graph in fields.get(name, ()) if graph)
+        for name in DATASET
+    )
+    query = Query(
+        fields["query"][0], formats, dataset=(default, named) if default or named else None, **options
+    )
+    return response_with(await exchange.service.pool.answer(caller, query, exchange.gone))
+
+
+async def _fields(exchange: Exchange) -> Fields:
+    fields = arguments.form_of(exchange.scope["query_string"])
+    if exchange.scope["method"] == "POST":
+        if exchange.media_type == FORM:
+            more = arguments.form_of(await exchange.body())
+        elif exchange.media_type in DIRECT:
+            more = {DIRECT[exchange.media_type]: [arguments.text_of(await exchange.body())]}
+        else:
+            raise Refusal(415, f"send the Content-Type {', '.join(DIRECT)} or {FORM}.")
+        for name, values in more.items():
+            fields.setdefault(name, []).extend(values)
+    return fields
+
+
+async def _update(exchange: Exchange, fields: Fields) -> Response:
+    if exchange.scope["method"] != "POST":
+        raise Invalid("update: it changes the store. Send it with POST.")
+    for name in ("using-graph-uri", "using-named-graph-uri", *DATASET, *OPTIONS):
+        if name in fields:
+            raise Invalid(f"{name}: an update does not take it. Name graphs with WITH, USING or GRAPH.")
+    kg = exchange.handle()
+    return Response(await exchange.in_thread(lambda: render(kg.update(fields["update"][0]))), media_type=JSON)
+
+
+def _description(exchange: Exchange, format: str | None) -> Response:
+    url = f"{exchange.scope['scheme']}://{quote(exchange.headers['host'], ':[]')}/sparql"
+    try:
+        quads = list(ox.parse(_DESCRIPTION, ox.RdfFormat.TURTLE, base_iri=url))
+    except ValueError:
+        raise Invalid("the Host header is malformed. Send a name or an address, and a port.") from None
+    triples = Triples([quad.triple for quad in quads])
+    return response_with(Written(format, serialize(triples, format) if format else b""))

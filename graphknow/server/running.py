@@ -1,0 +1,82 @@
+"""Runs the application on a socket until it is told to stop, and then lets its requests finish."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from graphknow.api import KnowledgeGraph
+from graphknow.errors import Invalid, StoreError
+from graphknow.server.app import App
+from graphknow.server.settings import Settings
+
+_BACKLOG = 2048
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address, family=family, backlog=_BACKLOG)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise Invalid(
+            f"cannot listen on {settings.host}:{settings.port}: {cause}. Choose another --host or --port."
+        ) from None
+
+
+class Server(uvicorn.Server):
+    """It listens from the start. `run()` serves until SIGTERM, Ctrl-C, or `should_exit = True`."""
+
+    def __init__(self, kg: KnowledgeGraph, settings: Settings, ready: Callable[[], object] = tuple) -> None:
+        self.app = App(kg, settings)
+        self._caller = kg._caller
+        self._ready = ready
+        self._socket = _listen(settings)
+        host, port = self._socket.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        # Browsers send a fragment to no server, so the token is in no log and no Referer.
+        self.sign_in_link = f"{self.url}/#token={self.app.service.guard.sign_in}"
+        config = uvicorn.Config(
+            self.app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=round(settings.drain),
+        )
+        super().__init__(config)
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            super().run([self._socket])
+        finally:
+            self._socket.close()
+            self.app.service.threads.shutdown(wait=False, cancel_futures=True)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._ready()
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:
+            await asyncio.to_thread(self._notice_erasures)
+        return await super().on_tick(counter)
+
+    def _notice_erasures(self) -> None:
+        """Any read lets go of the graphs that hold what has been erased, so an idle server must read too."""
+        with suppress(StoreError), self._caller.read():
+            pass
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.app.service.is_draining = True
+        await super().shutdown(sockets)

@@ -1,0 +1,37 @@
+"""What `graphknow serve` can be told, and the limits that it cannot."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from graphknow.model.limits import QUERY_MEMORY
+
+MIB = 2**20
+
+# Calls of the library that run at once.
+THREADS = 16
+# Requests that wait for a thread, or for a worker, and for how many seconds.
+WAITING = 256
+PATIENCE = 10.0
+STREAMS = 64
+# A list with more items than this is refused before it is read whole.
+LIST_ITEMS = 100_000
+# The bodies that are held at once come to at most this many of the largest.
+BODIES = 8
+BODY_SILENCE = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Times are in seconds and sizes in bytes."""
+
+    host: str = "127.0.0.1"
+    port: int = 7575
+    allowed_hosts: tuple[str, ...] = ()
+    workers: int = max(4, os.cpu_count() or 1)
+    timeout: float = 30.0
+    memory: int = QUERY_MEMORY
+    max_result: int = 64 * MIB
+    max_body: int = 32 * MIB
+    drain: float = 30.0

@@ -1,0 +1,74 @@
+"""Runs the real server on a free port of the loopback interface: in a thread, or as the command."""
+
+import json
+import subprocess
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+from cli_runner import COMMAND, environment
+
+from graphknow.server.running import Server
+from graphknow.server.settings import Settings
+
+
+def client_for(url, secret=None):
+    headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+    return httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+
+
+class Served:
+    def __init__(self, kg, server, stack):
+        self.kg, self.server, self._stack = kg, server, stack
+        self.url, self.sign_in_link = server.url, server.sign_in_link
+
+    def secret(self, agent=None):
+        """A new token for the agent, or the operator's from the sign-in link."""
+        return self.kg.tokens.create(agent).secret if agent else self.sign_in_link.partition("#token=")[2]
+
+    def client(self, agent=None):
+        return self.client_with(self.secret(agent))
+
+    def client_with(self, secret):
+        return self._stack.enter_context(client_for(self.url, secret))
+
+
+@contextmanager
+def served(kg, **settings):
+    ready = threading.Event()
+    server = Server(kg, Settings(port=0, **settings), ready.set)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    try:
+        assert ready.wait(60)
+        with ExitStack() as stack:
+            yield Served(kg, server, stack)
+    finally:
+        server.should_exit = True
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+@contextmanager
+def serve_command(store, *options):
+    """The process, and a client that is signed in as the operator."""
+    words = [*COMMAND, "serve", "--store", str(store), "--port", "0", "--json", *map(str, options)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, env=environment(), text=True, **pipes) as process:
+        try:
+            started = json.loads(process.stdout.readline() or process.stderr.read())
+            with client_for(started["url"], started["sign_in"].partition("#token=")[2]) as client:
+                yield process, client
+        finally:
+            process.terminate()
+
+
+def ok(response):
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def refused(response, status, words=""):
+    assert response.status_code == status, response.text
+    assert words in response.json()["message"], response.text
+    return response.json()
