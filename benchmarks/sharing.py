@@ -1,6 +1,7 @@
 """What other agents' private graphs cost an agent, and what a share costs beside an `add`."""
 
 import statistics
+import threading
 
 from harness import duration, elapsed, fact, report, scratch, start, verdict
 
@@ -53,10 +54,19 @@ def reads(folder, agents):
         alone.add_many(map(unsigned, range(OWN_FACTS)), graph="private")
         fill(kg, agents)
         crowded, rows = kg.as_agent("me"), []
-        for name, read in READS.items():
+
+        def measure(name, read):
             assert len(read(alone)) == len(read(crowded)) > 0
-            few, many = side_by_side([lambda read=read, me=me: read(me) for me in (alone, crowded)])
+            few, many = side_by_side([lambda me=me: read(me) for me in (alone, crowded)])
             rows.append((name, duration(few), duration(many), verdict(many / few, at_most=1.2)))
+
+        # The first query builds the graph, which is then compacted in the background.
+        measure("SPARQL, by field, while compacting", READS["SPARQL, by field"])
+        for thread in threading.enumerate():
+            if thread.name == "graphknow-compact":
+                thread.join()
+        for name, read in READS.items():
+            measure(name, read)
     report(("read", "alone", f"among {agents:,} agents", "ratio"), rows)
 
 

@@ -129,6 +129,7 @@ READS = {
     "shares.list": [call(), call(SECRET), call(agent=SPY, history=True)],
     "stats": [call(), *each(GRAPHS)],
     "templates.run": [call(name, params) for name, params in _TEMPLATE_RUNS[-3:]],
+    "tokens.list": [call(), call(SPY, history=True)],
     "to_rdflib": [call(), call(history=True), *each(GRAPHS)],
     "validate": [call(), call(inference="rdfs"), *each(GRAPHS)],
     "vault.export": [call(OUT), call(OUT, history=True), call(OUT, graph=SECRET_GRAPH)],
@@ -180,6 +181,7 @@ WRITES = {
     "schemas.add": [call(SECRET_TYPE, {"type": "object", "required": ["x"]})],
     "schemas.remove": each(("quota",)),
     "shapes.remove": each(("orders",)),
+    "tokens.create": [call(SPY), call(operator=True)],
     "backup": [call(OUT)],
     "check": _ONCE,
     "semantic.update": _ONCE,
@@ -188,7 +190,7 @@ WRITES = {
 UNASKED = {
     *("agent", "as_agent", "at", "close", "path"),
     *("agents.add", "contexts.add", "contexts.remove", "policy.set", "semantic.disable", "semantic.enable"),
-    *("shapes.add", "templates.add", "templates.remove", "graphs.grant", "vault.load"),
+    *("shapes.add", "templates.add", "templates.remove", "graphs.grant", "vault.load", "tokens.revoke"),
 }
 
 
@@ -248,6 +250,7 @@ COMMANDS = {
     "shares audit": [[], ["--iri", SECRET]],
     "shares list": [[], ["--with", SPY]],
     "stats": [*_IN_GRAPHS, ["--all"]],
+    "tokens list": [[], [SPY, "--history"]],
     "validate": _IN_GRAPHS[:2],
     "vault export": [[OUT]],
 }
@@ -262,5 +265,6 @@ SETTING_COMMANDS = {
 ALIASES = {
     "duplicates merge": "merge_duplicates",
     **dict.fromkeys(("intents add", "intents release", "intents renew"), "intend"),
-    "demo": "as_agent",
+    # They act as agents themselves.
+    **dict.fromkeys(("demo", "serve"), "as_agent"),
 }

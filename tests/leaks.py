@@ -124,6 +124,7 @@ def _private_changes(kg, folder):
     kg.erase(ERASED)
     spy.intend(ACME, CONTENT, ttl="30d", graph=SECRET_GRAPH)
     spy.intend(SECRET_DOCUMENT, CONTENT, ttl="30d")
+    kg.tokens.create(SPY)
     spy.shares.create(SECRET, to=f"{SPY}-0", ttl="30d")
     kg.as_agent(f"{SPY}-0").get(SECRET)
     # It fills whatever this process caches for an agent.
