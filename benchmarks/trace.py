@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import random
+import statistics
 import time
 from itertools import combinations
 from pathlib import Path
@@ -56,15 +57,16 @@ def lineages(kg, bare):
     for family, shape in enumerate(SHAPES):
         top = fact_id(family)
 
-        def ours(_, top=top):
+        def ours(top=top):
             trace = kg.lineage(top)
             return {node.id: node.depth for node in trace.nodes}
 
-        def theirs(_, top=top):
+        def theirs(top=top):
             return [row[0].value for row in bare.query(f"SELECT ?s {{ <{top}> <{DERIVED}>+ ?s }}")]
 
-        assert sorted(ours(0)) == sorted(theirs(0)) and len(ours(0)) == ANCESTORS
-        mine, other = median_time(ours, ROUNDS), median_time(theirs, ROUNDS)
+        assert sorted(ours()) == sorted(theirs()) and len(ours()) == ANCESTORS
+        rounds = [(elapsed(ours), elapsed(theirs)) for _ in ROUNDS]
+        mine, other = map(statistics.median, zip(*rounds, strict=True))
         yield shape, duration(mine), duration(other), verdict(mine / other, at_most=3)
 
 

@@ -190,3 +190,13 @@ def test_the_templates_agree_with_the_walks(plan):
                     walked = sorted((node.id, node.producer, node.confidence, node.state) for node in nodes)
                     rows = handle.run(name, id=start)
                     assert [(r[column], r["producer"], r["confidence"], r["state"]) for r in rows] == walked
+
+
+def test_a_wide_level_hides_and_shows_the_same_as_a_narrow_one(kg):
+    ann = kg.as_agent("ann")
+    ann.add_many([fact("top", *range(100)), *(fact(n, f"source{n}") for n in range(100))])
+    ann.add_many(fact(f"source{n}") for n in range(40))
+    ann.add_many((fact(f"source{n}", "secret") for n in range(40, 80)), graph="private")
+    nodes = kg.as_agent("bob").lineage(iri("top")).nodes
+    assert [node.available for node in nodes[100:]] == [True] * 40 + [False] * 60
+    assert depths(ann.lineage(iri("top")))["secret"] == 3

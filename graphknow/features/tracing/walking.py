@@ -23,6 +23,8 @@ _FROM_HOLDER = {
 }
 _TO_HOLDER = {MERGED_INTO: MERGED, "supports": "supported_by", "refutes": "refuted_by"}
 OPTIONAL = ("supports", "refutes", "refines", "supersedes")
+_WIDE = 4
+_AT_ONCE = 64
 
 # The relation of an edge, the id at its far end, and the records that are meant by that id.
 _Step = tuple[str, str, list[Record]]
@@ -86,11 +88,13 @@ class _Walk:
             raise NotFound(f"there is no fact or document {start} in {graph}. Check the id.")
         reached = {start: (IRI(start), 0, first)}
         opened: set[int] = set()
-        edges: dict[tuple[IRI, str, IRI], None] = {}
+        edges: dict[Edge, None] = {}
         upwards, depth, frontier = self._direction == "lineage", 0, [(start, first)]
         while frontier and depth != most:
             depth += 1
             level, frontier = frontier, []
+            if upwards and len(level) > _WIDE:
+                self._fetch_sources(level)
             for id, here in level:
                 near = reached[id][0]
                 for relation, other, there in self._steps(id, here):
@@ -104,17 +108,27 @@ class _Walk:
                         if fresh := [record for record in there if record.seq not in opened]:
                             opened.update(record.seq for record in fresh)
                             frontier.append((other, fresh))
-                    edges[(near, relation, known[0]) if upwards else (known[0], relation, near)] = None
+                    edge = (near, relation, known[0]) if upwards else (known[0], relation, near)
+                    edges[_as_edge(edge)] = None
         origin, *nodes = self._nodes(reached)
         if origin.kind is None and not edges and not any(self._steps(start, first)):
             raise NotFound(f"there is no fact, document or PROV entity {start}. Check the id.")
-        return Trace(self._direction, origin, nodes, list(map(_as_edge, edges)))
+        return Trace(self._direction, origin, nodes, list(edges))
 
     def _records(self, id: str) -> list[Record]:
         found = self._found.get(id)
         if found is None:
             found = self._found[id] = list(map(abridged, filter(self._sees, records.by_id(self._view, id))))
         return found
+
+    def _fetch_sources(self, level: list[tuple[str, list[Record]]]) -> None:
+        """Many ids in one query are faster than one by one, as `_records` would get them."""
+        found, sees = self._found, self._sees
+        cited = {id for _, here in level for record in here for id in record.links("source")}
+        wanted = sorted(id for id in cited if id not in found)
+        for at in range(0, len(wanted), _AT_ONCE):
+            for id, same in records.by_ids(self._view, wanted[at : at + _AT_ONCE]).items():
+                found[id] = list(map(abridged, filter(sees, same)))
 
     def _steps(self, id: str, here: list[Record]) -> Iterator[_Step]:
         found, held = self._found, self._held
