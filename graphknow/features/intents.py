@@ -153,3 +153,15 @@ def list_intents(caller: Caller, iri: object, graph: str | None) -> list[Intent]
         if graph is not None:
             graphs &= {graph_iri(graph, caller.agent)}
         return [Intent(caller, hold) for hold in intents.holding(view, graphs, iris)]
+
+
+def held(caller: Caller, iri: object, graph: str | None) -> Intent:
+    """The one intent on `iri` that a caller means to renew or release: its own, if it has one."""
+    node = entity_iri(iri, "iri")
+    found = list_intents(caller, node, graph)
+    found = [each for each in found if each.agent == caller.agent] or found
+    if not found:
+        raise NotFound(f"there is no intent on {node}; it may have lapsed. See `graphknow intents`.")
+    if len(found) > 1:
+        raise Conflict(f"{node} has intents in several graphs. Choose one with graph= (--graph).")
+    return found[0]

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -8,10 +8,7 @@ from graphknow import KnowledgeGraph
 from graphknow.cli.options import wait_option, with_store
 from graphknow.cli.output import echo, print_json
 from graphknow.cli.tables import print_table
-from graphknow.errors import Conflict, NotFound, shown
-
-if TYPE_CHECKING:
-    from graphknow.features.intents import Intent
+from graphknow.features.intents import Intent, held
 
 _graph_option = click.option("--graph", metavar="NAME", help='Its graph: a name, an IRI or "private".')
 
@@ -40,16 +37,6 @@ def _print(intents: list[Intent]) -> None:
         print_table(("on", "graph", "agent", "until", "purpose"), rows)
     else:
         echo("No intents.")
-
-
-def _only(kg: KnowledgeGraph, iri: str, graph: str | None) -> Intent:
-    found = kg.intents(iri, graph=graph)
-    found = [each for each in found if each.agent == kg.agent] or found
-    if not found:
-        raise NotFound(f"there is no intent on {shown(iri)}; it may have lapsed. See `graphknow intents`.")
-    if len(found) > 1:
-        raise Conflict(f"{shown(iri)} has intents in several graphs. Choose one with --graph.")
-    return found[0]
 
 
 @command.command("list")
@@ -97,7 +84,7 @@ def renew(kg: KnowledgeGraph, iri: str, ttl: str | None, graph: str | None, as_j
     Example:
       graphknow intents renew acme --agent alice
     """
-    intent = _only(kg, iri, graph).renew(ttl)
+    intent = held(kg._caller, iri, graph).renew(ttl)
     print_json(intent) if as_json else _print([intent])
 
 
@@ -112,6 +99,6 @@ def release(kg: KnowledgeGraph, iri: str, graph: str | None, as_json: bool) -> N
     Example:
       graphknow intents release acme --agent alice
     """
-    intent = _only(kg, iri, graph)
+    intent = held(kg._caller, iri, graph)
     intent.release()
     print_json(intent) if as_json else echo(f"Released {intent.iri}.")
