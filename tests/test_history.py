@@ -169,3 +169,11 @@ def test_a_kind_without_a_rule_is_the_operators_alone(kg, monkeypatch):
 def test_the_secret_of_the_store_is_never_shown(kg):
     (created,) = kg.log()
     assert (created.text, created.details) == (None, {})
+
+
+def test_a_token_is_logged_for_its_holder_and_without_its_hash(kg):
+    kg.tokens.create("ann")
+    (entry,) = kg.log(kind="tokens")
+    assert (entry.action, entry.details["agent"]) == ("created the token", "iri://agent/ann")
+    assert set(entry.details) <= {"agent", "expires"}
+    assert [len(kg.as_agent(name).log(kind="tokens")) for name in ("ann", "bob")] == [1, 0]

@@ -49,6 +49,10 @@ def _parties_to_share(view: View, event: Logged) -> bool:
     return view.access.audits or view.agent in (event.header["source"], event.header["target"])
 
 
+def _holder(view: View, event: Logged) -> bool:
+    return bool(event.header["agent"] == view.agent)
+
+
 def _note_in_json(body: bytes) -> str | None:
     note: str | None = jsontext.loads(body).get("note")
     return note
@@ -78,6 +82,8 @@ _KINDS = {
     "belief.calibrated": _Kind(_readers, "calibrated the agents in", "graph"),
     "registry.registered": _Kind(_readers, "registered", "iri", "layer type"),
     "registry.unregistered": _Kind(_readers, "unregistered", "iri", "layer"),
+    "tokens.created": _Kind(_holder, "created the token", "token", "agent expires"),
+    "tokens.revoked": _Kind(_holder, "revoked the token", "token", "agent"),
     "rules.set": _Kind(_everyone, "set the {kind}", "key", "type"),
     "rules.removed": _Kind(_everyone, "removed the {kind}", "key"),
     "access.agent_added": _Kind(_everyone, "registered", "agent", "role", bytes.decode),
