@@ -38,6 +38,10 @@ def opened(*kinds):
         yield [stack.enter_context(closing(kind(folder))) for kind in kinds]
 
 
+def announce(step):
+    print(f"{step} ...", file=sys.stderr, flush=True)
+
+
 def require(condition, problem):
     if not condition:
         sys.exit(f"The comparison is not fair: {problem}.")
@@ -81,6 +85,7 @@ def add_then_read(peer, number, data):
 
 def single_writes(work, count):
     """The median time of `work` by peer. Peers take turns, so that a slow moment of the disk hits all."""
+    announce(work.__name__)
     times = {kind: [] for kind in PEERS}
     with opened(*PEERS) as peers:
         for turn in range(ROUNDS):
@@ -92,6 +97,7 @@ def single_writes(work, count):
 
 def bulk_write(peer, size):
     """The time a fact, in ten calls and until SPARQL counts them all."""
+    announce(f"bulk into {peer.name}")
     step = max(size // 10, 1)
     batches = [peer.prepare(facts(min(step, size - first), first)) for first in range(0, size, step)]
 
@@ -123,6 +129,7 @@ def filtered_reads(size, chance):
 
 def reads(ours, theirs, size):
     """Median times of ours and Fluree's. Ours return whole facts; Fluree's finds need return only ids."""
+    announce("get and find")
     chance = random.Random(2)
     ids = [fact_id(chance.randrange(size)) for _ in range(200)]
     whole = "SELECT ?p ?o {{ {{ <{0}> ?p ?o }} UNION {{ <{0}#gk:payload> ?p ?o }} }}".format
