@@ -17,20 +17,27 @@ PROBES = 300
 DAY = 86_400
 
 
+def filled(path, facts, schema=None, **options):
+    """A store that is opened afresh, so that nothing of the large write goes on in the background."""
+    with graphknow.open(path, **options) as kg:
+        if schema:
+            kg.schemas.add("rate", schema)
+        kg.add_many(facts)
+    return graphknow.open(path, **options)
+
+
 def ours(claims):
     """The answers, and the seconds from facts on disk to the value of every belief."""
-    with harness.scratch() as folder, graphknow.open(folder / "kg") as kg:
-        kg.add_many(
-            {
-                "semantic_type": "label",
-                "subject": f"iri://question/{question}",
-                "payload": {"answer": answer},
-                "provenance": {"producer_agent_id": f"agent-{agent}"},
-            }
-            for question, agent, answer in claims
-        )
-        # A large write starts to fill the graph in the background, which is no part of this.
-        kg.query("ASK {}")
+    facts = (
+        {
+            "semantic_type": "label",
+            "subject": f"iri://question/{question}",
+            "payload": {"answer": answer},
+            "provenance": {"producer_agent_id": f"agent-{agent}"},
+        }
+        for question, agent, answer in claims
+    )
+    with harness.scratch() as folder, filled(folder / "kg", facts) as kg:
         began = time.perf_counter()
         kg.calibrate()
         found = {belief.subject: belief.value for belief in kg.believe("label", "answer")}
@@ -92,13 +99,10 @@ def adding(size):
     rows = []
     for name, shape in SHAPES.items():
         with harness.scratch() as folder:
-            stores = [graphknow.open(folder / str(index)) for index in range(3)]
-            for kg, count, exclusive in zip(
-                stores, (1000, 1000, size), ([], ["limit"], ["limit"]), strict=True
-            ):
-                kg.schemas.add("rate", {"x-exclusive": exclusive})
-                kg.add_many(map(shape, range(count)))
-                kg.query("ASK {}")
+            stores = [
+                filled(folder / str(at), map(shape, range(count)), {"x-exclusive": fields})
+                for at, (count, fields) in enumerate([(1000, []), (1000, ["limit"]), (size, ["limit"])])
+            ]
             times = [[elapsed(kg.add, shape(n)) for kg in stores] for n in range(size, size + PROBES)]
             for kg in stores:
                 kg.close()

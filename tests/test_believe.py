@@ -88,8 +88,7 @@ def test_facts_need_a_subject_or_a_key(kg):
     kg.schemas.add("rate", {"x-key": ["plan"]})
     beliefs = kg.believe("rate", "limit")
     assert ([(one.key, one.value) for one in beliefs], beliefs.ungrouped) == (by_plan, 1)
-    with pytest.raises(Invalid, match="Did you mean limit"):
-        kg.believe("rate", "limt")
+    assert kg.believe("rate", "limt") == kg.believe("nothing", "limit") == []
 
 
 def test_a_belief_rests_on_what_the_caller_may_read(kg):
@@ -200,6 +199,7 @@ def test_the_commands(tmp_path):
     assert "100 from agent:a, reliability 0.80" in shown.out
     assert "Left out 1 fact" in shown.err
     assert "Calibrated" in shown.err
+    assert "Did you mean limit" in invoke("believe", "rate", "limt", store=store).err
     assert invoke("believe", "rate", "limit", "--json", store=store).json["beliefs"][0]["value"] == 100
     truth.write_text(json.dumps(limit(1)) + "\n{}\n")
     assert "line 2" in invoke("calibrate", "--truth", truth, store=store).err

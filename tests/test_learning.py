@@ -98,3 +98,11 @@ def test_echoes_earn_no_trust(kg):
         > 0.65
         > max(learnt.get(f"parrot-{k}", 0) for k in range(6))
     )
+
+
+def test_the_usual_value_does_not_overrule_the_only_word_there_is(kg):
+    rng = random.Random(5)
+    ask(kg, [{agent: 200 if rng.random() < 0.1 else 100 for agent in "abc"} for _ in range(200)])
+    ask(kg, {1000: {"a": 200}})
+    kg.calibrate()
+    assert (believed(kg, 1000).value, believed(kg, 1000).voices) == (200, 1)

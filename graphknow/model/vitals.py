@@ -37,6 +37,13 @@ class Check(Result):
     producer: IRI | None = None
     _offenders: Sequence[str] = ()
 
+    _derived = ("examples",)
+
+    @property
+    def examples(self) -> list[IRI]:
+        """The first few offenders."""
+        return list(map(IRI, self._offenders[:10]))
+
     @property
     def offenders(self) -> list[IRI]:
         return list(map(IRI, self._offenders))

@@ -107,7 +107,8 @@ class Scales:
     def by_confusion(self, ballots: Ballots) -> dict[int, list[float]]:
         """Bayes with each agent's confusion matrix: the chance of each calibrated value, by question.
 
-        A question is left out if one of its voices names another value.
+        A question is left out if a voice names another value, or is alone: nothing was learnt from such
+        questions, and the priors must not overrule the only word that there is.
         """
         keys, matrices = self.answers.values, self.answers.confusion
         if self.method != BAYES or not matrices or not ballots.keys:
@@ -138,7 +139,7 @@ class Scales:
         logs *= np.divide(kept, best, out=np.ones(len(row)), where=best > 0)[:, None]
         totals = np.add.reduceat(logs, first) + np.log(self.answers.priors)
         odds = np.exp(totals - totals.max(axis=1, keepdims=True))
-        usable = np.minimum.reduceat(said, first) >= 0
+        usable = (np.minimum.reduceat(said, first) >= 0) & (np.bincount(number) > 1)
         shares = (odds / odds.sum(axis=1, keepdims=True))[usable]
         return dict(zip(asked[usable].tolist(), shares.tolist(), strict=True))
 

@@ -81,11 +81,7 @@ def command(
         headers = ["about", field, "probability", "voices", "rivals"]
         print_table(headers + ["conflict"] * (method != METHODS[0]), map(_row, beliefs))
     else:
-        note(
-            f"No live fact of {display(type)} gives {display(field)}"
-            + " for that subject" * bool(subject)
-            + "."
-        )
+        note("\n".join(["Nothing found.", *kg.why_empty(type=type, subject=subject, where={field: 0})]))
     for belief in beliefs if evidence or subject else ():
         _print_evidence(belief)
     _print_remarks(beliefs)

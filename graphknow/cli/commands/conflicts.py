@@ -12,6 +12,7 @@ from graphknow.features.evolution.conflicts import STATUSES, Contradiction
 from graphknow.model.jsonout import render
 
 _FACTS_SHOWN = 5
+_SIDES_SHOWN = 20
 _note_option = click.option("--note", "remark", metavar="TEXT", help="Why, for the record.")
 
 
@@ -27,15 +28,17 @@ def _print(conflict: Contradiction) -> None:
         ]
     )
     echo()
-    rows = []
-    for side in conflict.sides:
+    rows, sides, outvoted = [], conflict.sides[:_SIDES_SHOWN], set(conflict.outvoted)
+    for side in sides:
         score = side.score
         parts = score.authority, score.recency, score.corroboration, score.confidence
         rows.append((cut(render(side.value), 200), *(f"{part:.2f}" for part in parts), f"{score.total:.3f}"))
     print_table(("value", "authority", "recency", "corroboration", "confidence", "score"), rows)
-    for side in conflict.sides:
+    if len(sides) < len(conflict.sides):
+        echo(f"and {len(conflict.sides) - len(sides):,} more values (see --json)")
+    for side in sides:
         echo(f"\n{cut(render(side.value), 30)}, from {cut(display(side.producers), 40)}")
-        lines = [f"{id}{' (outvoted)' * (id in conflict.outvoted)}" for id in side.facts[:_FACTS_SHOWN]]
+        lines = [f"{id}{' (outvoted)' * (id in outvoted)}" for id in side.facts[:_FACTS_SHOWN]]
         lines += [f"{id} (supports)" for id in side.supporters[:_FACTS_SHOWN]]
         more = len(side.facts) + len(side.supporters) - len(lines)
         for line in lines + [f"and {more:,} more (see --json)"] * bool(more):

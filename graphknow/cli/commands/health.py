@@ -17,7 +17,7 @@ _INDENT = 11
 
 def _figure(check: Check, number: float) -> str:
     if check.name == "silent":
-        return f"{number:.3g} intervals"
+        return f"{round(number, 2):,g} intervals"
     return f"{number:.3g}" if check.name == "confidence" else f"{100 * number:.3g}%"
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphknow.errors import Invalid, did_you_mean, shown
+from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller
 from graphknow.features.evolution.calibration import Calibrated
 from graphknow.ledger import claims, sheets, statements
@@ -10,7 +10,7 @@ from graphknow.model.belief import Belief, Beliefs, Tally
 from graphknow.model.declarations import declaration_for, field_names
 from graphknow.model.iri import compact, entity_iri, type_iri
 from graphknow.model.questions import Ballots, questions_of
-from graphknow.model.sheet import column, columns
+from graphknow.model.sheet import column
 from graphknow.model.times import SECOND, parse_moment, to_datetime
 from graphknow.model.weighing import BAYES, DEMPSTER_SHAFER, Scales
 
@@ -49,14 +49,9 @@ def believe(
     beliefs += [Belief(tally, number) for number in tally.current]
     beliefs.left_out = tally.other_times.total()
     beliefs.ungrouped = sum(values[row] is not None for row in questions.ungrouped)
-    if beliefs or beliefs.left_out:
-        return beliefs
-    if beliefs.ungrouped:
+    if beliefs.ungrouped and not beliefs and not beliefs.left_out:
         raise Invalid(
             f"these facts of {compact(of)} have neither a subject nor a key, so they may be about different "
             'things. Give them a subject, declare "x-key" in the schema, or pass key= (--key).'
         )
-    if len(sheet) and about is None:
-        cure = did_you_mean(field, columns(sheet.payloads).keys() - {field})
-        raise Invalid(f"field: no fact of {compact(of)} gives {shown(field)}.{cure}")
     return beliefs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import fsum
@@ -91,7 +92,8 @@ class _Examination:
         return self._check(name, value, f"{len(ids):,} of {total:,} {what}", ids)
 
     def duplicates(self) -> Iterator[Check]:
-        ids = {each.seq: each.id for each in self.facts}
+        topics = Counter((each.type, each.detail.get("subject")) for each in self.facts)
+        ids = {each.seq: each.id for each in self.facts if topics[each.type, each.detail.get("subject")] > 1}
         matches = exact_duplicates(map(item_of, records.by_seqs(self._view, ids)))
         # A fact that stands in several graphs is not its own duplicate.
         groups = (list({ids[seq]: None for seq in sorted(item.seq for item in one.items)}) for one in matches)

@@ -7,7 +7,7 @@ and a fact is outvoted only on what its own graph and the common one hold.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from graphknow.errors import Conflict, Denied, Invalid
@@ -40,13 +40,16 @@ def require_arbiter(view: View, action: str) -> None:
 
 
 class _Hearing:
-    """One call of `resolve`."""
+    """One call of `resolve`. It leaves open the conflicts that have a record in `held`."""
 
-    def __init__(self, tx: Transaction, note: bytes | None, pick: str | None = None) -> None:
+    def __init__(
+        self, tx: Transaction, note: bytes | None, pick: str | None = None, held: Set[int] = frozenset()
+    ) -> None:
         require_arbiter(tx, "resolve conflicts")
         self._tx = tx
         self._note = note and note.decode()
         self._pick = pick
+        self._held = held
         self._judges: dict[frozenset[str], Judge] = {}
         self._outvoted: set[int] = set()
         self._why = _APART
@@ -60,14 +63,12 @@ class _Hearing:
         left = (each for each in dispute.statements if each.seq not in self._outvoted)
         return dispute.among(each for each in left if graphs is None or each.graph in graphs)
 
-    def left_open(self, dispute: Dispute, why: str) -> Contradiction:
-        return replace(as_open(self._tx, dispute, self._judge(self._tx.access.readable)), why=why)
-
     def settle(self, dispute: Dispute) -> Contradiction:
         """The first decision that it comes to, or else the conflict as it stays open."""
         self._why = _APART
-        decided = list(self._decisions(dispute))
-        return as_resolved(self._tx, decided[0]) if decided else self.left_open(dispute, self._why)
+        if decided := list(self._decisions(dispute)):
+            return as_resolved(self._tx, decided[0])
+        return replace(as_open(self._tx, dispute, self._judge(self._tx.access.readable)), why=self._why)
 
     def _decisions(self, dispute: Dispute) -> Iterator[Logged]:
         id = disputes.id_of(self._tx, dispute)
@@ -78,6 +79,9 @@ class _Hearing:
                     continue
                 if graph not in self._tx.access.writable:
                     self._why = f"{compact(self._tx.access.actor)} may not write to {graph}"
+                    continue
+                if any(each.seq in self._held for each in part.statements):
+                    self._why = _REOPENED
                     continue
                 ranked = self._judge(graphs).rank(part)
                 winners = self._winners(ranked)
@@ -161,13 +165,10 @@ def resolve_all(caller: Caller, winner: object, note: object) -> list[Contradict
     body = note_body(note, "note")
 
     def decide(tx: Transaction) -> list[Contradiction]:
-        hearing, held, outcomes = _Hearing(tx, body), decisions.reopened(tx), []
+        hearing, outcomes = _Hearing(tx, body, held=decisions.reopened(tx)), []
         waiting = deque(disputes.everywhere(tx, statements.facts(tx), possible=False))
         while waiting:
             for dispute in hearing.left_of(waiting.popleft()):
-                if any(each.seq in held for each in dispute.statements):
-                    outcomes.append((dispute, hearing.left_open(dispute, _REOPENED)))
-                    continue
                 outcomes.append((dispute, outcome := hearing.settle(dispute)))
                 if outcome.winner:
                     waiting.append(dispute)
