@@ -1,0 +1,1 @@
+"""A ledger whose order of events is a NATS JetStream stream. Start reading at replica.py."""

@@ -1,0 +1,290 @@
+"""A connection to NATS for blocking callers, which finds another server when its own is gone."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import selectors
+import ssl
+import threading
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from graphknow.errors import StoreError
+from graphknow.ledger.cluster.address import AUTH_VARIABLE, Address
+from graphknow.model import jsontext
+
+try:
+    from nats import errors
+    from nats.aio.client import Client
+    from nats.aio.msg import Msg
+except ImportError:
+    raise StoreError("a store on NATS needs nats-py. Run: pip install 'graphknow[nats]'") from None
+
+T = TypeVar("T")
+Reply = dict[str, Any]
+
+_FIRST_WAIT_SECONDS = 1.0
+_PAUSE_SECONDS = 0.05
+_PASSING = (errors.Error, OSError, TimeoutError)
+_UNAVAILABLE = 503
+
+
+class Unreachable(StoreError):
+    """The broker gave no answer in time. What was asked of it may or may not have been done."""
+
+
+def error_code(reply: Reply) -> int | None:
+    return reply["error"].get("err_code", 0) if "error" in reply else None
+
+
+async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Like `gather`, but a failure stops the others."""
+    first, *rest = calls
+    if not rest:
+        return [await first]
+    tasks = [asyncio.ensure_future(call) for call in (first, *rest)]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+class Broker:
+    """Its coroutines run on a thread of its own: hand them to `run` or `start`. It does not cross a fork."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.pid = os.getpid()
+        self.on_connect: list[Callable[[], object]] = []
+        self.on_loss: list[Callable[[], object]] = []
+        self._options = _credentials(address)
+        self._servers = [f"{address.scheme}://{host}" for host in address.hosts]
+        self._client: Client | None = None
+        self._connecting = asyncio.Lock()
+        self._subscriptions: dict[str, Callable[[Msg], Awaitable[None]]] = {}
+        self._complaint: Exception | None = None
+        self._closing = threading.Lock()
+        self._closed = False
+        # A forked child would share an epoll set with its parent, and could take sockets out of it.
+        self.loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+        self._thread = threading.Thread(target=self._serve, name="graphknow-nats", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        self.loop.run_forever()
+        self.loop.run_until_complete(self._wind_up())
+        self.loop.close()
+
+    async def _wind_up(self) -> None:
+        self.on_loss.clear()
+        await self._drop(self._client)
+        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=_PAUSE_SECONDS)
+
+    def close(self) -> None:
+        with self._closing:
+            if self._closed or self.pid != os.getpid():
+                return
+            self._closed = True
+            self.loop.call_soon_threadsafe(self.loop.stop)
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
+
+    def run(self, call: Coroutine[Any, Any, T]) -> T:
+        with self._closing:
+            future = None if self._closed else asyncio.run_coroutine_threadsafe(call, self.loop)
+        if future is None:
+            call.close()
+        else:
+            try:
+                with suppress(CancelledError):
+                    return future.result()
+            finally:
+                future.cancel()
+        raise StoreError("the store is closed. Open it again.")
+
+    def start(self, call: Coroutine[Any, Any, object]) -> None:
+        with self._closing:
+            if self._closed:
+                call.close()
+            else:
+                asyncio.run_coroutine_threadsafe(call, self.loop)
+
+    async def subscribe(self, subject: str, handle: Callable[[bytes], object]) -> None:
+        """For every connection from now on. What is published between two of them is missed."""
+
+        async def receive(message: Msg) -> None:
+            handle(message.data)
+
+        async with self._connecting:
+            self._subscriptions[subject] = receive
+            if self._client:
+                with suppress(*_PASSING):
+                    await self._client.subscribe(subject, cb=receive)
+
+    async def tell(self, subject: str, data: bytes) -> None:
+        """Publishes if there is a connection, and does not care whether it arrives."""
+        if self._client:
+            with suppress(*_PASSING):
+                await self._client.publish(subject, data)
+
+    async def persist(self, attempt: Callable[[Client, float], Awaitable[T]]) -> T:
+        """Repeats `attempt(client, seconds)` until it succeeds or the address's timeout is over."""
+        deadline, wait = time.monotonic() + self.address.timeout, _FIRST_WAIT_SECONDS
+        cause = "no answer"
+        while (left := deadline - time.monotonic()) > 0:
+            client = self._client
+            try:
+                if client is None or not client.is_connected:
+                    client = None
+                    async with asyncio.timeout(left):
+                        client = await self._connect(wait)
+                return await attempt(client, min(wait, deadline - time.monotonic()))
+            except TimeoutError:
+                await self._drop_if_silent(client, min(wait, deadline - time.monotonic()))
+                wait = min(2 * wait, 4 * _FIRST_WAIT_SECONDS + self.address.timeout / 10)
+            except _PASSING as error:
+                cause = _described(error)
+            self._check_permitted()
+            await asyncio.sleep(_PAUSE_SECONDS)
+        raise Unreachable(
+            f"{self.address} has not answered in {self.address.timeout:g} s ({cause}). "
+            "Check that most of its servers are running, with JetStream on."
+        )
+
+    async def ask(self, subject: str, data: bytes, headers: dict[str, str] | None = None) -> Reply:
+        """JetStream's reply, which may be a refusal. The request may have arrived more than once."""
+
+        async def attempt(client: Client, seconds: float) -> Reply:
+            reply: Reply = jsontext.loads(
+                (await client.request(subject, data, seconds, headers=headers)).data
+            )
+            if reply.get("error", {}).get("code") == _UNAVAILABLE:
+                raise errors.Error(reply["error"].get("description"))
+            return reply
+
+        return await self.persist(attempt)
+
+    async def api(self, call: str, request: object, *expected: int) -> Reply:
+        """A call of JetStream's API. A refusal raises, unless its code is `expected`."""
+        return self.checked(await self.ask(f"$JS.API.{call}", jsontext.dumps(request)), *expected)
+
+    def checked(self, reply: Reply, *expected: int) -> Reply:
+        if error_code(reply) not in (None, *expected):
+            raise StoreError(f"{self.address}: the broker refuses: {reply['error'].get('description')}.")
+        return reply
+
+    async def message_limit(self) -> int:
+        async def read(client: Client, seconds: float) -> int:
+            return client.max_payload
+
+        return await self.persist(read)
+
+    async def _connect(self, seconds: float) -> Client:
+        async with self._connecting:
+            if self._client and self._client.is_connected:
+                return self._client
+            await self._drop(self._client)
+            # The next attempt starts with the next server.
+            server, client = self._servers.pop(0), Client()
+            self._servers.append(server)
+            self._complaint = None
+            try:
+                async with asyncio.timeout(2 * seconds):
+                    await client.connect(
+                        server,
+                        error_cb=self._note,
+                        closed_cb=self._lost,
+                        allow_reconnect=False,
+                        max_reconnect_attempts=1,
+                        reconnect_time_wait=0,
+                        name="graphknow",
+                        no_echo=True,
+                        **self._options,
+                    )
+                for subject, receive in self._subscriptions.items():
+                    await client.subscribe(subject, cb=receive)
+            except BaseException as error:
+                await self._drop(client)
+                if isinstance(error, _PASSING):
+                    self._refuse_if_lasting(error)
+                    raise self._complaint or error from None
+                raise
+            found = (f"{self.address.scheme}://{url.netloc}" for url in client.discovered_servers)
+            self._servers[:0] = [url for url in found if url not in self._servers]
+            self._client = client
+        for call in self.on_connect:
+            call()
+        return client
+
+    async def _note(self, error: Exception) -> None:
+        self._complaint = error
+
+    async def _lost(self) -> None:
+        if self._client and self._client.is_closed:
+            for call in self.on_loss:
+                call()
+
+    def _refuse_if_lasting(self, error: Exception) -> None:
+        if "authorization violation" in str(error).lower():
+            raise StoreError(
+                f"{self.address}: the broker refuses the credentials, or needs some. "
+                f"Give user:password or a token in the address, or in {AUTH_VARIABLE}."
+            ) from None
+        if isinstance(error, ssl.SSLError) or "secure connection" in str(error):
+            raise StoreError(
+                f"{self.address}: TLS fails ({_described(error)}). Check the options ca, cert and key."
+            ) from None
+
+    def _check_permitted(self) -> None:
+        if "permissions violation" in str(self._complaint).lower():
+            complaint, self._complaint = self._complaint, None
+            raise StoreError(f"{self.address}: {_described(complaint)}. Allow it in the broker's settings.")
+
+    async def _drop_if_silent(self, client: Client | None, seconds: float) -> None:
+        """A machine that has lost power or its network closes no socket."""
+        if client and seconds > 0:
+            try:
+                await client.flush(seconds)  # type: ignore[arg-type]
+            except _PASSING:
+                await self._drop(client)
+
+    async def _drop(self, client: Client | None) -> None:
+        if client and not client.is_closed:
+            with suppress(*_PASSING):
+                await asyncio.wait_for(client.close(), _FIRST_WAIT_SECONDS)
+
+
+def _described(error: Exception | None) -> str:
+    if isinstance(error, errors.NoRespondersError):
+        return "the stream has no leader"
+    if isinstance(error, ConnectionError):
+        return "no connection"
+    return str(error).removeprefix("nats: ") or type(error).__name__
+
+
+def _credentials(address: Address) -> dict[str, Any]:
+    """The keywords of `Client.connect`."""
+    files = address.files
+    for option, path in files.items():
+        if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
+            raise StoreError(f"{address}: the file that the option {option} names cannot be read. Check it.")
+    names = ("user", "password") if len(address.auth) == 2 else ("token",)
+    options: dict[str, Any] = dict(zip(names, address.auth, strict=False))
+    if "creds" in files:
+        options["user_credentials"] = files["creds"]
+    if address.scheme == "tls" or files.keys() & {"ca", "cert"}:
+        try:
+            options["tls"] = ssl.create_default_context(cafile=files.get("ca"))
+            if "cert" in files:
+                options["tls"].load_cert_chain(files["cert"], files.get("key"))
+        except ssl.SSLError as error:
+            raise StoreError(f"{address}: ca, cert and key must be PEM files ({error.reason}).") from None
+    return options

@@ -1,0 +1,138 @@
+"""Makes a folder the replica of a stream, or a store of its own again."""
+
+from __future__ import annotations
+
+import math
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from graphknow.errors import Conflict, GraphknowError, StoreError
+from graphknow.ledger import directory, timeline
+from graphknow.ledger.cluster.address import Address, parse_address
+from graphknow.ledger.cluster.broker import Unreachable
+from graphknow.ledger.cluster.log import NOTHING, Log
+from graphknow.ledger.cluster.replica import Link, Replica, diverged
+from graphknow.ledger.events import Event
+from graphknow.ledger.ledger import Clock, store_error
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import Settings, View
+from graphknow.model import jsontext
+from graphknow.model.times import EARLIEST
+
+
+@contextmanager
+def _files_of(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        raise store_error(path, error) from None
+
+
+def remembered(path: Path) -> Address | None:
+    file = path / directory.LOG_FILE
+    with _files_of(path):
+        return parse_address(file.read_text("utf-8", "replace"), str(file)) if file.exists() else None
+
+
+def _remember(path: Path, address: Address) -> None:
+    new = path / f"{directory.LOG_FILE}.{os.urandom(8).hex()}"
+    new.write_text(address.remembered() + "\n", "utf-8")
+    directory.sync(new)
+    new.rename(path / directory.LOG_FILE)
+    directory.sync(path)
+
+
+def leave(path: Path) -> Address:
+    """Needs no broker. From now on the store has a history of its own."""
+    with _files_of(path):
+        directory.check_format(path)
+        address = remembered(path)
+        if address is None:
+            raise Conflict(f"{path} is on no stream, so there is none to leave.")
+        (path / directory.LOG_FILE).unlink()
+        directory.sync(path)
+    return address
+
+
+def open_replica(path: Path, clock: Clock, log: str | None, *, create: bool) -> Replica:
+    known = remembered(path)
+    address = known if log is None and known else parse_address(log)
+    if known and known.name != address.name:
+        raise Conflict(
+            f"{path} is a replica of {known}. Name a new folder, or first run `graphknow cluster leave`."
+        )
+    link = Link.to(address)
+    with ExitStack() as on_failure, _files_of(path):
+        on_failure.callback(link.log.broker.close)
+        if create and directory.create(path, lambda db: _begin_replica(db, path, clock, link.log)):
+            log = None
+        replica = Replica(path, clock, link)
+        on_failure.callback(replica.close)
+        if log is not None and not (known and address.stale == math.inf):
+            _join(replica, remembered(path))
+        on_failure.pop_all()
+    return replica
+
+
+def _begin_replica(db: sqlite3.Connection, path: Path, clock: Clock, log: Log) -> None:
+    """Gives a new ledger the log's first event. Of several nodes that find it empty, one supplies that."""
+    log.broker.run(log.create())
+    log.broker.run(log.require_unlimited())
+    directory.make_tables(db)
+
+    def begin() -> Transaction:
+        return Transaction(db, Settings(db, 0), None, (0, EARLIEST, b""), clock())
+
+    if log.broker.run(log.last()) == NOTHING:
+        db.execute("SAVEPOINT offer")
+        offer = begin()
+        offer.append([Event("store.created", {"format": directory.FORMAT}, os.urandom(32))])
+        log.append(NOTHING, timeline.sealed(offer))
+        db.execute("ROLLBACK TO offer")
+    first = log.event(1)
+    if first is None or first.body is None:
+        raise log.damaged("the log's first event is gone")
+    if jsontext.loads(first.header)["format"] > directory.FORMAT:
+        raise StoreError(f"{log.address} has a newer format than this version reads. Upgrade graphknow.")
+    begin().adopt([first])
+    db.commit()
+    _remember(path, log.address)
+
+
+def _join(replica: Replica, known: Address | None) -> None:
+    """Puts the ledger on an empty log, or makes sure that it is the beginning of the log."""
+    log = replica.link.log
+
+    def verify(view: View) -> None:
+        event = log.event(view.head)
+        if event is None or event.chain != view.chain:
+            raise diverged(log)
+
+    def move(tx: Transaction) -> None:
+        if log.broker.run(log.last()) != NOTHING or not log.append(NOTHING, timeline.sealed(tx)):
+            verify(tx)
+
+    if known is None:
+        log.broker.run(log.create())
+    log.broker.run(log.require_unlimited())
+    if log.broker.run(log.last()) != NOTHING:
+        with replica.read_locally() as view:
+            verify(view)
+        if known:
+            if known.remembered() != log.address.remembered():
+                _remember(replica.path, log.address)
+            return
+    # From here on, a process that has the store open as a local one can no longer write.
+    _remember(replica.path, log.address)
+    try:
+        replica.write_locally(move)
+    except Unreachable:
+        # The move may yet take effect. Joining again finishes it.
+        raise
+    except GraphknowError:
+        if known is None:
+            (replica.path / directory.LOG_FILE).unlink(missing_ok=True)
+        raise

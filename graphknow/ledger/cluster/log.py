@@ -1,0 +1,243 @@
+"""The replicated log: a stream of small commits, and a stream of the parts that hold their events.
+
+A write uploads its events as parts, and then appends one commit on condition that no other has come
+first. Parts that no commit names count for nothing, which makes a write of any size all or nothing.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from graphknow.errors import LimitExceeded, StoreError
+from graphknow.ledger.cluster import packing
+from graphknow.ledger.cluster.broker import Broker, Unreachable, together
+from graphknow.ledger.cluster.streams import Message, Stream
+from graphknow.ledger.transaction import Sealed
+from graphknow.model import jsontext
+
+T = TypeVar("T")
+
+_PART_BYTES = 2**19
+_HEADER_BYTES = 100
+# How much is asked for, or sent, without waiting for an answer.
+WINDOW_MESSAGES = 128
+_WINDOW_BYTES = 4 * 2**20
+
+
+def mark(chain: bytes | None) -> str:
+    """Enough of a chain hash to tell two histories apart. Replaying verifies the whole."""
+    return (chain or b"")[:8].hex()
+
+
+class Run(NamedTuple):
+    """The events `first` to `last` of a write that followed the event `base`. `mark` is that of `last`."""
+
+    base: int
+    first: int
+    last: int
+    mark: str
+    parts: int
+
+
+class Commit(NamedTuple):
+    """`runs` are given with their sizes in bytes."""
+
+    position: int
+    base: int
+    last: int
+    mark: str
+    runs: list[tuple[Run, int]]
+
+
+NOTHING = Commit(0, 0, 0, "", [])
+
+
+def windows(sized: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    window, total = [], 0
+    for item, size in sized:
+        window.append(item)
+        total += size
+        if total >= _WINDOW_BYTES or len(window) == WINDOW_MESSAGES:
+            yield window
+            window, total = [], 0
+    if window:
+        yield window
+
+
+class Log:
+    def __init__(self, broker: Broker) -> None:
+        self.broker = broker
+        self.address = broker.address
+        self.commits = Stream(broker, "commits")
+        self.parts = Stream(broker, "parts")
+        self._subject = self.address.subject("commit")
+        # The broker repeats each commit here once it is stored.
+        self.news_subject = self.address.subject("committed")
+
+    async def create(self) -> None:
+        await self.parts.create(subjects=[self.address.subject("part", ">")], deny_purge=True)
+        await self.commits.create(
+            subjects=[self._subject],
+            deny_purge=True,
+            deny_delete=True,
+            republish={"src": self._subject, "dest": self.news_subject, "headers_only": True},
+        )
+
+    async def require_unlimited(self) -> None:
+        await together(stream.require_unlimited() for stream in (self.commits, self.parts))
+
+    def damaged(self, what: str) -> StoreError:
+        return StoreError(
+            f"{self.address}: {what}. Run `graphknow cluster leave` on the newest replica, "
+            "and join it to a new stream."
+        )
+
+    def subjects(self, run: Run) -> list[str]:
+        return [self.address.subject("part", *run, index) for index in range(run.parts)]
+
+    def run_of(self, subject: str) -> Run | None:
+        try:
+            base, first, last, chain, parts, _ = subject.split(".")[3:]
+            return Run(int(base), int(first), int(last), chain, int(parts))
+        except ValueError:
+            return None
+
+    def _commit(self, message: Message) -> Commit:
+        try:
+            content = jsontext.loads(message.data)
+            base = last = int(content["base"])
+            runs = []
+            for end, chain, parts, size in content["runs"]:
+                runs.append((Run(base, last + 1, int(end), chain, int(parts)), int(size)))
+                last = int(end)
+            return Commit(message.position, base, last, runs[-1][0].mark, runs)
+        except (ValueError, LookupError, TypeError):
+            raise self.damaged(f"message {message.position} of {self.commits.name} is no commit") from None
+
+    async def last(self) -> Commit:
+        message = await self.commits.last(self._subject)
+        return self._commit(message) if message else NOTHING
+
+    async def _at(self, position: int) -> Commit:
+        message = await self.commits.at(position)
+        if message is None:
+            raise self.damaged(f"the log has a gap: message {position} of {self.commits.name} is gone")
+        return self._commit(message)
+
+    async def read(self, run: Run) -> list[Message]:
+        messages = await together(self.parts.last(subject) for subject in self.subjects(run))
+        found = [message for message in messages if message]
+        if len(found) < run.parts:
+            raise self.damaged(f"the log has a gap: events {run.first} to {run.last} are gone")
+        return found
+
+    def _position_after(self, seq: int, until: Commit) -> int:
+        """Of the commit that holds the next event. So a replica, or a backup, has no position to keep."""
+        if until.base <= seq:
+            return until.position
+        # Exact if each commit since has one event, as most have.
+        earliest = max(1, until.position - (until.base - seq))
+
+        def last_of(position: int) -> int:
+            return self.broker.run(self._at(position)).last
+
+        if last_of(earliest) > seq:
+            return earliest
+        return bisect_right(range(until.position), seq, earliest + 1, key=last_of)
+
+    def _runs(self, after: int, until: Commit) -> Iterator[tuple[Run, int]]:
+        for start in range(self._position_after(after, until), until.position, WINDOW_MESSAGES):
+            positions = range(start, min(start + WINDOW_MESSAGES, until.position))
+            for commit in self.broker.run(together(map(self._at, positions))):
+                yield from commit.runs
+        yield from until.runs
+
+    def events(self, after: int, until: Commit) -> Iterator[list[Sealed]]:
+        """The events that follow the event `after`, in lists that are small enough to replay at once."""
+        for runs in windows((run, size) for run, size in self._runs(after, until) if run.last > after):
+            events: list[Sealed] = []
+            for run, messages in zip(runs, self.broker.run(together(map(self.read, runs))), strict=True):
+                try:
+                    events += packing.unpack(b"".join(message.data for message in messages))
+                except ValueError:
+                    raise self.damaged(f"events {run.first} to {run.last} cannot be read") from None
+            yield [event for event in events if event.seq > after]
+
+    def event(self, seq: int) -> Sealed | None:
+        last = self.broker.run(self.last())
+        if last.last < seq:
+            return None
+        commit = self.broker.run(self._at(self._position_after(seq - 1, last)))
+        return next((events[0] for events in self.events(seq - 1, commit) if events), None)
+
+    def append(self, after: Commit, events: Iterable[Sealed]) -> Commit | None:
+        """None if another write came first, and nothing was added."""
+        limit = self.broker.run(self.broker.message_limit())
+        runs: list[tuple[Run, int]] = []
+        uploaded: dict[str, int | None] = {}
+
+        def parts() -> Iterator[tuple[tuple[str, bytes], int]]:
+            # Half the limit, since a message that is read back comes in base64.
+            most, first = min(_PART_BYTES, limit // 2), after.last + 1
+            for last, data in packing.pack(events, most):
+                starts = range(0, len(data), most)
+                run = Run(after.last, first, last.seq, mark(last.chain), len(starts))
+                runs.append((run, len(data)))
+                first = last.seq + 1
+                for subject, start in zip(self.subjects(run), starts, strict=True):
+                    yield (subject, data[start : start + most]), min(most, len(data) - start)
+
+        try:
+            for window in windows(parts()):
+                positions = self.broker.run(together(self.parts.append(*part) for part in window))
+                uploaded |= zip((subject for subject, _ in window), positions, strict=True)
+        except Unreachable as error:
+            raise Unreachable(f"{error} Nothing was written.") from None
+        listed = [(run.last, run.mark, run.parts, size) for run, size in runs]
+        data = jsontext.dumps({"base": after.last, "runs": listed, "writer": os.urandom(8).hex()})
+        if len(data) + _HEADER_BYTES > limit:
+            self._discard(uploaded.values())
+            raise LimitExceeded(
+                f"{self.address}: the write is too large for a broker whose max_payload is {limit:,} bytes. "
+                "Split it, or raise max_payload."
+            )
+        winner = self._settle(after.position, data)
+        commit = self._commit(winner)
+        if winner.data == data:
+            return commit
+        # Two nodes can seal the very same events, and then share their parts' subjects.
+        shared = {subject for run, _ in commit.runs for subject in self.subjects(run)}
+        self._discard(position for subject, position in uploaded.items() if subject not in shared)
+        return None
+
+    def _settle(self, after: int, data: bytes) -> Message:
+        """The commit that follows `after`: this one or another. Sending it twice cannot add it twice."""
+
+        async def settle() -> Message:
+            deadline = time.monotonic() + self.address.timeout
+            while time.monotonic() < deadline:
+                if position := await self.commits.append(self._subject, data, after):
+                    return Message(position, data)
+                if winner := await self.commits.at(after + 1):
+                    return winner
+                await asyncio.sleep(0.01)
+            raise self.damaged(f"the log has a gap: message {after + 1} of {self.commits.name} is gone")
+
+        try:
+            return self.broker.run(settle())
+        except Unreachable as error:
+            raise Unreachable(
+                f"{error} The write may yet take effect, as a whole: look before you repeat it."
+            ) from None
+
+    def _discard(self, positions: Iterable[int | None]) -> None:
+        """What this leaves behind goes with the next erasure."""
+        with suppress(StoreError):
+            for window in windows((position, 0) for position in positions if position):
+                self.broker.run(together(map(self.parts.delete, window)))

@@ -1,0 +1,124 @@
+"""Real NATS servers on loopback ports, for tests and benchmarks."""
+
+import asyncio
+import json
+import logging
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+
+PROGRAM = shutil.which("nats-server") or shutil.which("nats-server", path="/usr/sbin")
+MISSING = "nats-server is not installed"
+
+
+def until(condition, seconds=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"{condition} did not come true"
+        time.sleep(0.02)
+    return value
+
+
+def free_ports(number):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(number)]
+        return [each.getsockname()[1] for each in sockets]
+
+
+class Servers:
+    """`with Servers(folder, 3) as servers`. `settings` are more lines for each server's configuration."""
+
+    def __init__(self, folder, size=1, settings="", **credentials):
+        self.folder = Path(folder)
+        self.credentials = credentials
+        self.processes = {}
+        self._names = count()
+        ports = free_ports(2 * size)
+        self.ports, routes = ports[:size], ports[size:]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for index, port in enumerate(self.ports):
+            lines = [
+                f'server_name: "{index}"',
+                f"listen: 127.0.0.1:{port}",
+                f'jetstream {{ store_dir: "{self.folder / str(index)}" }}',
+                settings,
+            ]
+            if size > 1:
+                others = ", ".join(f"nats://127.0.0.1:{route}" for route in routes)
+                lines.append(
+                    f"cluster {{ name: test, listen: 127.0.0.1:{routes[index]}, routes: [{others}] }}"
+                )
+            (self.folder / f"{index}.conf").write_text("\n".join(lines))
+
+    def __enter__(self):
+        try:
+            for index in range(len(self.ports)):
+                self.start(index)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        for index in list(self.processes):
+            self.kill(index)
+
+    def start(self, index=0):
+        log = self.folder / f"{index}.log"
+        with log.open("wb") as output:
+            command = [PROGRAM, "-c", self.folder / f"{index}.conf"]
+            process = self.processes[index] = subprocess.Popen(command, stdout=output, stderr=output)
+        until(lambda: b"Server is ready" in log.read_bytes() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+
+    def kill(self, index=0):
+        process = self.processes.pop(index)
+        process.kill()
+        process.wait()
+
+    def url(self, name=None):
+        """The address of a stream: without a name, of a new one."""
+        hosts = ",".join(f"127.0.0.1:{port}" for port in self.ports)
+        return f"nats://{hosts}/{name or f'store{next(self._names)}'}"
+
+    async def connect(self):
+        import nats
+
+        logging.getLogger("nats").setLevel(logging.CRITICAL)
+        return await nats.connect(f"nats://127.0.0.1:{self.ports[min(self.processes)]}", **self.credentials)
+
+    def request(self, subject, data=b"", headers=None):
+        """The JSON of the reply, as another program would get it."""
+
+        async def ask():
+            client = await self.connect()
+            try:
+                body = data if isinstance(data, bytes) else json.dumps(data).encode()
+                return json.loads((await client.request(subject, body, 5, headers=headers)).data)
+            finally:
+                await client.close()
+
+        return asyncio.run(ask())
+
+    def info(self, stream):
+        return self.request(f"$JS.API.STREAM.INFO.{stream}")
+
+    def leader(self, stream):
+        """The index of the server that leads the stream, once it has one."""
+        from nats.errors import Error
+
+        def name():
+            with suppress(Error):
+                return self.info(stream).get("cluster", {}).get("leader")
+
+        return int(until(name))
+
+    def holding(self, text):
+        """The servers' files that hold `text`."""
+        files = (file for file in self.folder.rglob("*") if file.is_file())
+        return [file.relative_to(self.folder) for file in files if text.encode() in file.read_bytes()]
