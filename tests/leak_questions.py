@@ -266,5 +266,5 @@ ALIASES = {
     "duplicates merge": "merge_duplicates",
     **dict.fromkeys(("intents add", "intents release", "intents renew"), "intend"),
     # They act as agents themselves.
-    **dict.fromkeys(("demo", "serve"), "as_agent"),
+    **dict.fromkeys(("demo", "mcp", "serve"), "as_agent"),
 }

@@ -8,6 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+import python_reference
 from cli_runner import environment
 
 ROOT = Path(__file__).parent.parent
@@ -44,3 +45,7 @@ def test_links_lead_somewhere_and_the_readme_names_every_page():
 
     assert [str(target) for page in PAGES.values() for target in targets(page) if not target.exists()] == []
     assert {page.resolve() for page in ROOT.glob("docs/*.md")} <= targets(PAGES["README.md"])
+
+
+def test_the_python_reference_is_current():
+    assert PAGES["python.md"].read_text("utf-8") == python_reference.page(), python_reference.__doc__

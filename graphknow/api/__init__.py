@@ -50,11 +50,12 @@ class KnowledgeGraph(
 
     @property
     def path(self) -> Path:
+        """The store's folder."""
         return self._caller.engine.ledger.path
 
     @property
     def agent(self) -> IRI | None:
-        """None for the operator."""
+        """The IRI of the agent whose handle this is, or None for the operator."""
         return IRI(self._caller.agent) if self._caller.agent else None
 
     def as_agent(self, name: str) -> KnowledgeGraph:

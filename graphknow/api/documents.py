@@ -32,6 +32,7 @@ class Contexts(Part):
         return remove(self._caller, url)
 
     def list(self) -> list[Context]:
+        """The contexts that the store keeps."""
         from graphknow.features.documents.contexts import listed
 
         return listed(self._caller)

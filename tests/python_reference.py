@@ -1,0 +1,72 @@
+"""Writes docs/python.md from the docstrings: python tests/python_reference.py > docs/python.md"""
+
+import inspect
+
+import graphknow
+from graphknow.api.base import Part
+
+HEAD = """# Python reference
+
+<!-- Made from the docstrings by tests/python_reference.py. -->
+
+`kg` is a handle from `graphknow.open`. Ids and names are text, and short names work wherever an IRI does.
+A time is a `datetime`, ISO 8601 text, or a duration ago such as `"2h"`. A duration is seconds, a `timedelta`,
+or text such as `"90m"`. Results have `to_json()`.
+[Errors](guarantees.md#errors) are all `graphknow.GraphknowError`.
+"""
+TITLES = {
+    "KnowledgeGraph": "The handle",
+    "Facts": "[Facts](facts.md)",
+    "Overview": "[Exploring](exploring.md)",
+    "Checking": "[Validation](validation.md)",
+    "Documents": "[Documents](documents.md)",
+    "Rdf": "[RDF](rdf.md) and the [registry](registry.md)",
+    "Tracing": "[Provenance](provenance.md) and [duplicates](duplicates.md)",
+    "Sharing": "[Agents](agents.md)",
+    "Evolution": "[Evolution](evolution.md)",
+    "Recall": "[Search](search.md) and [Obsidian](obsidian.md)",
+    "Following": "[Subscriptions](subscriptions.md)",
+    "Serving": "[Tokens](http.md)",
+    "Keeping": "[Operations](operations.md)",
+}
+
+
+def entry(name, function):
+    signature = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    returns = "" if signature.return_annotation in ("None", "Any") else f" → `{signature.return_annotation}`"
+    assert function.__doc__, f"{name} has no docstring"
+    return f"**`{name}{inspect.Signature(bare)}`**{returns}\n\n{inspect.getdoc(function)}\n"
+
+
+def entries(owner, kind, prefix):
+    for name, member in vars(kind).items():
+        if not name.startswith("_"):
+            value = getattr(owner, name)
+            if isinstance(value, Part):
+                yield from entries(value, type(value), f"{prefix}{name}.")
+            elif isinstance(member, property):
+                yield f"**`{prefix}{name}`**\n\n{inspect.getdoc(member)}\n"
+            else:
+                yield entry(prefix + name, value)
+
+
+def attributes(kind):
+    properties = inspect.getmembers(kind, lambda member: isinstance(member, property))
+    types = {name: each.fget.__annotations__["return"].replace(" | None", "?") for name, each in properties}
+    rows = (f"| `{name}` | `{types[name]}` | {inspect.getdoc(each) or ''} |" for name, each in properties)
+    return "\n".join(["| Attribute | Type (`?`: or None) | |", "|---|---|---|", *rows, ""])
+
+
+def page():
+    parts = [HEAD, entry("graphknow.open", graphknow.open)]
+    with graphknow.open() as kg:
+        areas = {kind.__name__: kind for kind in (type(kg), *type(kg).__bases__)}
+        for name in sorted(areas, key=list(TITLES).index):
+            parts += [f"## {TITLES[name]}\n", *entries(kg, areas[name], "kg.")]
+    about = "A `Document` has `types`, and these but for a fact's validity, schema and source kind.\n"
+    return "\n".join([*parts, "## Fact\n", about, attributes(graphknow.Fact)])
+
+
+if __name__ == "__main__":
+    print(page(), end="")
