@@ -20,6 +20,7 @@ from peers import CONTEXT, SPARQL_PREFIXES, Fluree, Graphknow, document
 from graphknow.features.search import by_meaning, vectors
 from graphknow.features.search.embedder import Embedder
 from graphknow.ledger import text_index
+from graphknow.ledger import text_search as text_index_reader
 from graphknow.ledger.listing import LONGEST_TAIL
 from graphknow.ledger.text_search import Corpus
 from graphknow.ledger.vector_cache import Passage
@@ -77,18 +78,23 @@ def text_search(ours, theirs, facts):
         "Twelve words": texts,
         "With a word that every fact has": [f"{text.split()[0]} report" for text in texts],
     }
+
+    def unaided(text):
+        with mock.patch.object(
+            text_index_reader._CommonWords, "reader", lambda *_: text_index_reader._numbers
+        ):
+            return elapsed(ours.kg.search, text)
+
+    def fluree(text):
+        return list(theirs.ledger.select(FLUREE_SEARCH, q=text))
+
     rows = []
     for name, questions in kinds.items():
-        pairs = [
-            (
-                elapsed(ours.kg.search, text),
-                elapsed(lambda q: list(theirs.ledger.select(FLUREE_SEARCH, q=q)), text),
-            )
-            for text in questions
-        ]
-        fast, slow = map(statistics.median, zip(*pairs, strict=True))
-        rows.append([name, duration(fast), duration(slow), verdict(slow / fast, at_least=2)])
-    report(["Best 10", "graphknow", "Fluree", "Speed"], rows)
+        times = [(unaided(text), elapsed(ours.kg.search, text), elapsed(fluree, text)) for text in questions]
+        cold, usual, slow = map(statistics.median, zip(*times, strict=True))
+        speeds = verdict(slow / usual, at_least=2), f"{slow / cold:.2f}x"
+        rows.append([name, duration(usual), duration(cold), duration(slow), *speeds])
+    report(["Best 10", "graphknow", "No common words kept", "Fluree", "Speed", "Speed, none kept"], rows)
 
 
 def adding(ours, theirs, size, words):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import graphknow
 from graphknow import Invalid, LimitExceeded
 from graphknow.ledger.listing import LONGEST_TAIL
+from graphknow.ledger.text_search import COMMON
 
 
 def say(text, id=None, **fields):
@@ -189,6 +190,17 @@ def test_a_limit_gives_the_start_of_the_whole_ranking(kg):
     assert [score for _, score in whole] == sorted((score for _, score in whole), reverse=True)
     assert [scored(kg, "word", limit=limit) for limit in (0, 1, 40)] == [[], whole[:1], whole[:40]]
     assert scored(kg, "word") == whole[:10]
+
+
+def test_a_common_word_is_found_in_what_is_listed_or_erased_after_it_was_asked_for(kg):
+    kg.add_many(say(f"word {'pad ' * (n % 9)}", n) for n in range(COMMON))
+    assert len(kg.as_agent("ann").search("word", limit=None)) == COMMON
+    kg.add_many((say("word", f"more{n}") for n in range(200)), graph="team")
+    scores = [score for _, score in scored(kg, "word", limit=None)]
+    assert (len(scores), scores) == (COMMON + 200, sorted(scores, reverse=True))
+    kg.erase("iri://f/0")
+    with graphknow.open(kg.path, agent="ann") as fresh:
+        assert scored(kg.as_agent("ann"), "word pad", limit=None) == scored(fresh, "word pad", limit=None)
 
 
 def test_the_past_answers_as_it_did(kg, clock):

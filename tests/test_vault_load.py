@@ -3,7 +3,7 @@ import os
 from datetime import UTC, date, datetime
 
 import pytest
-from cli_runner import invoke
+from cli_runner import invoke, ok
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -206,6 +206,11 @@ def test_broken_front_matter_is_loaded_as_text_and_reported(kg, vault, head, cau
     assert (values(kg, "a", "body"), links(kg, "a")) == ({text}, {"b"})
 
 
+def test_front_matter_that_never_closes_is_reported_and_a_rule_is_not(kg, vault):
+    vault["open.md"], vault["rule.md"] = "---\nyear: 1\ntext", "---\ntext"
+    assert [problem.file for problem in kg.vault.load(vault).problems] == ["open.md"]
+
+
 def test_files_as_people_save_them_give_the_same_note(kg, vault):
     text = "---\nyear: 1\n---\nline [[Café]]\nnext"
     vault["clean.md"] = text
@@ -214,6 +219,23 @@ def test_files_as_people_save_them_give_the_same_note(kg, vault):
     assert counts(kg.vault.load(vault)) == {"added": 2}
     clean, other = (kg.get(NOTE + name).payload for name in ("clean", "Café"))
     assert [other[key] for key in ("year", "body", "links")] == [1, clean["body"], [{"@id": NOTE + "Café"}]]
+
+
+def test_the_locale_changes_no_name(kg, vault, tmp_path):
+    vault["限频.md"] = "x"
+    kg.vault.load(vault)
+    kg.add({"semantic_type": "memo", "payload": {"text": "限频"}})
+    ascii = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "1 unchanged" in ok("vault", "load", vault.root, store=kg.path, env=ascii).out
+    ok("vault", "export", tmp_path / "out", store=kg.path, env=ascii)
+    assert len(list(tmp_path.rglob("限频 *.md"))) == 1
+
+
+def test_notes_in_the_life_cycle_count_in_health(kg, vault):
+    vault["a.md"], vault["plain.md"] = "---\nconfidence: 0.2\n---\n", "x"
+    kg.vault.load(vault)
+    (confidence,) = (check for check in kg.health().checks if check.name == "confidence")
+    assert confidence.value == 0.2
 
 
 def test_a_file_that_cannot_be_read_is_reported_and_its_note_stays(kg, vault, tmp_path):

@@ -39,6 +39,7 @@ class Semantic(Part):
         return update(self._caller, progress)
 
     def status(self) -> SemanticStatus:
+        """The model, if one is on, and how many of the caller's entries are embedded and waiting."""
         from graphknow.features.search.semantic import status
 
         return status(self._caller)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -23,6 +23,9 @@ from graphknow.model.standing import Status
 
 Numbers = NDArray[np.int64]
 
+# In characters, to within a tenth.
+LENGTHS = np.exp2(np.arange(1 << LENGTH_BITS) / STEPS_PER_DOUBLING)
+
 _WORD = "SELECT group_concat(doc) FROM text_occurrences WHERE term = CAST(? AS TEXT)"
 _PHRASE = "SELECT group_concat(rowid) FROM text_words(?)"
 _READABLE = f"graph {records.AMONG}"
@@ -34,6 +37,8 @@ SELECT group_concat(entry) FROM (
     SELECT {FIRST_LABEL} + number, graph FROM text_labels l CROSS JOIN records USING (seq)
     WHERE l.seq > ?1 AND l.seq <= ?2
 ) WHERE {_READABLE}"""
+COMMON = 1000
+_MOST_KEPT = 4_000_000
 _FIRST_PAGE = 32
 _LARGEST_PAGE = 32_768
 
@@ -49,15 +54,43 @@ def entries_of(keys: Numbers) -> Numbers:
     return keys >> LENGTH_BITS
 
 
-def lengths_of(keys: Numbers) -> NDArray[np.float64]:
-    """In characters, to within a tenth."""
-    return np.exp2((keys & (1 << LENGTH_BITS) - 1) / STEPS_PER_DOUBLING)
+def sizes_of(keys: Numbers) -> Numbers:
+    """Places in LENGTHS."""
+    return keys & (1 << LENGTH_BITS) - 1
 
 
 def _numbers(db: sqlite3.Connection, sql: str, *values: object) -> Numbers:
     """One string for all rows is several times faster to fetch than the rows."""
     (text,) = db.execute(sql, values).fetchone()
     return np.fromstring(text or "", np.int64, sep=",")
+
+
+_Fetch = Callable[[sqlite3.Connection, str, object], Numbers]
+
+
+class _CommonWords:
+    """Keeps the rowids of the words that take longest to read, until the index changes."""
+
+    def __init__(self, view: View) -> None:
+        self._kept: tuple[object, dict[tuple[str, object], Numbers]] = None, {}
+
+    def reader(self, view: View) -> _Fetch:
+        version, kept = self._kept
+        if version != (current := (view.settings.epoch, listed_until(view.db))):
+            kept = {}
+            self._kept = current, kept
+
+        def fetch(db: sqlite3.Connection, sql: str, word: object) -> Numbers:
+            rowids = kept.get((sql, word))
+            if rowids is None:
+                rowids = _numbers(db, sql, word)
+                if COMMON <= len(rowids) <= _MOST_KEPT:
+                    if sum(map(len, list(kept.values()))) + len(rowids) > _MOST_KEPT:
+                        kept.clear()
+                    kept[sql, word] = rowids
+            return rowids
+
+        return fetch
 
 
 class Corpus:
@@ -107,18 +140,21 @@ class Corpus:
                 (_WORD, stem[phrase[0]]) if len(phrase) == 1 else (_PHRASE, f'"{" ".join(phrase)}"')
                 for phrase in phrases
             ]
-            unlisted = list(self._ask(tail, questions))
-        for parts in zip(self._ask(self.view.db, questions), unlisted, strict=True):
+            unlisted = list(self._ask(tail, _numbers, questions))
+        common = self.view.from_rules(_CommonWords).reader(self.view)
+        for parts in zip(self._ask(self.view.db, common, questions), unlisted, strict=True):
             keys = np.concatenate(parts)
             yield keys[self.holds(entries_of(keys))]
 
-    def _ask(self, db: sqlite3.Connection, questions: Sequence[tuple[str, object]]) -> Iterator[Numbers]:
+    def _ask(
+        self, db: sqlite3.Connection, fetch: _Fetch, questions: Sequence[tuple[str, object]]
+    ) -> Iterator[Numbers]:
         graphs = _numbers(db, f"SELECT group_concat(number) FROM text_graphs WHERE {_READABLE}", self._graphs)
         # The last place stands for every higher number.
         readable = np.zeros(graphs.max(initial=0) + 2, bool)
         readable[graphs] = True
         for question in questions:
-            rowids = _numbers(db, *question)
+            rowids = fetch(db, *question)
             yield rowids[readable.take(rowids >> GRAPH_SHIFT, mode="clip")] & (1 << GRAPH_SHIFT) - 1
 
 

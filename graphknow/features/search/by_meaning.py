@@ -36,7 +36,7 @@ def prepare(caller: Caller, model: str, text: str) -> Question:
 
 def _ranking(scores: dict[int, float]) -> Ranking:
     entries = sorted(scores)
-    return Ranking.of(np.array(entries, np.int64), np.array([scores[entry] for entry in entries]))
+    return Ranking(np.array(entries, np.int64), np.array([scores[entry] for entry in entries]))
 
 
 def nearest(corpus: Corpus, criteria: Criteria, question: Question, depth: int) -> dict[int, float]:
