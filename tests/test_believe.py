@@ -177,6 +177,8 @@ def test_a_calibration_learns_nothing_private_and_keeps_no_value(kg):
     [
         ({"truth": "answers.json"}, "expected a list"),
         ({"truth": {"api": 1}}, "field="),
+        ({"truth": {"api": "1"}, "field": "limit"}, "never as text"),
+        ({"truth": [limit(1), limit(2)]}, "record 2: truth: it gives another limit"),
         ({"truth": {"nobody": 1}, "field": "limit"}, "no fact in"),
         ({"truth": [limit(1), limit(1, subject=None)]}, "record 2: truth: it has neither"),
     ],
@@ -201,6 +203,8 @@ def test_the_commands(tmp_path):
     assert "Calibrated" in shown.err
     assert "Did you mean limit" in invoke("believe", "rate", "limt", store=store).err
     assert invoke("believe", "rate", "limit", "--json", store=store).json["beliefs"][0]["value"] == 100
+    truth.write_text("")
+    assert "no answers" in invoke("calibrate", "--truth", truth, store=store).err
     truth.write_text(json.dumps(limit(1)) + "\n{}\n")
     assert "line 2" in invoke("calibrate", "--truth", truth, store=store).err
 

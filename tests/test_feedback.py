@@ -1,7 +1,9 @@
 """The life cycle of confidence: each row of the table, and `explain`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
-from cli_runner import invoke
+from cli_runner import invoke, ok
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,6 +48,15 @@ def test_feedback_counts_once_for_each_agent(kg, kind, expected):
     assert standing(kg) == expected == (first.confidence, first.state)
     assert kg.get(FACT).stated_confidence == 0.7
     assert kg.as_agent("c").feedback(FACT, kind).counted
+
+
+def test_processes_that_give_the_same_feedback_at_once_count_once(tmp_path):
+    with graphknow.open(tmp_path / "kg") as kg:
+        kg.add(note(0.5))
+        words = ("feedback", FACT, "verified", "--json", "--agent")
+        with ThreadPoolExecutor(4) as pool:
+            given = pool.map(lambda agent: ok(*words, agent, store=kg.path).json["counted"], "aabb")
+        assert (sorted(given), kg.get(FACT).confidence) == ([False, False, True, True], 0.7)
 
 
 def test_a_producer_can_lower_its_own_but_neither_raise_nor_renew_it(kg, clock):

@@ -31,7 +31,7 @@ class Tally:
     ) -> None:
         self.questions, self.ballots, self.scales = questions, ballots, scales
         self.calibrated_at = calibrated_at
-        self.keys, self.values = list(spelling), list(spelling.values())
+        self._keys, self._values = list(spelling), list(spelling.values())
         self.current: list[int] = []
         self.other_times = Counter[tuple[Hashable, str | None]]()
         elsewhen: list[int] = []
@@ -42,14 +42,23 @@ class Tally:
             rows = set(ballots.rows(number)) - seen
             self.other_times[questions.topics[number], questions.scopes[number].scenario] += len(rows)
             seen |= rows
-        self.shares = scales.by_confusion(ballots)
-        self.weighed = {n: scales.weigh(ballots.claims(n)) for n in self.current if n not in self.shares}
+        asked, self._shares = scales.by_confusion(ballots)
+        self._place = {number: place for place, number in enumerate(asked)}
+        self.weighed = {n: scales.weigh(ballots.claims(n)) for n in self.current if n not in self._place}
+        self.value = dict(
+            zip(asked, (self._values[at] for at in self._shares.argmax(axis=1).tolist()), strict=True)
+        )
+        self.probability: dict[int, float] = dict(zip(asked, self._shares.max(axis=1).tolist(), strict=True))
+        for number, (ranked, _) in self.weighed.items():
+            self.value[number], self.probability[number] = ranked[0].value, ranked[0].probability
 
     def ranked(self, number: int) -> list[Candidate]:
         if number in self.weighed:
             return self.weighed[number][0]
         named = self.ballots.named(number)
-        candidates = map(Candidate, self.values, self.shares[number], map(named.count, self.keys))
+        candidates = map(
+            Candidate, self._values, self._shares[self._place[number]].tolist(), map(named.count, self._keys)
+        )
         return sorted(candidates, key=lambda candidate: -candidate.probability)
 
 
@@ -90,8 +99,7 @@ class Belief(Result):
 
     @property
     def value(self) -> Any:
-        shares = self._tally.shares.get(self._number)
-        return self._tally.values[shares.index(max(shares))] if shares else self._best.value
+        return self._tally.value[self._number]
 
     @property
     def _best(self) -> Candidate:
@@ -99,8 +107,7 @@ class Belief(Result):
 
     @property
     def probability(self) -> float:
-        shares = self._tally.shares.get(self._number)
-        return max(shares) if shares else self._best.probability
+        return self._tally.probability[self._number]
 
     @property
     def plausibility(self) -> float | None:

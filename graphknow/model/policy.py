@@ -70,10 +70,11 @@ class Policy:
     touched_days: float = 30
     silent_intervals: float = 2
 
-    @property
-    def decay_period(self) -> int:
-        """In microseconds."""
-        return round(self.decay_days * DAY)
+    # `decay_days` in microseconds. It is no setting, and every read needs it.
+    decay_period: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "decay_period", round(self.decay_days * DAY))
 
     @classmethod
     def from_json(cls, settings: object) -> Policy:
@@ -81,7 +82,7 @@ class Policy:
         return cls().changed(settings)
 
     def to_json(self) -> dict[str, Any]:
-        settings = {setting.name: getattr(self, setting.name) for setting in fields(self)}
+        settings = {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.init}
         tables = {name: dict(settings[name]) for name in _TABLES}
         return {**settings, **tables, "no_decay": sorted(map(compact, self.no_decay))}
 

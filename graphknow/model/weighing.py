@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from graphknow.model.agreement import Floats
 from graphknow.model.envelope import DEFAULT_CONFIDENCE
 from graphknow.model.fusion import Fused, bayes, dempster_shafer, log_odds
 from graphknow.model.iri import IRI
@@ -104,15 +105,15 @@ class Scales:
             Candidate(values[key], fused.probability[key], len(support[key]), most.get(key)) for key in order
         ], fused.conflict
 
-    def by_confusion(self, ballots: Ballots) -> dict[int, list[float]]:
-        """Bayes with each agent's confusion matrix: the chance of each calibrated value, by question.
+    def by_confusion(self, ballots: Ballots) -> tuple[list[int], Floats]:
+        """Bayes with each agent's confusion matrix: questions, and for each the chance of every value.
 
         A question is left out if a voice names another value, or is alone: nothing was learnt from such
         questions, and the priors must not overrule the only word that there is.
         """
         keys, matrices = self.answers.values, self.answers.confusion
         if self.method != BAYES or not matrices or not ballots.keys:
-            return {}
+            return [], np.zeros((0, 1))
         position = {key: at for at, key in enumerate(keys)}
         question, row, agent, value = ballots.voices
         said = np.array([position.get(key, -1) for key in ballots.keys])[value]
@@ -140,8 +141,7 @@ class Scales:
         totals = np.add.reduceat(logs, first) + np.log(self.answers.priors)
         odds = np.exp(totals - totals.max(axis=1, keepdims=True))
         usable = (np.minimum.reduceat(said, first) >= 0) & (np.bincount(number) > 1)
-        shares = (odds / odds.sum(axis=1, keepdims=True))[usable]
-        return dict(zip(asked[usable].tolist(), shares.tolist(), strict=True))
+        return asked[usable].tolist(), (odds / odds.sum(axis=1, keepdims=True))[usable]
 
     def _tilt(self, agent: str, stated: float) -> float:
         """How much likelier the agent is to be right at this stated confidence than it usually is."""

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from graphknow import GraphknowError, KnowledgeGraph
+from graphknow import GraphknowError, Invalid, KnowledgeGraph
 from graphknow.cli.options import with_store
 from graphknow.cli.output import counted, display, note, print_json
 from graphknow.cli.tables import cut, print_table
@@ -14,6 +14,8 @@ def _calibrated(
     kg: KnowledgeGraph, path: str | None, type: str | None, field: str | None, graph: str | None
 ) -> Calibration:
     known = list(read_records(path)) if path is not None else []
+    if path is not None and not known:
+        raise Invalid(f"{path}: the file holds no answers. Fill it, or leave out --truth.")
     for each in known:
         if isinstance(each.value, GraphknowError):
             raise each.place.blame(each.value)
@@ -22,7 +24,9 @@ def _calibrated(
     try:
         return kg.calibrate(truth[0] if by_subject else truth, type=type, field=field, graph=graph)
     except GraphknowError as error:
-        raise (error if error.position is None else known[error.position].place.blame(error)) from None
+        if error.position is None:
+            raise
+        raise known[0 if by_subject else error.position].place.blame(error) from None
 
 
 @click.command()

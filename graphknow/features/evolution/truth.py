@@ -81,10 +81,17 @@ class Truth:
     def answers(self, known: Mapping[int, list[Answer]], ballots: Ballots) -> dict[int, Hashable]:
         """The key of the right value, for each question that has votes on this field."""
         keys: dict[int, Hashable] = {}
+        texts = {isinstance(key, str) for key in ballots.keys}
         for number in known.keys() & ballots.question.tolist() if known else ():
             for answer in known[number]:
                 if (value := value_at(answer.payload, ballots.field)) is not None:
                     self.used.add(answer.position)
+                    if isinstance(value, str) not in texts:
+                        form = "never as text" if isinstance(value, str) else "only as text"
+                        cause = (
+                            f"truth: facts give {ballots.field} {form}, so none could match {shown(value)}."
+                        )
+                        raise Invalid(f"{cause} Write it as they do.", answer.position)
                     if keys.setdefault(number, value_key(value)) != value_key(value):
                         cause = f"truth: it gives another {ballots.field} than an earlier answer. Keep one."
                         raise Invalid(cause, answer.position)
