@@ -1,0 +1,74 @@
+"""Following changes as they happen."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Unpack
+
+from graphknow.api.base import Part
+
+if TYPE_CHECKING:
+    from graphknow.features.following.subscription import Subscription
+    from graphknow.model.change import NamedSubscription, SetAside
+    from graphknow.model.filters import Filters
+    from graphknow.model.times import Duration
+
+
+class Subscriptions(Part):
+    """Names are each agent's own. The operator lists everybody's, and changes them through `as_agent`."""
+
+    def list(self) -> builtins.list[NamedSubscription]:
+        """The named subscriptions, with how many changes wait for each and how many it has set aside."""
+        from graphknow.features.following import managing
+
+        return managing.listed(self._caller)
+
+    def set_aside(self, name: str | None = None) -> builtins.list[SetAside]:
+        """The changes whose handler kept failing, oldest first: of one subscription, or of all."""
+        from graphknow.features.following import managing
+
+        return managing.set_aside(self._caller, name)
+
+    def retry(self, name: str, key: str | None = None) -> int:
+        """Has what was set aside delivered again, and tells how many. `key` picks a change, or a fact's."""
+        from graphknow.features.following import managing
+
+        return managing.mark(self._caller, "retried", name, key)
+
+    def dismiss(self, name: str, key: str | None = None) -> int:
+        """Gives up on what was set aside, and tells how many. `key` picks a change, or a fact's."""
+        from graphknow.features.following import managing
+
+        return managing.mark(self._caller, "settled", name, key)
+
+    def remove(self, name: str) -> None:
+        """Forgets a subscription, its place and what it set aside. Whoever is reading it gets NotFound."""
+        from graphknow.features.following import managing
+
+        managing.remove(self._caller, name)
+
+
+class Following(Part):
+    def subscribe(
+        self,
+        *,
+        name: str | None = None,
+        after: str | None = None,
+        timeout: Duration | None = None,
+        attempts: int = 5,
+        backoff: Duration = 0.5,
+        **filters: Unpack[Filters],
+    ) -> Subscription:
+        """The changes to what passes the filters, from this call on: for `for` and for `async for`.
+
+        `after` is "start" or a change's position. The loop ends after `timeout` without a change. With a
+        `name` it keeps its place across restarts, and sets a change aside after so many failed `attempts`,
+        with a pause between them that doubles from `backoff`.
+        """
+        from graphknow.features.following.opening import subscribe
+
+        return subscribe(self._caller, filters, name, after, timeout, attempts, backoff)
+
+    @property
+    def subscriptions(self) -> Subscriptions:
+        return Subscriptions(self._caller)

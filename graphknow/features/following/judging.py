@@ -1,0 +1,91 @@
+"""Whether a caller is told of what happened to a record, and under which name."""
+
+from __future__ import annotations
+
+from graphknow.features.following import positions
+from graphknow.ledger import feed, records
+from graphknow.ledger.view import View
+from graphknow.model.change import Change, Spot
+from graphknow.model.fact import present
+from graphknow.model.filters import Criteria
+from graphknow.model.record import Record
+from graphknow.model.standing import Status
+from graphknow.model.times import to_datetime
+
+
+def _record_at(view: View, number: int, seq: int) -> Record:
+    return records.by_seq(view.at(seq, view.now), number)
+
+
+def _status_at(view: View, record: Record, time: int) -> Status:
+    return view.at(view.seq, time).status(record)
+
+
+class Judge:
+    """It compares what `find` would have shown just before and just after, under today's permissions."""
+
+    def __init__(self, view: View, criteria: Criteria) -> None:
+        self._view = view
+        self._criteria = criteria
+
+    def _shown(self, record: Record, time: int) -> tuple[Status, bool]:
+        view, criteria = self._view, self._criteria
+        status = judged = _status_at(view, record, time)
+        if criteria.state or criteria.min_confidence is not None:
+            # Decay is not announced, so it must not take a record out of the filters unseen.
+            fresh = _status_at(view, record, min(time, record.standing.anchor))
+            judged = status._replace(confidence=fresh.confidence) if status.reason else fresh
+        return status, view.access.sees(record) and criteria.admits(record, judged, view.access.actor)
+
+    def expiry(self, number: int, seq: int, time: int) -> Spot | None:
+        if number > seq:
+            return None
+        record = _record_at(self._view, number, seq)
+        if record.standing.retired or not (self._shown(record, time - 1)[1] or self._shown(record, time)[1]):
+            return None
+        return Spot("expired", number, seq, time)
+
+    def event(self, number: int, seq: int, time: int) -> Spot | None:
+        kind = self._kind(_record_at(self._view, number, seq), seq, time)
+        return Spot(kind, number, seq, time) if kind else None
+
+    def _kind(self, new: Record, seq: int, time: int) -> str | None:
+        if new.body is None:
+            return "erased" if feed.erased_by(self._view, new.seq) == seq and self._had(new) else None
+        after, is_shown = self._shown(new, time)
+        if new.seq == seq:
+            return "added" if is_shown else None
+        old = _record_at(self._view, new.seq, seq - 1)
+        before, was_shown = self._shown(old, time)
+        if not (is_shown or was_shown):
+            return None
+        if old.standing.draft and not new.standing.draft:
+            return "added" if not was_shown else "published" if is_shown else "unmatched"
+        if before.reason != after.reason:
+            # An outvoted fact may be restored after its TTL has ended. It stays out.
+            return None if after.reason == "expired" else after.reason or "restored"
+        if is_shown != was_shown:
+            return "matched" if is_shown else "unmatched"
+        if not after.reason and {t.fell for t in after.taints} - {t.fell for t in before.taints}:
+            return "tainted"
+        return "cleared" if before.taints and not (after.taints or after.reason) else None
+
+    def _had(self, erased: Record) -> bool:
+        """Whether the caller may have been given it. Only its header is left to judge by."""
+        header, criteria = erased.header, self._criteria
+        return (
+            self._view.access.sees(erased)
+            and erased.standing.retired == "erased"
+            and (criteria.since is None or criteria.since <= header["time"])
+            and (criteria.until is None or header["time"] <= criteria.until)
+        )
+
+
+def change_at(view: View, spot: Spot, position: str = "") -> Change | None:
+    """None if the caller may no longer read the record, or it has been erased since."""
+    record = _record_at(view, spot.record, spot.seq)
+    if not view.access.sees(record) or (record.body is None and spot.kind != "erased"):
+        return None
+    fact = present(record, _status_at(view, record, spot.time))
+    time = spot.time if spot.kind == "expired" else feed.time_of(view, spot.seq)
+    return Change(spot.kind, fact, to_datetime(time), positions.key_of(view, spot), position)

@@ -1,0 +1,161 @@
+"""The feed of a named subscription: it moves on only past what was handled or set aside."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import NamedTuple
+
+from graphknow.errors import NotFound
+from graphknow.features.engine import Caller
+from graphknow.features.following import positions
+from graphknow.features.following.feed import Feed
+from graphknow.features.following.judging import change_at
+from graphknow.features.following.progress import Progress, ProgressFile, recall
+from graphknow.ledger import subscriptions
+from graphknow.ledger.events import Event
+from graphknow.ledger.subscriptions import Named
+from graphknow.ledger.transaction import Transaction
+from graphknow.ledger.view import View
+from graphknow.model.change import Change, Spot
+
+# The ledger, and with it backups and other machines, learns the place this long after it has moved.
+SAVE_SECONDS = 10
+_LONGEST_PAUSE = 60
+_LONGEST_ERROR = 2000
+
+
+class _Turn(NamedTuple):
+    """The change that is next. `entry` is the event that set it aside, if this is a retry."""
+
+    change: Change | None
+    spot: Spot
+    entry: int | None = None
+
+
+class NamedFeed(Feed):
+    def __init__(self, caller: Caller, named: Named, attempts: int, backoff: float) -> None:
+        store = caller.engine.ledger.path
+        self._file = ProgressFile(store, named)
+        with caller.read() as view:
+            position, progress = recall(store, view, named)
+            self._progress = progress._replace(position=positions.seal(view, position))
+            is_saved = position == subscriptions.place(view, named)
+        super().__init__(caller, named.criteria, position)
+        self._named = named
+        self._attempts = attempts
+        self._backoff = backoff
+        self._turn: _Turn | None = None
+        self._in_hand: _Turn | None = None
+        self._error: str | None = None
+        self._paused_until = 0.0
+        self._has_moved = not is_saved
+        self._saved_at = time.monotonic()
+
+    def _note(self, progress: Progress) -> None:
+        self._progress = progress
+        self._file.note(progress)
+
+    def _tried(self, change: Change) -> int:
+        return self._progress.attempts if self._progress.key == change.key else 0
+
+    def peek(self) -> Change | None:
+        self.done()
+        if self._has_moved and time.monotonic() - self._saved_at >= SAVE_SECONDS:
+            self._save()
+        self.quiet_for = self._paused_until - time.monotonic()
+        self.is_pausing = self.quiet_for > 0
+        if self.is_pausing:
+            return None
+        with self._caller.read() as view:
+            turn = self._turn = self._next_turn(view)
+        if turn is None:
+            if self._has_moved:
+                self.quiet_for = min(self.quiet_for, SAVE_SECONDS)
+            return None
+        if turn.change and self._tried(turn.change) < self._attempts:
+            return turn.change
+        # Its handlers died without a word, or it is a retry of what can no longer be read.
+        self._finish(turn, is_set_aside=turn.change is not None)
+        self.quiet_for = 0
+        return None
+
+    def _next_turn(self, view: View) -> _Turn | None:
+        if not subscriptions.exists(view, self._named):
+            raise NotFound(f"the subscription {self._named.name} was removed. Subscribe again to start anew.")
+        if aside := subscriptions.next_retry(view, self._named):
+            return _Turn(change_at(view, aside.spot, self._progress.position), aside.spot, aside.number)
+        before = self.position
+        if change := self._next(view):
+            return _Turn(change, self._ahead[0].spot)
+        if self.position.seq != before.seq:
+            self._note(self._progress._replace(position=positions.seal(view, self.position)))
+        return None
+
+    def take(self, change: Change) -> Change:
+        attempt = self._tried(change) + 1
+        # Counted beforehand, since a handler may take the process down with it.
+        self._note(self._progress._replace(key=change.key, attempts=attempt))
+        self._in_hand, self._error = self._turn, None
+        return change if attempt == 1 else replace(change, attempt=attempt)
+
+    def done(self) -> None:
+        if self._in_hand:
+            self._finish(self._in_hand, is_set_aside=False)
+
+    def fail(self, error: str | None) -> None:
+        turn, self._in_hand = self._in_hand, None
+        if turn:
+            self._error = error and error[:_LONGEST_ERROR]
+            if (attempts := self._progress.attempts) >= self._attempts:
+                self._finish(turn, is_set_aside=True)
+            else:
+                pause = min(self._backoff * 2 ** min(attempts - 1, 30), _LONGEST_PAUSE)
+                self._paused_until = time.monotonic() + pause
+
+    def put_back(self) -> None:
+        if self._in_hand:
+            self._in_hand = None
+            self._note(self._progress._replace(attempts=self._progress.attempts - 1))
+
+    def _finish(self, turn: _Turn, *, is_set_aside: bool) -> None:
+        named = self._named
+        if turn.entry:
+            settled = [named.event("settled", entries=[turn.entry])]
+        else:
+            settled = [named.event("moved", position=list(self._ahead[0].position))] * is_set_aside
+        if settled:
+            self._append(settled, turn.spot if is_set_aside else None)
+        position = self._progress.position
+        if turn.change and not turn.entry:
+            self._pass()
+            position, self._has_moved = turn.change.position, not is_set_aside
+        self._in_hand = self._error = None
+        self._note(Progress(position))
+
+    def _append(self, events: list[Event], set_aside: Spot | None = None) -> None:
+        named, attempts = self._named, self._progress.attempts
+        error = self._error.encode(errors="backslashreplace") if self._error else None
+
+        def decide(tx: Transaction) -> None:
+            if subscriptions.exists(tx, named):
+                # The error may quote the fact, so it is not stored once that has been erased.
+                if set_aside and change_at(tx, set_aside):
+                    about = {"record": set_aside.record, "spot": list(set_aside), "attempts": attempts}
+                    tx.append(
+                        [named.event("set_aside", None if set_aside.kind == "erased" else error, **about)]
+                    )
+                tx.append(events)
+
+        self._caller.write(decide)
+
+    def _save(self) -> None:
+        self._append([self._named.event("moved", position=list(self.position))])
+        self._has_moved, self._saved_at = False, time.monotonic()
+
+    def close(self) -> None:
+        try:
+            if self._has_moved:
+                self._save()
+        finally:
+            self._file.close()
