@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from graphknow.errors import LimitExceeded
-from graphknow.graph.reader import Question, Reader
+from graphknow.graph.desk import Desk
+from graphknow.graph.reader import Question
 from graphknow.graph.results import Triples, serialize
 from graphknow.graph.sparql import Prepared, prepare
 from graphknow.model.iri import SYSTEM_GRAPHS
@@ -32,8 +33,8 @@ class Request(NamedTuple):
     formats: tuple[str | None, str | None]
     max_bytes: int
 
-    def answer(self, reader: Reader, starting: Callable[[], object]) -> Written:
-        answer = reader.answer(Question(self._prepared(), self.agent, self.as_of, self.history), starting)
+    def answer(self, desk: Desk) -> Written:
+        answer = desk.answer(Question(self._prepared(), self.agent, self.as_of, self.history))
         format = self.formats[isinstance(answer, Triples)]
         body = serialize(answer, format) if format else b""
         if len(body) > self.max_bytes:

@@ -1,4 +1,4 @@
-"""A process that answers SPARQL for another. Oxigraph cannot be interrupted, so the limits kill it."""
+"""A process that answers SPARQL for another."""
 
 from __future__ import annotations
 
@@ -8,45 +8,25 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from graphknow.errors import GraphknowError
-from graphknow.graph.reader import Question, Reader
-from graphknow.graph.request import Request
-from graphknow.ledger.ledger import Ledger
+from graphknow.graph.desk import Desk
+from graphknow.graph.reader import Question
 
 
 def serve(path: Path, connection: Connection) -> None:
-    now = 0
-    memory_limits = resource.getrlimit(resource.RLIMIT_DATA)
-    ledger = Ledger(path, lambda: now, create=False)
-    with closing(ledger), closing(Reader(ledger)) as reader:
+    with closing(Desk(path, connection)) as desk:
         while True:
-            job, now, seconds, memory = connection.recv()
-
-            def start_limits(seconds: float = seconds, memory: int = memory) -> None:
-                signal.setitimer(signal.ITIMER_REAL, seconds)
-                with suppress(ValueError):  # The system's own limit is lower.
-                    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory_limits[1]))
-
+            job, desk.now, desk.seconds, desk.memory = connection.recv()
             try:
-                connection.send(_reply(reader, job, start_limits))
+                connection.send(desk.answer(job) if isinstance(job, Question) else job.answer(desk))
+            except GraphknowError as error:
+                connection.send(error)
             except MemoryError:
                 signal.raise_signal(signal.SIGABRT)
-            resource.setrlimit(resource.RLIMIT_DATA, memory_limits)
-
-
-def _reply(reader: Reader, job: Question | Request, starting: Callable[[], object]) -> object:
-    try:
-        return reader.answer(job, starting) if isinstance(job, Question) else job.answer(reader, starting)
-    except GraphknowError as error:
-        return error
-    finally:
-        # Before the reply leaves: once it has, the alarm would strike the next query.
-        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def _leave_with(parent: int) -> None:

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from graphknow.errors import GraphknowError, LimitExceeded, QueryError, StoreError
+from graphknow.graph.desk import Job
 from graphknow.graph.reader import Question
-from graphknow.graph.request import Request
 from graphknow.graph.results import Answer
 from graphknow.model import limits
 
@@ -72,7 +72,7 @@ class Workers:
         return answer
 
     @contextmanager
-    def asked(self, job: Question | Request, now: int, seconds: float, memory: int) -> Iterator[Worker]:
+    def asked(self, job: Question | Job, now: int, seconds: float, memory: int) -> Iterator[Worker]:
         """A worker that is busy with the job. The block takes its reply, or is interrupted and kills it.
 
         `seconds` count from when the worker's graph has caught up. 0 sets no limit.

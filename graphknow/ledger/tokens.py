@@ -7,12 +7,13 @@ from graphknow.model.bearer import Token
 from graphknow.model.iri import IRI
 from graphknow.model.times import to_datetime
 
+_STATE = "CASE WHEN revoked <= ?1 THEN 'revoked' WHEN expires <= ?2 THEN 'expired' ELSE 'active' END"
+
 
 def _matching(view: View, condition: str, value: str | None) -> list[Token]:
     rows = view.db.execute(
-        "SELECT id, agent, created, expires, "
-        "CASE WHEN revoked <= ?1 THEN 'revoked' WHEN expires <= ?2 THEN 'expired' ELSE 'active' END "
-        f"FROM tokens WHERE seq <= ?1 AND {condition} ORDER BY seq",
+        f"SELECT id, agent, created, expires, {_STATE} FROM tokens "
+        f"WHERE seq <= ?1 AND {condition} ORDER BY seq",
         (view.seq, view.now, value),
     )
     return [
@@ -32,3 +33,8 @@ def by_id(view: View, id: str) -> Token | None:
 
 def by_hash(view: View, hash: str) -> Token | None:
     return next(iter(_matching(view, "hash = ?3", hash)), None)
+
+
+def is_active(view: View, id: str) -> bool:
+    rows = view.db.execute(f"SELECT {_STATE} FROM tokens WHERE id = ?3", (view.seq, view.now, id))
+    return rows.fetchall() == [("active",)]

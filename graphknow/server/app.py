@@ -15,16 +15,10 @@ from graphknow.errors import did_you_mean, shown
 from graphknow.server import calls, openapi, protocol
 from graphknow.server.exchange import Exchange, Service
 from graphknow.server.failures import Refusal, response_to
+from graphknow.server.media import DATA_HEADERS
 from graphknow.server.operations import OPERATIONS
 from graphknow.server.pool import Abandoned
 from graphknow.server.settings import Settings
-
-# Whatever is stored, no browser keeps it, runs it or lets another page have it.
-_DATA_HEADERS = [
-    (b"cache-control", b"no-store"),
-    (b"x-content-type-options", b"nosniff"),
-    (b"content-security-policy", b"sandbox; default-src 'none'"),
-]
 
 
 class Route(NamedTuple):
@@ -55,7 +49,7 @@ class App:
         async def send_data(message: Message) -> None:
             nonlocal has_begun
             if not has_begun:
-                has_begun, message["headers"] = True, [*message.get("headers", ()), *_DATA_HEADERS]
+                has_begun, message["headers"] = True, [*message.get("headers", ()), *DATA_HEADERS]
             await send(message)
 
         try:

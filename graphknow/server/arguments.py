@@ -5,31 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qs
 
 from graphknow.errors import Invalid, did_you_mean, shown
 from graphknow.model import jsontext
 from graphknow.model.iri import IRI
 from graphknow.model.terms import Literal
+from graphknow.server.forms import form_of, text_of
 from graphknow.server.kinds import Kind
 from graphknow.server.operation import Operation
-
-_FIELDS = 10_000
-
-
-def text_of(body: bytes) -> str:
-    try:
-        return body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Invalid("the request is not UTF-8 text. Send it as UTF-8.") from None
-
-
-def form_of(encoded: bytes) -> dict[str, list[str]]:
-    """The fields of a query string or a form."""
-    try:
-        return parse_qs(text_of(encoded), keep_blank_values=True, errors="strict", max_num_fields=_FIELDS)
-    except ValueError:
-        raise Invalid(f"expected up to {_FIELDS:,} parameters, in percent-encoded UTF-8.") from None
 
 
 def from_texts(name: str, kind: Kind, texts: list[str]) -> Any:

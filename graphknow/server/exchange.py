@@ -26,7 +26,7 @@ class Service:
     def __init__(self, operator: Caller, chosen: settings.Settings) -> None:
         self.settings = chosen
         self.guard = Guard(operator, chosen)
-        self.pool = Pool(chosen)
+        self.pool = Pool(operator.engine, chosen)
         self.threads = ThreadPoolExecutor(settings.THREADS, "graphknow-call")
         self.calls = Turns(settings.THREADS, "requests")
         self.streams = Turns(settings.STREAMS, "streams", waiting=0)

@@ -10,17 +10,22 @@ from starlette.responses import Response
 from graphknow.graph.request import Written
 from graphknow.graph.results import ROW_FORMATS, TRIPLE_FORMATS
 from graphknow.server.failures import Refusal
+from graphknow.server.forms import CONTENT_TYPES, MEDIA_TYPES
 
-# The first of each is the standard's; clients also ask for the others.
-MEDIA_TYPES = {
-    "json": ("application/sparql-results+json", "application/json"),
-    "xml": ("application/sparql-results+xml", "application/xml"),
-    "csv": ("text/csv",),
-    "tsv": ("text/tab-separated-values",),
-    "turtle": ("text/turtle", "application/turtle", "application/x-turtle", "text/n3"),
-    "ntriples": ("application/n-triples", "text/plain"),
-    "rdfxml": ("application/rdf+xml", "application/xml"),
-    "jsonld": ("application/ld+json", "application/json"),
+# Whatever is stored, no browser keeps it, runs it or lets another page have it.
+DATA_HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"content-security-policy", b"sandbox; default-src 'none'"),
+]
+# What clients also ask for, beside the standard's media type.
+_ALIASES = {
+    "json": ("application/json",),
+    "xml": ("application/xml",),
+    "turtle": ("application/turtle", "application/x-turtle", "text/n3"),
+    "ntriples": ("text/plain",),
+    "rdfxml": ("application/xml",),
+    "jsonld": ("application/json",),
 }
 
 
@@ -38,8 +43,8 @@ def _weights(accept: str) -> dict[str, float]:
 def _best(formats: Iterable[str], weights: dict[str, float]) -> str | None:
     def rank(format: str) -> tuple[float, int]:
         """The most specific range gives the weight, and of equal weights the more specific wins."""
-        standard = MEDIA_TYPES[format][0]
-        ranges = [[standard], MEDIA_TYPES[format], [standard.partition("/")[0] + "/*"], ["*/*"]]
+        standard = MEDIA_TYPES[format]
+        ranges = [[standard], _ALIASES.get(format, ()), [standard.partition("/")[0] + "/*"], ["*/*"]]
         for vagueness, names in enumerate(ranges):
             if found := [weights[name] for name in names if name in weights]:
                 return max(found), -vagueness
@@ -59,8 +64,8 @@ def negotiate(accept: str) -> tuple[str | None, str | None]:
 
 def response_with(written: Written) -> Response:
     if written.format is None:
-        rows, triples = (", ".join(MEDIA_TYPES[f][0] for f in each) for each in (ROW_FORMATS, TRIPLE_FORMATS))
+        rows, triples = (", ".join(MEDIA_TYPES[f] for f in each) for each in (ROW_FORMATS, TRIPLE_FORMATS))
         raise Refusal(
             406, f"the answer cannot come in that format. Rows come as {rows}; triples as {triples}."
         )
-    return Response(written.body, media_type=MEDIA_TYPES[written.format][0])
+    return Response(written.body, media_type=CONTENT_TYPES[written.format])

@@ -13,8 +13,8 @@ from graphknow.model.rdf_formats import FORMATS
 from graphknow.server import protocol
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import JSON
+from graphknow.server.forms import DIRECT, FORM, MEDIA_TYPES
 from graphknow.server.kinds import KINDS, Kind
-from graphknow.server.media import MEDIA_TYPES
 from graphknow.server.operation import Operation
 from graphknow.server.operations import SECTIONS
 
@@ -42,7 +42,7 @@ _ERROR = {
         "position": {"type": "integer", "description": "The index, from 0, of the record at fault."},
     },
 }
-_ANSWERS: Json = {types[0]: {} for types in MEDIA_TYPES.values()}
+_ANSWERS: Json = {name: {} for name in MEDIA_TYPES.values()}
 _RDF: Json = {syntax.media_type: {"schema": {"type": "string"}} for syntax in FORMATS.values()}
 _CONTENTS: dict[str, Json] = {"query": _ANSWERS, "download": _RDF, "events": {"text/event-stream": {}}}
 
@@ -131,8 +131,8 @@ def _sparql() -> Json:
         *(_in_query(name, graphs) for name in protocol.DATASET),
         *(_in_query(name, KINDS[name]) for name in protocol.OPTIONS),
     ]
-    form = {"type": "object", "properties": dict.fromkeys(protocol.DIRECT.values(), text.schema)}
-    bodies = {protocol.FORM: {"schema": form}, **{name: {"schema": text.schema} for name in protocol.DIRECT}}
+    form = {"type": "object", "properties": dict.fromkeys(DIRECT.values(), text.schema)}
+    bodies = {FORM: {"schema": form}, **{name: {"schema": text.schema} for name in DIRECT}}
     return {
         "get": {
             "operationId": "sparql_by_url",

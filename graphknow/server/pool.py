@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from multiprocessing.reduction import send_handle
 from typing import NamedTuple
 
 from graphknow.errors import Invalid, shown
-from graphknow.features.engine import Caller
+from graphknow.features.engine import Caller, Engine
+from graphknow.graph.desk import Job
 from graphknow.graph.request import Request, Written
+from graphknow.graph.workers import Worker
+from graphknow.server.burst import Burst, Left
 from graphknow.server.settings import Settings
 from graphknow.server.turns import Turns
 
 # Only a query that has run for this long is worth watching for a client that has left.
 _WATCHED_AFTER = 0.5
+
+# What it gives ends when the client has left.
+Gone = Callable[[], Awaitable[object]]
 
 
 class Query(NamedTuple):
@@ -33,17 +41,13 @@ class Abandoned(Exception):
 
 
 class Pool:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self._engine = engine
         self._settings = settings
         self._turns = Turns(settings.workers, "queries")
 
-    async def answer(self, caller: Caller, query: Query, gone: Callable[[], Awaitable[object]]) -> Written:
-        """`gone()` ends when the client has left."""
-        settings, engine = self._settings, caller.engine
-        if query.timeout is not None and query.timeout <= 0:
-            raise Invalid(f"timeout: expected a positive number of seconds, not {shown(query.timeout)}.")
-        seconds = min(query.timeout or settings.timeout, settings.timeout)
-        request = Request(
+    def request(self, caller: Caller, query: Query) -> Request:
+        return Request(
             query.sparql,
             query.params,
             query.base,
@@ -52,19 +56,38 @@ class Pool:
             caller.as_of,
             query.history,
             query.formats,
-            settings.max_result,
+            self._settings.max_result,
         )
-        await self._turns.take(caller.agent)
+
+    async def answer(self, caller: Caller, query: Query, gone: Gone) -> Written:
+        async with self._asked(self.request(caller, query), caller.agent, query.timeout) as worker:
+            await _readable(worker.connection.fileno(), gone)
+            written: Written = worker.reply()
+        return written
+
+    async def lend(self, burst: Burst, client: int) -> Left:
+        """`client` is the descriptor of a socket."""
+        async with self._asked(burst, burst.pattern.request.agent, burst.pattern.timeout) as worker:
+            send_handle(worker.connection, client, worker.process.pid)
+            await _readable(worker.connection.fileno(), asyncio.Future)
+            left: Left = worker.reply()
+        return left
+
+    @asynccontextmanager
+    async def _asked(self, job: Job, agent: str | None, timeout: float | None) -> AsyncIterator[Worker]:
+        settings, engine = self._settings, self._engine
+        if timeout is not None and timeout <= 0:
+            raise Invalid(f"timeout: expected a positive number of seconds, not {shown(timeout)}.")
+        seconds = min(timeout or settings.timeout, settings.timeout)
+        await self._turns.take(agent)
         try:
-            with engine.workers.asked(request, engine.ledger.clock(), seconds, settings.memory) as worker:
-                await _readable(worker.connection.fileno(), gone)
-                written: Written = worker.reply()
-            return written
+            with engine.workers.asked(job, engine.ledger.clock(), seconds, settings.memory) as worker:
+                yield worker
         finally:
-            self._turns.give_back(caller.agent)
+            self._turns.give_back(agent)
 
 
-async def _readable(descriptor: int, gone: Callable[[], Awaitable[object]]) -> None:
+async def _readable(descriptor: int, gone: Gone) -> None:
     loop = asyncio.get_running_loop()
     outcome: asyncio.Future[bool] = loop.create_future()
     watchers = []

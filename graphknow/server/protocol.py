@@ -14,14 +14,15 @@ from graphknow.graph.results import Triples, serialize
 from graphknow.model.iri import graph_iri
 from graphknow.model.jsonout import render
 from graphknow.server import arguments
+from graphknow.server.burst import Pattern, but_length
+from graphknow.server.connection import PATTERN
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import JSON, Refusal
+from graphknow.server.forms import DIRECT, FORM, Fields, sparql_fields
 from graphknow.server.kinds import KINDS
 from graphknow.server.media import negotiate, response_with
 from graphknow.server.pool import Query
 
-FORM = "application/x-www-form-urlencoded"
-DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
 OPTIONS = ("history", "timeout", "as_of")
 DATASET = ("default-graph-uri", "named-graph-uri")
 
@@ -37,13 +38,15 @@ _DESCRIPTION = """
         format:SPARQL_Results_TSV, format:Turtle, format:N-Triples, format:RDF_XML, format:JSON-LD .
 """
 
-Fields = dict[str, list[str]]
-
 
 async def answer(exchange: Exchange) -> Response:
-    fields = await _fields(exchange)
+    scope, pool = exchange.scope, exchange.service.pool
+    media_type = exchange.media_type if scope["method"] == "POST" else None
+    if media_type not in (None, FORM, *DIRECT):
+        raise Refusal(415, f"send the Content-Type {', '.join(DIRECT)} or {FORM}.")
+    fields = sparql_fields(scope["query_string"], media_type, await exchange.body())
     formats = negotiate(exchange.headers.get("accept", ""))
-    if not fields and exchange.scope["method"] != "POST":
+    if not fields and media_type is None:
         return _description(exchange, formats[1])
     if len(fields.get("query", [])) + len(fields.get("update", [])) != 1:
         raise Invalid("send one query: as ?query=, in a form, or as the body of application/sparql-query.")
@@ -60,24 +63,14 @@ async def answer(exchange: Exchange) -> Response:
         tuple(str(graph_iri(graph, caller.agent)) for graph in fields.get(name, ()) if graph)
         for name in DATASET
     )
-    query = Query(
-        fields["query"][0], formats, dataset=(default, named) if default or named else None, **options
-    )
-    return response_with(await exchange.service.pool.answer(caller, query, exchange.gone))
-
-
-async def _fields(exchange: Exchange) -> Fields:
-    fields = arguments.form_of(exchange.scope["query_string"])
-    if exchange.scope["method"] == "POST":
-        if exchange.media_type == FORM:
-            more = arguments.form_of(await exchange.body())
-        elif exchange.media_type in DIRECT:
-            more = {DIRECT[exchange.media_type]: [arguments.text_of(await exchange.body())]}
-        else:
-            raise Refusal(415, f"send the Content-Type {', '.join(DIRECT)} or {FORM}.")
-        for name, values in more.items():
-            fields.setdefault(name, []).extend(values)
-    return fields
+    dataset = (default, named) if default or named else None
+    query = Query(fields.pop("query")[0], formats, dataset=dataset, **options)
+    response = response_with(await pool.answer(caller, query, exchange.gone))
+    if caller.as_of is None:
+        token = exchange.bearer.token.id if exchange.bearer.token else None
+        asked = scope["method"].encode(), but_length(scope["headers"]), media_type, fields
+        scope[PATTERN] = Pattern(*asked, token, pool.request(caller, query), query.timeout)
+    return response
 
 
 async def _update(exchange: Exchange, fields: Fields) -> Response:

@@ -6,12 +6,14 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import uvicorn
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import Invalid, StoreError
 from graphknow.server.app import App
+from graphknow.server.connection import Connection
 from graphknow.server.settings import Settings
 
 _BACKLOG = 2048
@@ -43,6 +45,7 @@ class Server(uvicorn.Server):
         self.sign_in_link = f"{self.url}/#token={self.app.service.guard.sign_in}"
         config = uvicorn.Config(
             self.app,
+            http=partial(Connection, self.app.service.pool),  # type: ignore[arg-type]
             interface="asgi3",
             lifespan="off",
             ws="none",

@@ -20,6 +20,8 @@ LIST_ITEMS = 100_000
 # The bodies that are held at once come to at most this many of the largest.
 BODIES = 8
 BODY_SILENCE = 30.0
+# The URL and headers of a request. The parser takes no longer URL.
+HEAD_BYTES = 2**16 - 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,47 @@
+"""What a worker process has for its jobs. Oxigraph cannot be interrupted, so the limits kill the process."""
+
+from __future__ import annotations
+
+import resource
+import signal
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Protocol
+
+from graphknow.graph.reader import Question, Reader
+from graphknow.ledger.ledger import Ledger
+
+
+class Desk:
+    """`now`, `seconds` and `memory` come with each job. `connection` leads to the process that sent it."""
+
+    def __init__(self, path: Path, connection: Connection) -> None:
+        self.connection = connection
+        self.now, self.seconds, self.memory = 0, 0.0, 0
+        self.ledger = Ledger(path, lambda: self.now, create=False)
+        self._reader = Reader(self.ledger)
+        self._own_limits = resource.getrlimit(resource.RLIMIT_DATA)
+
+    def answer(self, question: Question) -> Any:
+        """The limits hold from when the graph has caught up."""
+        try:
+            return self._reader.answer(question, self._start_limits)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            resource.setrlimit(resource.RLIMIT_DATA, self._own_limits)
+
+    def _start_limits(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, self.seconds)
+        with suppress(ValueError):  # The system's own limit is lower.
+            resource.setrlimit(resource.RLIMIT_DATA, (self.memory, self._own_limits[1]))
+
+    def close(self) -> None:
+        try:
+            self._reader.close()
+        finally:
+            self.ledger.close()
+
+
+class Job(Protocol):
+    def answer(self, desk: Desk) -> object: ...
