@@ -122,3 +122,11 @@ class Servers:
         """The servers' files that hold `text`."""
         files = (file for file in self.folder.rglob("*") if file.is_file())
         return [file.relative_to(self.folder) for file in files if text.encode() in file.read_bytes()]
+
+
+def note(text, **fields):
+    return {"semantic_type": "note", "payload": {"text": text}, **fields}
+
+
+def texts(kg):
+    return sorted(fact.payload["text"] for fact in kg.find())

@@ -6,7 +6,7 @@ import math
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from graphknow.errors import Conflict, GraphknowError, StoreError
@@ -69,10 +69,12 @@ def open_replica(path: Path, clock: Clock, log: str | None, *, create: bool) -> 
         on_failure.callback(link.log.broker.close)
         if create and directory.create(path, lambda db: _begin_replica(db, path, clock, link.log)):
             log = None
-        replica = Replica(path, clock, link)
-        on_failure.callback(replica.close)
         if log is not None and not (known and address.stale == math.inf):
-            _join(replica, remembered(path))
+            # Not the one that is returned, whose first read must still come upon any unfinished erasure.
+            joiner = Replica(path, clock, link)
+            with closing(joiner.connections):
+                _join(joiner, remembered(path))
+        replica = Replica(path, clock, link)
         on_failure.pop_all()
     return replica
 

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 from graphknow.errors import StoreError
 from graphknow.ledger import timeline
 from graphknow.ledger.cluster.address import Address
-from graphknow.ledger.cluster.broker import Broker
+from graphknow.ledger.cluster.broker import Broker, Unreachable
 from graphknow.ledger.cluster.erasing import erase_parts
 from graphknow.ledger.cluster.log import NOTHING, Commit, Log, mark
 from graphknow.ledger.cluster.news import News
@@ -162,9 +162,12 @@ class Replica(Ledger):
         return self.link.news.listen(outdate)
 
     def erase_elsewhere(self) -> None:
-        self.catch_up()
-        with self.read_locally() as view:
-            erase_parts(self.link.log, view, self._turn)
+        try:
+            self.catch_up()
+            with self.read_locally() as view:
+                erase_parts(self.link.log, view, self._turn)
+        except Unreachable as error:
+            raise Unreachable(f"{error} The erasure is recorded but not finished: erase again.") from None
 
     def close(self) -> None:
         self._closed = True
