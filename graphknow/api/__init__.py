@@ -13,6 +13,7 @@ from graphknow.api.checking import Checking
 from graphknow.api.documents import Documents
 from graphknow.api.evolution import Evolution
 from graphknow.api.facts import Facts
+from graphknow.api.following import Following
 from graphknow.api.keeping import Keeping
 from graphknow.api.overview import Overview
 from graphknow.api.rdf import Rdf
@@ -31,6 +32,7 @@ from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 
 class KnowledgeGraph(
     Facts,
+    Following,
     Serving,
     Evolution,
     Rdf,

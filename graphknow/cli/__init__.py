@@ -27,7 +27,7 @@ _SECTIONS = {
     "Weigh": "feedback explain conflicts believe calibrate policy health",
     "Share": "graphs agents shares intents",
     "Keep": "backup check erase",
-    "Connect": "mcp serve tokens subscribe bus",
+    "Connect": "mcp serve tokens watch subscriptions cluster bus",
 }
 _KILLED_BY = 128
 

@@ -21,6 +21,9 @@ _COMPARED = {
     "valid_at": ":valid_at BETWEEN coalesce(r.valid_from, :valid_at) AND coalesce(r.valid_to, :valid_at)",
 }
 _TYPED = "(r.type = :type OR r.kind = 'document')"
+_STILL_CONFIDENT = """(
+max(r.confidence - :decay * max((:now - r.anchor) / :period, 0), 0) >= :min_confidence - 1e-9
+OR r.type IN (SELECT value FROM json_each(:no_decay)))"""
 _LISTED = "r.layout IS NOT NULL"
 _MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"
 # Below this, too many records pass for the index by confidence to beat the one by time.
@@ -92,6 +95,13 @@ def _conditions(view: View, criteria: Criteria) -> tuple[list[str], dict[str, An
     else:
         conditions.append("r.graph IN (SELECT value FROM json_each(:graphs))")
     conditions += ["r.seq <= :seq"] if view.is_past else _by_standing(criteria)
+    if criteria.min_confidence is not None:
+        policy = view.policy
+        values |= {
+            "decay": policy.decay,
+            "period": policy.decay_period,
+            "no_decay": records.as_json(policy.no_decay),
+        }
     return conditions, values
 
 
@@ -128,8 +138,8 @@ def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dic
 def _by_standing(criteria: Criteria) -> list[str]:
     conditions = [] if criteria.history else ["r.retired IS NULL AND (r.expires IS NULL OR r.expires > :now)"]
     if criteria.min_confidence is not None:
-        # Decay only lowers what is stored.
-        conditions.append("r.confidence >= :min_confidence")
+        # Decay only lowers what is stored, so the first of these can use an index.
+        conditions += ["r.confidence >= :min_confidence", _STILL_CONFIDENT]
     if criteria.state == "draft":
         conditions.append("r.draft")
     elif criteria.state in ("tested", "confirmed"):

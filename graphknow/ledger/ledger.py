@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import TypeVar
 
 from graphknow.errors import StoreError
-from graphknow.ledger import directory
+from graphknow.ledger import bell, directory
 from graphknow.ledger.connections import Connections
 from graphknow.ledger.events import Event
 from graphknow.ledger.timeline import seq_at
@@ -51,6 +51,7 @@ class Ledger:
     def __init__(self, path: Path, clock: Clock, *, create: bool) -> None:
         self.path = path
         self.clock = clock
+        self._listeners = str(path / bell.FOLDER)
         self._log_file = str(path / directory.LOG_FILE)
         try:
             if create:
@@ -98,17 +99,18 @@ class Ledger:
                     if os.access(self._log_file, os.F_OK) != self.replicated:
                         raise StoreError(f"{self.path}: it has joined or left a stream. Open it again.")
                     seq, time, config, chain = db.execute(_HEAD).fetchone()
-                    result = decide(
-                        Transaction(db, self.settings(db, config), agent, (seq, time, chain), self.clock())
-                    )
+                    tx = Transaction(db, self.settings(db, config), agent, (seq, time, chain), self.clock())
+                    result = decide(tx)
                     db.execute("COMMIT")
-                    return result
                 finally:
                     connections.give_back(db)
             finally:
                 connections.unlock()
         except (sqlite3.DatabaseError, OSError) as error:
             raise store_error(self.path, error) from error
+        if tx.head > tx.base:
+            bell.ring(self._listeners)
+        return result
 
     def settings(self, db: sqlite3.Connection, config: int) -> Settings:
         settings = self._settings

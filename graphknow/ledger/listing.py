@@ -54,7 +54,7 @@ def labels(record: Record) -> list[Leaf]:
 
 
 def fields_of(values: Sequence[Leaf]) -> str:
-    return "\n".join(dict(values))
+    return "\n".join([path.replace("\n", r"\n") for path in dict(values)])
 
 
 def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:

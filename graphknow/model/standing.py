@@ -85,8 +85,11 @@ def status_of(record: Record, policy: Policy, now: int) -> Status:
     """The one rule that `get`, `find` and the graph all follow. It holds every taint, whoever asks."""
     header = record.header
     expired = "expires" in header and header["expires"] <= now
-    if record.changed is None and not expired and now - record.received < policy.decay_period:
-        return Status("draft" if "draft" in header else "open", header["confidence"])
+    if record.changed is None and not expired:
+        stated, periods = header["confidence"], (now - record.received) // policy.decay_period
+        if periods > 0 and stated is not None and header["type"] not in policy.no_decay:
+            stated = moved(stated, -policy.decay, periods)
+        return Status("draft" if "draft" in header else "open", stated)
     standing = decayed(record, policy, now)
     confidence = standing.confidence
     if standing.retired or expired:

@@ -78,8 +78,10 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
 
 
 def _unknown_fields(where: Iterable[tuple[str, Any]], types: list[TypeStats], scope: str) -> Iterator[str]:
-    paths = {path: path for each in types for path in each.fields}
-    known = {path.rpartition(".")[2]: path for path in paths} | paths
+    # A stored key must not read as a part of the sentence.
+    held = (path for each in types for path in each.fields)
+    paths = {path: path if re.fullmatch(r"[\w.-]{1,60}", path) else shown(path) for path in held}
+    known = {path.rpartition(".")[2]: typed for path, typed in paths.items()} | paths
     for path, value in where:
         is_held = path in paths or any(each.startswith(path + ".") for each in paths)
         # An empty array or object, a null and a document's keywords are in no count.
