@@ -158,7 +158,14 @@ class Caller(NamedTuple):
 
         return self.answer(prepare(sparql, params, base), history=history, timeout=timeout)
 
-    def answer(self, query: Prepared, *, history: bool = False, timeout: float | None = None) -> Answer:
+    def answer(
+        self,
+        query: Prepared,
+        *,
+        history: bool = False,
+        timeout: float | None = None,
+        memory: int = limits.QUERY_MEMORY,
+    ) -> Answer:
         """In this process, unless only a process that can be killed is safe."""
         from graphknow.graph import reader
 
@@ -174,4 +181,4 @@ class Caller(NamedTuple):
             raise Invalid(f"timeout: expected a positive number of seconds, not {shown(timeout)}.")
         with self._replace(as_of=None).read() as view:
             now = view.now
-        return engine.workers.answer(question, now, timeout)
+        return engine.workers.answer(question, now, timeout, memory)

@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pyoxigraph as ox
 
@@ -18,7 +18,7 @@ from graphknow.graph.marker import blank_marker
 from graphknow.graph.projection import Dataset, Projection
 from graphknow.graph.results import Answer
 from graphknow.graph.slots import DAMAGE, Slot
-from graphknow.graph.sparql import Prepared, evaluate
+from graphknow.graph.sparql import Prepared, Results, evaluate, materialised
 from graphknow.ledger.directory import PROJECTION
 from graphknow.ledger.ledger import Ledger, Reading
 from graphknow.ledger.view import View
@@ -39,6 +39,7 @@ class Question(NamedTuple):
     agent: str | None
     as_of: int | None
     history: bool
+    take: Callable[[Results], Any] = materialised
 
 
 class Reader:
@@ -73,12 +74,12 @@ class Reader:
             projection, dataset = self._ready(question)
             store, rewrites = projection.store, projection.rewrites
         starting()
-        answer = evaluate(store, question.query, *dataset)
-        if projection.rewrites == rewrites:
-            return answer
-        with self._lock:
-            projection, dataset = self._ready(question)
-            return evaluate(projection.store, question.query, *dataset)
+        answer: Answer = evaluate(store, question.query, *dataset, question.take)
+        if projection.rewrites != rewrites:
+            with self._lock:
+                projection, dataset = self._ready(question)
+                answer = evaluate(projection.store, question.query, *dataset, question.take)
+        return answer
 
     def _ready(self, question: Question) -> tuple[Projection, Dataset]:
         def dataset(projection: Projection, view: View) -> tuple[Projection, Dataset]:

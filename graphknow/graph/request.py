@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from contextlib import suppress
+from io import BytesIO
+from typing import TYPE_CHECKING, NamedTuple
 
-from graphknow.errors import LimitExceeded
+import pyoxigraph as ox
+
+from graphknow.errors import LimitExceeded, QueryError
 from graphknow.graph.desk import Desk
 from graphknow.graph.reader import Question
-from graphknow.graph.results import Triples, serialize
-from graphknow.graph.sparql import Prepared, prepare
+from graphknow.graph.results import serialize
+from graphknow.graph.sparql import Prepared, Results, materialised, plain, prepare
 from graphknow.model.iri import SYSTEM_GRAPHS
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 
 class Written(NamedTuple):
@@ -18,6 +25,26 @@ class Written(NamedTuple):
 
     format: str | None
     body: bytes
+
+
+def too_large(max_bytes: int) -> LimitExceeded:
+    return LimitExceeded(
+        f"the answer is over the limit of {max_bytes:,} bytes, so none of it is sent. "
+        "Ask for less, or use export."
+    )
+
+
+class _Capped(BytesIO):
+    """Stops the query as soon as its answer is too large."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+
+    def write(self, data: ReadableBuffer) -> int:
+        written = super().write(data)
+        if self.tell() > self._max_bytes:
+            raise too_large(self._max_bytes)
+        return written
 
 
 class Request(NamedTuple):
@@ -34,24 +61,26 @@ class Request(NamedTuple):
     max_bytes: int
 
     def answer(self, desk: Desk) -> Written:
-        answer = desk.answer(Question(self._prepared(), self.agent, self.as_of, self.history))
-        format = self.formats[isinstance(answer, Triples)]
-        body = serialize(answer, format) if format else b""
-        if len(body) > self.max_bytes:
-            raise too_large(self.max_bytes)
-        return Written(format, body)
+        if not self.params and self.base is None and (query := plain(self.sparql)):
+            # If it is malformed, the guard has the better words.
+            with suppress(QueryError):
+                return self._answer(desk, query)
+        return self._answer(desk, prepare(self.sparql, self.params, self.base))
 
-    def _prepared(self) -> Prepared:
-        query = prepare(self.sparql, self.params, self.base)
-        if self.dataset is None:
-            return query
-        default, named = self.dataset
-        system = frozenset(SYSTEM_GRAPHS).intersection(default + named)
-        return query._replace(default_graphs=default, named_graphs=named, system_graphs=system)
+    def _answer(self, desk: Desk, query: Prepared) -> Written:
+        if self.dataset:
+            default, named = self.dataset
+            system = frozenset(SYSTEM_GRAPHS).intersection(default + named)
+            query = query._replace(default_graphs=default, named_graphs=named, system_graphs=system)
+        written: Written = desk.answer(Question(query, self.agent, self.as_of, self.history, self._written))
+        return written
 
-
-def too_large(max_bytes: int) -> LimitExceeded:
-    return LimitExceeded(
-        f"the answer is over the limit of {max_bytes:,} bytes, so none of it is sent. "
-        "Ask for less, or use export."
-    )
+    def _written(self, results: Results) -> Written:
+        format, file = self.formats[isinstance(results, ox.QueryTriples)], _Capped(self.max_bytes)
+        if format is None:
+            return Written(None, b"")
+        if isinstance(results, ox.QueryTriples):
+            file.write(serialize(materialised(results), format))
+        else:
+            results.serialize(file, ox.QueryResultsFormat.from_extension(format))
+        return Written(format, file.getvalue())

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
@@ -20,8 +20,12 @@ from graphknow.model.terms import term_text
 
 ANSWER_ROWS = 5_000_000
 
+Results = ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples
+
 _CACHED_LENGTH = 2**14
 SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
+# A backslash could spell the others.
+_GUARDED = ("service", "from", "graph:", "\\")
 _NO_PARAMETERS: frozenset[str] = frozenset()
 _COLLECTIONS = (list, tuple, set, frozenset)
 _cached_outline = lru_cache(maxsize=512)(outline)
@@ -52,6 +56,19 @@ def prepare(sparql: str, params: Mapping[str, object] | None = None, base: str |
     if not prepared.risky:
         _refuse_service(prepared)
     return prepared
+
+
+def plain(sparql: str) -> Prepared | None:
+    """A short query with no text that the guard acts on, not read token by token. For a worker process only.
+
+    It is not known to be safe to parse, nor to be a query at all.
+    """
+    if len(sparql) > limits.QUERY_OPERATORS // 2 or sum(map(sparql.count, "({[<")) > limits.QUERY_NESTING:
+        return None
+    folded = sparql.lower()
+    if any(map(folded.__contains__, _GUARDED)):
+        return None
+    return Prepared(sparql, None, None, frozenset(), False, None, sparql, (), ())
 
 
 def bind(sparql: str, params: Mapping[str, object] | None, base: str | None) -> tuple[Prepared, bool]:
@@ -196,14 +213,31 @@ def _refuse_service(prepared: Prepared) -> None:
         raise QueryError(f"{syntax_error(prepared, error).cause} If it uses SERVICE: {NO_SERVICE}") from None
 
 
+def materialised(results: Results) -> Answer:
+    answer: Rows | Triples
+    if isinstance(results, ox.QuerySolutions):
+        answer = Rows([variable.value for variable in results.variables], list(islice(results, ANSWER_ROWS)))
+    elif isinstance(results, ox.QueryTriples):
+        answer = Triples(list(dict.fromkeys(islice(results, ANSWER_ROWS))))
+    else:
+        return bool(results)
+    if next(results, None) is not None:
+        raise LimitExceeded(f"the answer has over {ANSWER_ROWS:,} rows. Add a LIMIT, or use export.")
+    return answer
+
+
 def evaluate(
-    store: ox.Store, prepared: Prepared, default_graphs: list[ox.NamedNode], named_graphs: list[ox.NamedNode]
-) -> Answer:
-    """The whole answer, from just these graphs. No iterator outlives the call or leaves its thread."""
+    store: ox.Store,
+    prepared: Prepared,
+    default_graphs: list[ox.NamedNode],
+    named_graphs: list[ox.NamedNode],
+    take: Callable[[Results], Any] = materialised,
+) -> Any:
+    """What `take` makes of the answer from just these graphs. No iterator outlives the call or its thread."""
     if prepared.risky:
         _refuse_service(prepared)
     try:
-        return _materialised(
+        return take(
             store.query(
                 prepared.text,
                 base_iri=prepared.base,
@@ -223,19 +257,6 @@ def evaluate(
         failure = LimitExceeded(error.cause)
     # Raised afresh: the first traceback holds Oxigraph's iterator, which must end in this thread.
     raise failure
-
-
-def _materialised(results: ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples) -> Answer:
-    answer: Rows | Triples
-    if isinstance(results, ox.QuerySolutions):
-        answer = Rows([variable.value for variable in results.variables], list(islice(results, ANSWER_ROWS)))
-    elif isinstance(results, ox.QueryTriples):
-        answer = Triples(list(dict.fromkeys(islice(results, ANSWER_ROWS))))
-    else:
-        return bool(results)
-    if next(results, None) is not None:
-        raise LimitExceeded(f"the answer has over {ANSWER_ROWS:,} rows. Add a LIMIT, or use export.")
-    return answer
 
 
 def syntax_error(prepared: Prepared, error: Exception) -> QueryError:

@@ -18,7 +18,6 @@ from graphknow.errors import GraphknowError, LimitExceeded, QueryError, StoreErr
 from graphknow.graph.desk import Job
 from graphknow.graph.reader import Question
 from graphknow.graph.results import Answer
-from graphknow.model import limits
 
 AT_ONCE = max(4, os.cpu_count() or 1)
 _IMPORT_ROOT = str(Path(__file__).parents[2])
@@ -66,8 +65,8 @@ class Workers:
         self._turns = threading.Semaphore(AT_ONCE)
         _pools.add(self)
 
-    def answer(self, question: Question, now: int, seconds: float) -> Answer:
-        with self._turns, self.asked(question, now, seconds, limits.QUERY_MEMORY) as worker:
+    def answer(self, question: Question, now: int, seconds: float, memory: int) -> Answer:
+        with self._turns, self.asked(question, now, seconds, memory) as worker:
             answer: Answer = worker.reply()
         return answer
 

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import GraphknowError, Invalid, did_you_mean, shown
+from graphknow.features.intents import held
 from graphknow.graph.results import ROW_FORMATS, TRIPLE_FORMATS
 from graphknow.model.context import FIELD, PREFIXES
 from graphknow.model.rdf_formats import format_of
@@ -125,15 +126,19 @@ def erase(kg: KnowledgeGraph, ids: list[str], graph: str | None = None) -> objec
 
 def renew(kg: KnowledgeGraph, iri: str, ttl: Duration | None = None, graph: str | None = None) -> object:
     """Makes the caller's intent last `ttl` from now: by default, as long as it last did."""
-    from graphknow.features.intents import held
-
     return held(kg._caller, iri, graph).renew(ttl)
 
 
 def release(kg: KnowledgeGraph, iri: str, graph: str | None = None) -> object:
     """Ends the caller's intent. The operator may end anyone's."""
-    from graphknow.features.intents import held
-
     intent = held(kg._caller, iri, graph)
     intent.release()
     return intent
+
+
+def subscribe(kg: KnowledgeGraph, **options: Any) -> object:
+    """The changes to what passes the filters, from now on, as server-sent events.
+
+    An event's data is the change as JSON, and its id the position to go on from.
+    """
+    return kg.subscribe(**options)

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import did_you_mean, shown
-from graphknow.server import calls, openapi, protocol
+from graphknow.server import calls, events, openapi, protocol, tools
 from graphknow.server.exchange import Exchange, Service
 from graphknow.server.failures import Refusal, response_to
 from graphknow.server.media import DATA_HEADERS
@@ -28,8 +28,14 @@ class Route(NamedTuple):
 
 ROUTES = {
     "/sparql": Route(("GET", "POST"), protocol.answer),
+    "/mcp": Route(("POST",), tools.answer),
     "/openapi.json": Route(("GET",), openapi.answer),
-    **{each.path: Route(each.methods, partial(calls.answer, each)) for each in OPERATIONS},
+    **{
+        each.path: Route(
+            each.methods, partial(events.answer if each.form == "events" else calls.answer, each)
+        )
+        for each in OPERATIONS
+    },
 }
 
 

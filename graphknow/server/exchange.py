@@ -64,7 +64,7 @@ class Exchange:
         self._check_size(int(self.headers.get("content-length", 0)))
         while True:
             try:
-                async with asyncio.timeout(settings.BODY_SILENCE):
+                async with asyncio.timeout(settings.SILENCE):
                     message = await self.receive()
             except TimeoutError:
                 raise Refusal(
@@ -90,12 +90,8 @@ class Exchange:
             pass
 
     async def in_thread(self, call: Callable[[], T]) -> T:
-        agent = self.bearer.caller.agent
-        await self.service.calls.take(agent)
-        try:
+        async with self.service.calls.of(self.bearer.caller.agent):
             return await asyncio.get_running_loop().run_in_executor(self.service.threads, call)
-        finally:
-            self.service.calls.give_back(agent)
 
     def end(self) -> None:
         self.service.body_bytes -= self._held_bytes

@@ -48,6 +48,7 @@ _NUMBER = (int, float)
 _DESCRIPTIONS: dict[tuple[type, ...], dict[str, str]] = {
     (str,): {
         "actor": "The agent that made the change.",
+        "after": "The position of a change, or start. The header Last-Event-ID takes its place.",
         "agent": "An agent's name or IRI.",
         "as_of": "Read what the store knew at this time: 2027-01-04T10:00Z, or 2h (ago).",
         "base": "The IRI that relative ones are resolved against.",

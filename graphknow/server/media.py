@@ -56,10 +56,9 @@ def _best(formats: Iterable[str], weights: dict[str, float]) -> str | None:
 
 @lru_cache(maxsize=256)
 def negotiate(accept: str) -> tuple[str | None, str | None]:
-    """The format for rows, and that for triples. A client that reads only rows gets triples as rows."""
+    """The format for rows, and that for triples. None where the client reads none."""
     weights = _weights(accept.strip() or "*/*")
-    rows = _best(ROW_FORMATS, weights)
-    return rows, _best(TRIPLE_FORMATS, weights) or rows
+    return _best(ROW_FORMATS, weights), _best(TRIPLE_FORMATS, weights)
 
 
 def response_with(written: Written) -> Response:

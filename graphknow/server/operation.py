@@ -35,6 +35,8 @@ class Operation:
 
     @property
     def methods(self) -> tuple[str, ...]:
+        if self.form == "events":
+            return ("GET",)
         return ("GET", "POST") if self.reads else ("POST",)
 
     @cached_property

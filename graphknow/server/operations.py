@@ -18,6 +18,7 @@ _ENVELOPE = (
     "fact_id timestamp confidence ttl tags producer sources source_kind valid_from valid_to scenario "
     "geo_scope supersedes supports refutes refines"
 )
+_CHANGE_KEY = {"key": Kind((str,), "The key of a change, or the id of a fact.")}
 
 SECTIONS = {
     "Start": [
@@ -121,6 +122,22 @@ SECTIONS = {
         _read("intents", "iri graph"),
         _write("intents.renew", "iri ttl graph", through=adapters.renew),
         _write("intents.release", "iri graph", through=adapters.release),
+    ],
+    "Follow": [
+        _read(
+            "subscribe",
+            f"after timeout {_FILTERS}",
+            through=adapters.subscribe,
+            form="events",
+            odd_kinds={
+                "timeout": Kind((int, float), "End the stream after so many seconds without a change.")
+            },
+        ),
+        _read("subscriptions.list", ""),
+        _read("subscriptions.set_aside", "name"),
+        _write("subscriptions.retry", "name key", odd_kinds=_CHANGE_KEY),
+        _write("subscriptions.dismiss", "name key", odd_kinds=_CHANGE_KEY),
+        _write("subscriptions.remove", "name"),
     ],
     "Keep": [
         _write("check", ""),

@@ -44,7 +44,7 @@ class Pool:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine = engine
         self._settings = settings
-        self._turns = Turns(settings.workers, "queries")
+        self.turns = Turns(settings.workers, "queries")
 
     def request(self, caller: Caller, query: Query) -> Request:
         return Request(
@@ -79,12 +79,9 @@ class Pool:
         if timeout is not None and timeout <= 0:
             raise Invalid(f"timeout: expected a positive number of seconds, not {shown(timeout)}.")
         seconds = min(timeout or settings.timeout, settings.timeout)
-        await self._turns.take(agent)
-        try:
+        async with self.turns.of(agent):
             with engine.workers.asked(job, engine.ledger.clock(), seconds, settings.memory) as worker:
                 yield worker
-        finally:
-            self._turns.give_back(agent)
 
 
 async def _readable(descriptor: int, gone: Gone) -> None:

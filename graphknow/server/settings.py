@@ -14,12 +14,13 @@ THREADS = 16
 # Requests that wait for a thread, or for a worker, and for how many seconds.
 WAITING = 256
 PATIENCE = 10.0
-STREAMS = 64
+STREAMS = 256
 # A list with more items than this is refused before it is read whole.
 LIST_ITEMS = 100_000
 # The bodies that are held at once come to at most this many of the largest.
 BODIES = 8
-BODY_SILENCE = 30.0
+# Seconds for which a client may stop sending a body, or reading a stream.
+SILENCE = 30.0
 # The URL and headers of a request. The parser takes no longer URL.
 HEAD_BYTES = 2**16 - 1
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from graphknow.server import settings
 from graphknow.server.failures import overloaded
@@ -20,7 +22,15 @@ class Turns:
         self._held: Counter[str | None] = Counter()
         self._queue: dict[asyncio.Future[bool], str | None] = {}
 
-    async def take(self, agent: str | None) -> None:
+    @asynccontextmanager
+    async def of(self, agent: str | None) -> AsyncIterator[None]:
+        await self._take(agent)
+        try:
+            yield
+        finally:
+            self._give_back(agent)
+
+    async def _take(self, agent: str | None) -> None:
         if self._granted(agent):
             return
         if len(self._queue) >= self._room and not self._make_room(agent):
@@ -35,12 +45,12 @@ class Turns:
         except asyncio.CancelledError:
             self._answer(turn, False)
             if turn.result():
-                self.give_back(agent)
+                self._give_back(agent)
             raise
         finally:
             timer.cancel()
 
-    def give_back(self, agent: str | None) -> None:
+    def _give_back(self, agent: str | None) -> None:
         self._free += 1
         self._held[agent] -= 1
         for turn, waiter in self._queue.items():

@@ -1,0 +1,39 @@
+"""MCP over streamable HTTP, at /mcp, for the token's agent."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from contextlib import nullcontext
+from importlib import import_module
+from typing import TypeVar
+
+from starlette.types import ASGIApp
+
+from graphknow.errors import LimitExceeded
+from graphknow.server.exchange import Exchange
+from graphknow.server.failures import Refusal
+
+T = TypeVar("T")
+
+
+async def answer(exchange: Exchange) -> ASGIApp:
+    # The SDK takes a second to import, for which no other request should wait.
+    await asyncio.to_thread(import_module, "graphknow.integrations.mcp.serving")
+    from graphknow.integrations.mcp.serving import http_response
+    from graphknow.integrations.mcp.tool import QUERY_SECONDS, Session
+
+    service, agent = exchange.service, exchange.bearer.caller.agent
+    session = Session(
+        exchange.handle(), min(service.settings.timeout, QUERY_SECONDS), service.settings.memory
+    )
+
+    async def run(tool: str, call: Callable[[], T]) -> T:
+        try:
+            async with service.pool.turns.of(agent) if tool == "query" else nullcontext():
+                return await exchange.in_thread(call)
+        except Refusal as error:
+            # As the tool's error, the model gets to read it.
+            raise LimitExceeded(str(error)) from None
+
+    return http_response(session, await exchange.body(), run)
