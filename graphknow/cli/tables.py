@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
@@ -18,15 +17,13 @@ import click
 from graphknow.cli.output import display, echo, one_line, safe
 from graphknow.model.iri import IRI
 from graphknow.model.jsonout import iso
+from graphknow.model.spreadsheet import inert
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _GAP = "  "
 _NARROWEST_TEXT = 16
-# Spreadsheets also take the full-width signs for the start of a formula.
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 def screen_width() -> int:
@@ -168,5 +165,4 @@ def _sheet_cell(value: object) -> str:
         return str(value)
     if isinstance(value, date):
         return iso(value)
-    text = value if isinstance(value, str) else display(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+    return inert(value if isinstance(value, str) else display(value))

@@ -1,0 +1,34 @@
+"""Confidence over time, as the points of a step chart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from graphknow.features.evolution.explaining import Step
+
+_LEFT, _WIDTH = 10, 84
+_LEAST_GAP = 9
+
+
+class Point(NamedTuple):
+    """`x` is in percent of the chart's width."""
+
+    x: float
+    step: Step
+
+
+def of(steps: Sequence[Step]) -> list[Point]:
+    """Each step gets a little room of its own, so that those of one instant can be told apart."""
+    known = [step for step in steps if step.confidence is not None]
+    if not known:
+        return []
+    start, span = known[0].time, known[-1].time - known[0].time
+    gap = min(_LEAST_GAP, _WIDTH / 2 / len(known))
+    room = _WIDTH - gap * len(known)
+    shares = ((step.time - start) / span if span else index / len(known) for index, step in enumerate(known))
+    return [
+        Point(round(_LEFT + gap * index + room * share, 2), step)
+        for index, (step, share) in enumerate(zip(known, shares, strict=True))
+    ]

@@ -1,0 +1,102 @@
+"""The page of an IRI: a fact or document if one has it as its id, and else whatever names it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from graphknow.errors import Conflict, Invalid, NotFound
+from graphknow.model.fact import Fact, Stored
+from graphknow.model.iri import IRI, entity_iri
+from graphknow.model.jsonout import render
+from graphknow.server.browser import chart, tracing
+from graphknow.server.browser.drawing import Context
+from graphknow.server.browser.visit import Visit
+from graphknow.server.browser.wording import clip
+
+_RECORDS = 10
+_ENTRIES = 30
+_LINKS = 25
+_CHARACTERS = 100_000
+_NEAR_NODES = 40
+
+
+def node(visit: Visit) -> Context:
+    iri = entity_iri(visit.required("id"), "id")
+    try:
+        record = visit.kg.get(iri, visit.get("graph"))
+    except NotFound as absence:
+        return _other(visit, iri, absence)
+    except Conflict as choice:
+        return _other(visit, iri, choice) | {"namesakes": list(_namesakes(visit, iri))}
+    return _record(visit, record)
+
+
+def _record(visit: Visit, record: Stored) -> Context:
+    kg, original = visit.kg, render(record.document, indent=True)
+    context = {
+        "iri": record.id,
+        "record": record,
+        "is_fact": isinstance(record, Fact),
+        "original": clip(original, _CHARACTERS),
+        "is_large": len(original) > _CHARACTERS,
+    }
+    try:
+        explanation = kg.explain(record.id, graph=record.graph)
+    except NotFound:
+        # It was lent, and a share opens nothing but the record itself.
+        return context | {"explanation": None}
+    conflicts = []
+    with suppress(Conflict):
+        conflicts = kg.conflicts.list(fact=record.id, status="all", possible=False, limit=3)
+    return context | {
+        "explanation": explanation,
+        "chart": chart.of(explanation.steps),
+        "conflicts": conflicts,
+        "drawing": tracing.drawing(kg, record.id, record.graph, most=_NEAR_NODES),
+        "entries": _history(visit, record.id),
+    }
+
+
+def _other(visit: Visit, iri: IRI, absence: Exception) -> Context:
+    kg, groups = visit.kg, {}
+    for role in ("subject", "type", "producer", "graph"):
+        chosen: dict[str, Any] = {role: iri}
+        with suppress(Invalid):
+            if found := kg.find(limit=_RECORDS + 1, **chosen):
+                groups[role] = found[:_RECORDS], len(found) > _RECORDS
+    drawing = None
+    with suppress(NotFound):
+        drawing = tracing.drawing(kg, iri, None, most=_NEAR_NODES)
+    return {
+        "iri": iri,
+        "record": None,
+        "absence": absence,
+        "namesakes": [],
+        "groups": groups,
+        "drawing": drawing,
+        "agent": next((agent for agent in kg.agents.list() if agent.iri == iri), None),
+        "locations": kg.registry.resolve(iri, history=True),
+        "entries": _history(visit, iri),
+    }
+
+
+def _namesakes(visit: Visit, iri: IRI) -> Iterator[Stored]:
+    for graph in dict.fromkeys(each.named_graph for each in visit.kg.registry.resolve(iri, history=True)):
+        with suppress(NotFound, Conflict):
+            yield visit.kg.get(iri, graph)
+
+
+def _history(visit: Visit, iri: IRI) -> list[Any]:
+    with suppress(NotFound):
+        return visit.kg.history(iri, limit=_ENTRIES)[::-1]
+    return []
+
+
+def links(visit: Visit) -> Context:
+    """A part of its own, as the first read of the graph may have to build it."""
+    with suppress(NotFound):
+        history = bool(visit["history"])
+        return {"description": visit.kg.describe(visit.required("id"), limit=_LINKS, history=history)}
+    return {"description": None}

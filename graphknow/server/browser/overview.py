@@ -1,0 +1,45 @@
+"""The overview and its parts."""
+
+from __future__ import annotations
+
+from graphknow.server.browser.drawing import Context
+from graphknow.server.browser.visit import Visit
+from graphknow.server.browser.wording import short
+
+# Health reads every fact. Past this many, the overview waits until it is asked.
+CHECKED_UNASKED = 20_000
+_FEED = 12
+
+
+def nothing(visit: Visit) -> Context:
+    return {}
+
+
+def overview(visit: Visit) -> Context:
+    context = counts(visit) | feed(visit)
+    return context | {"checks_unasked": context["stats"].facts <= CHECKED_UNASKED}
+
+
+def counts(visit: Visit) -> Context:
+    """A row of a ranking is a name, its URL, a count and a remark."""
+    stats, url = visit.kg.stats(), visit.url
+    roles = {agent.iri: agent.role for agent in visit.kg.agents.list()}
+    types = [(short(t.type), url("/search", type=t.type), t.facts + t.documents, None) for t in stats.types]
+    types += [(short(iri), url("/node", id=iri), count, "RDF") for iri, count in stats.classes.items()]
+    agents = [
+        (short(iri), url("/node", id=iri), stats.producers.get(iri, 0), roles.get(iri))
+        for iri in {**stats.producers, **roles}
+    ]
+    graphs = [
+        (g.graph, url("/node", id=g.graph), g.facts + g.documents, g.triples and f"+ {g.triples:,} triples")
+        for g in sorted(stats.graphs, key=lambda g: -(g.facts + g.documents + g.triples))
+    ]
+    return {"stats": stats, "rankings": {"Types": types, "Agents": agents, "Graphs": graphs}}
+
+
+def feed(visit: Visit) -> Context:
+    return {"entries": visit.kg.log(limit=_FEED)}
+
+
+def checks(visit: Visit) -> Context:
+    return {"health": visit.kg.health()}

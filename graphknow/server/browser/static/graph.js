@@ -1,0 +1,128 @@
+// Makes the server's drawing of lineage and impact interactive: choose a node, trace its paths, find one.
+
+import { Camera } from "./camera.js";
+
+const READABLE = 0.7;
+const ZOOM_STEP = 1.4;
+const numbers = (text) => text.split(" ").map(Number);
+
+export class Graph {
+  chosen = null;
+
+  constructor(element, signal) {
+    const canvas = (this.canvas = element.querySelector(".canvas"));
+    const scene = canvas.querySelector("[data-box]");
+    const [width, height] = numbers(scene.dataset.box);
+    const cards = element.nextElementSibling.querySelectorAll(".record");
+    this.camera = new Camera(canvas, scene, signal);
+    this.panel = element.querySelector(".chosen");
+    this.nodes = [...scene.querySelectorAll(".node")].map((box, index) => {
+      const [x, y] = numbers(box.dataset.at);
+      return { box, card: cards[index], x: x + width / 2, y: y + height / 2, sources: [], dependents: [] };
+    });
+    for (const line of scene.querySelectorAll(".arrow")) {
+      const [source, dependent] = numbers(line.dataset.ends).map((index) => this.nodes[index]);
+      source.dependents.push({ line, node: dependent });
+      dependent.sources.push({ line, node: source });
+    }
+    canvas.addEventListener("click", (event) => this.#click(event));
+    canvas.addEventListener("keydown", (event) => this.#key(event));
+    canvas.addEventListener("focusin", ({ target }) => {
+      if (target.matches(":focus-visible") && this.#nodeOf(target)) this.#reveal(this.#nodeOf(target));
+    });
+    for (const button of element.querySelectorAll("[data-move]")) {
+      button.addEventListener("click", () => this.#move(button.dataset.move));
+    }
+    this.#offerFinding(element.querySelector("[data-find]"), element.querySelector("[data-found]"));
+    this.#move(this.camera.fittingScale >= READABLE ? "fit" : "start");
+  }
+
+  #nodeOf(target) {
+    const box = target.closest(".node");
+    return this.nodes.find((node) => node.box === box);
+  }
+
+  #move(how) {
+    if (how === "fit") this.camera.fit();
+    else if (how === "start") this.camera.centre(this.nodes[0].x, this.nodes[0].y, 0.9);
+    else this.camera.zoom(how === "in" ? ZOOM_STEP : 1 / ZOOM_STEP);
+  }
+
+  #choose(node) {
+    this.chosen = node;
+    for (const each of this.canvas.querySelectorAll(".lit, .current")) each.classList.remove("lit", "current");
+    this.canvas.classList.toggle("tracing", Boolean(node));
+    this.panel.hidden = !node;
+    if (!node) return;
+    for (const way of ["sources", "dependents"]) {
+      const reached = new Set([node]);
+      for (const each of reached) {
+        each.box.classList.add("lit");
+        for (const step of each[way]) {
+          step.line.classList.add("lit");
+          reached.add(step.node);
+        }
+      }
+    }
+    node.box.classList.add("current");
+    this.canvas.querySelector('[tabindex="0"]').setAttribute("tabindex", "-1");
+    node.box.setAttribute("tabindex", "0");
+    this.panel.replaceChildren(...node.card.cloneNode(true).children);
+  }
+
+  #reveal(node) {
+    this.#choose(node);
+    this.camera.centre(node.x, node.y, Math.max(this.camera.scale, READABLE));
+  }
+
+  // The first click chooses a node. The second is left to open it, as any link.
+  #click(event) {
+    const node = this.#nodeOf(event.target);
+    if (event.detail && this.camera.hasDragged) return event.preventDefault();
+    if (node && (node === this.chosen || !event.detail || event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    if (node && this.canvas.classList.contains("far")) this.#reveal(node);
+    else this.#choose(node);
+  }
+
+  #key(event) {
+    const from = this.#nodeOf(event.target);
+    if (!from || event.ctrlKey || event.metaKey || event.altKey) return;
+    const linked = (way) => from[way].map((step) => step.node);
+    const column = this.nodes.filter((node) => node.x === from.x);
+    const row = this.nodes.filter((node) => node.y === from.y);
+    const either = (some, others) => (some.length ? some : others);
+    const candidates = {
+      ArrowLeft: () => either(linked("sources"), row.filter((node) => node.x < from.x)),
+      ArrowRight: () => either(linked("dependents"), row.filter((node) => node.x > from.x)),
+      ArrowUp: () => column.filter((node) => node.y < from.y),
+      ArrowDown: () => column.filter((node) => node.y > from.y),
+      Home: () => [this.nodes[0]],
+    }[event.key];
+    const move = { "+": "in", "=": "in", "-": "out", 0: "fit" }[event.key];
+    if (candidates) {
+      const distance = (node) => Math.hypot(node.x - from.x, node.y - from.y);
+      const [nearest] = candidates().sort((one, other) => distance(one) - distance(other));
+      nearest?.box.focus({ preventScroll: true });
+    } else if (move) this.#move(move);
+    else if (event.key === "Escape") this.#choose(null);
+    else return;
+    event.preventDefault();
+  }
+
+  #offerFinding(input, count) {
+    let found = [];
+    let next = 0;
+    input?.addEventListener("input", () => {
+      const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+      const matches = ({ card }) => words.every((word) => card.textContent.toLowerCase().includes(word));
+      [found, next] = [words.length ? this.nodes.filter(matches) : [], 0];
+      for (const node of this.nodes) node.box.classList.toggle("found", found.includes(node));
+      count.textContent = words.length ? `${found.length} found` : "";
+      this.#choose(null);
+    });
+    input?.addEventListener("keydown", ({ key }) => {
+      if (key === "Enter" && found.length) this.#reveal(found[next++ % found.length]);
+    });
+  }
+}

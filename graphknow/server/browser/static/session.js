@@ -1,0 +1,53 @@
+// The token, and the requests that carry it. It is no cookie, as that would go to every port of this host.
+
+const KEY = "graphknow-token";
+const signInForm = document.getElementById("sign-in");
+
+export class SignedOut extends Error {}
+
+export function keepToken(linkOrToken) {
+  localStorage.setItem(KEY, linkOrToken.trim().split("#token=").pop().replace(/[^!-~]/g, ""));
+}
+
+export function takeTokenFromAddress() {
+  if (!location.hash.startsWith("#token=")) return;
+  keepToken(location.hash);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
+export function signOut(cause = "") {
+  localStorage.removeItem(KEY);
+  document.getElementById("page").replaceChildren();
+  document.title = "Sign in · graphknow";
+  const notice = signInForm.querySelector(".notice");
+  notice.textContent = cause;
+  notice.hidden = !cause;
+  signInForm.hidden = false;
+  signInForm.elements.token.focus();
+}
+
+export function onOtherTabsToken(changed) {
+  addEventListener("storage", (event) => event.key === KEY && changed());
+}
+
+// The response if it succeeded or is a drawn page. Any other is thrown, with a message for people.
+export async function request(address, signal) {
+  const token = localStorage.getItem(KEY);
+  if (!token) {
+    signOut();
+    throw new SignedOut();
+  }
+  const response = await fetch(address, { headers: { Authorization: `Bearer ${token}` }, signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error("The server does not answer. Check that graphknow serve is running.");
+  });
+  if (response.ok || response.headers.get("Content-Type")?.startsWith("text/html")) return response;
+  const { message } = await response.json().catch(() => ({ message: "the server refused the address. Shorten it." }));
+  const sentence = message[0].toUpperCase() + message.slice(1);
+  if (response.status !== 401) throw new Error(sentence);
+  if (localStorage.getItem(KEY) === token) signOut(sentence);
+  throw new SignedOut();
+}
+
+export async function drawn(address, signal) {
+  return (await request(`/view${address}`, signal)).text();
+}

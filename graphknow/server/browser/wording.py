@@ -1,0 +1,125 @@
+"""The templates' filters and tests. All give plain text, which the template then escapes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import islice
+from numbers import Number
+from typing import Any
+from unicodedata import east_asian_width
+
+from graphknow.model.context import AGENT, ENTITY, FIELD, TYPE
+from graphknow.model.fact import Stored
+from graphknow.model.fields import link_target
+from graphknow.model.iri import IRI, compact, decode_key
+from graphknow.model.jsonout import iso, render
+from graphknow.model.terms import Literal
+from graphknow.model.trace import Node
+
+_TITLE_FIELDS = ("title", "name", "label", "headline", "summary", "text")
+_LINE, _LINE_ITEMS = 240, 12
+_SCRIPTS = ("javascript:", "vbscript:", "data:")
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
+def fit(text: str, columns: int) -> str:
+    """For a box in a drawing, where a Chinese character takes two columns."""
+    used = 0
+    for index, character in enumerate(text):
+        used += 2 if east_asian_width(character) in "WF" else 1
+        if used > columns:
+            return clip(text, index)
+    return text
+
+
+def short(iri: str) -> str:
+    """The bare name of an entity, agent, type or field, for where it is plain which of them is meant."""
+    for namespace in (ENTITY, AGENT, TYPE, FIELD):
+        if iri.startswith(namespace) and iri != namespace:
+            return decode_key(iri.removeprefix(namespace))
+    return compact(iri)
+
+
+def heading_of(node: Stored | Node) -> str:
+    if node.type is None:
+        return compact(node.id)
+    return f"{short(node.type)} · {short(node.subject)}" if node.subject else short(node.type)
+
+
+def _title_field(payload: dict[str, Any]) -> str | None:
+    return next(
+        (key for key in _TITLE_FIELDS if isinstance(payload.get(key), str) and payload[key].strip()), None
+    )
+
+
+def title_of(record: Stored) -> str:
+    payload = record.payload
+    field = _title_field(payload)
+    return clip(payload[field] if field else heading_of(record), 160)
+
+
+def rest_of(record: Stored) -> str:
+    """The start of what its title does not say."""
+    payload = record.payload
+    titled = _title_field(payload)
+    keys = (key for key in payload if key != titled and key not in ("@context", "@id", "@type"))
+    return clip(" · ".join(f"{key}: {_in_line(payload[key])}" for key in islice(keys, _LINE_ITEMS)), _LINE)
+
+
+def _in_line(value: Any) -> str:
+    if isinstance(value, list) and value:
+        return ", ".join(map(_in_line, value[:_LINE_ITEMS])) + ", …" * (len(value) > _LINE_ITEMS)
+    if target := link_target(value):
+        return compact(target)
+    return clip(value if isinstance(value, str) else render(value), _LINE)
+
+
+def remarks(node: Node) -> str:
+    if node.producer is None:
+        return "loaded RDF" if node.available else "unavailable"
+    confidence = "" if node.confidence is None else f"{node.confidence:.2f}"
+    state = node.reason or ("tainted" if node.tainted else node.state)
+    return " · ".join(filter(None, [state, confidence, short(node.producer)]))
+
+
+def sentence(problem: object) -> str:
+    """A message of the library that starts with a word, not with the name of a field, gets a capital."""
+    text = str(problem)
+    return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
+
+
+def _moment(time: datetime) -> str:
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "clip": clip,
+    "compact": compact,
+    "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    "fit": fit,
+    "heading_of": heading_of,
+    "iso": iso,
+    "json": render,
+    "link_target": link_target,
+    "moment": _moment,
+    "remarks": remarks,
+    "rest_of": rest_of,
+    "score": lambda number: f"{number:.2f}",
+    "sentence": sentence,
+    "short": short,
+    "thousands": lambda count: f"{count:,}",
+    "title_of": title_of,
+}
+TESTS: dict[str, Callable[..., Any]] = {
+    "iri": lambda value: isinstance(value, IRI),
+    "list": lambda value: isinstance(value, list | tuple),
+    "literal": lambda value: isinstance(value, Literal),
+    "numeric": lambda value: isinstance(value, Number) and not isinstance(value, bool),
+    "script": lambda iri: iri.lower().startswith(_SCRIPTS),
+    "time": lambda value: hasattr(value, "isoformat"),
+    "web": lambda iri: iri.lower().startswith(("http://", "https://")),
+}
