@@ -207,6 +207,8 @@ class Broker:
                         reconnect_time_wait=0,
                         name="graphknow",
                         no_echo=True,
+                        # Replies hold private facts, and brokers often let anyone listen to _INBOX.
+                        inbox_prefix=self.address.subject("reply"),
                         **self._options,
                     )
                 for subject, receive in self._subscriptions.items():

@@ -37,10 +37,10 @@ def erase_parts(log: Log, view: View, turn: Callable[[], AbstractContextManager[
 
 async def _blank(log: Log, run: Run, erased: Container[int]) -> bool:
     """Appends the parts anew. False if the stream moved: that might have been another erasure of them."""
-    end: int | None = await log.parts.end()
+    end: int | None = (await log.parts.span()).stop - 1
     messages = await log.read(run)
     wanted, start = packing.blanked(b"".join(message.data for message in messages), erased), 0
-    for subject, (_, data) in zip(log.subjects(run), messages, strict=True):
+    for _, data, subject, _ in messages:
         part, start = wanted[start : start + len(data)], start + len(data)
         if part != data and (end := await log.parts.append(subject, part, end)) is None:
             return False

@@ -38,8 +38,8 @@ def status(path: Path, log: str | None = None) -> Status:
     try:
         with replica.read() as view:
             events, chain = view.head, view.chain
-        log = replica.link.log
-        cluster = (log.broker.run(log.commits.info()) or {}).get("cluster", {})
+        streams = replica.link.log
+        cluster = (streams.broker.run(streams.commits.info()) or {}).get("cluster", {})
     finally:
         replica.close()
     servers = [

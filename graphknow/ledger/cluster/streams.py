@@ -31,6 +31,9 @@ UNLIMITED = {
 class Message(NamedTuple):
     position: int
     data: bytes
+    subject: str = ""
+    # When the broker got it, in ISO 8601.
+    time: str = ""
 
 
 class Stream:
@@ -75,9 +78,12 @@ class Stream:
                     f"would lose events. Set it to {value}, or choose another name."
                 )
 
-    async def end(self) -> int:
-        """The position of the last message, even if that has been deleted."""
-        return int((await self._existing("INFO", {}))["state"]["last_seq"])
+    async def span(self) -> range:
+        """From the first message that is left to the last that there has been."""
+        state = (await self._existing("INFO", {}))["state"]
+        return range(
+            state["first_seq"] if state["messages"] else state["last_seq"] + 1, state["last_seq"] + 1
+        )
 
     async def subjects(self) -> dict[str, int]:
         """How many messages each subject has."""
@@ -94,7 +100,11 @@ class Stream:
 
     async def _get(self, **request: object) -> Message | None:
         message = (await self._existing("MSG.GET", request, _NO_MESSAGE)).get("message")
-        return Message(message["seq"], b64decode(message.get("data", ""))) if message else None
+        if message is None:
+            return None
+        return Message(
+            message["seq"], b64decode(message.get("data", "")), message["subject"], message["time"]
+        )
 
     async def at(self, position: int) -> Message | None:
         return await self._get(seq=position)
