@@ -14,6 +14,8 @@ from graphknow.model.trust import Answers, Trust, levels_of, smoothed
 
 # Dawid-Skene needs a small set of values, and enough questions to fill a confusion matrix.
 SMALL_SET = 12
+# A larger one will do if each agent gives each value often enough.
+LARGEST_SET = 32
 FEWEST_QUESTIONS = 20
 QUESTIONS_A_VALUE = 5
 # With this many benchmark answers, an agent's record rests on them and on feedback alone.
@@ -132,7 +134,10 @@ class _Field:
 
     def _fit(self, before: Beliefs) -> tuple[Floats, Answers]:
         size = len(self.values)
-        if size > SMALL_SET or len(self.truth) < max(FEWEST_QUESTIONS, QUESTIONS_A_VALUE * size):
+        is_dense = size <= LARGEST_SET and len(self.rows) >= QUESTIONS_A_VALUE * size * len(self.agents)
+        if not (size <= SMALL_SET or is_dense) or len(self.truth) < max(
+            FEWEST_QUESTIONS, QUESTIONS_A_VALUE * size
+        ):
             choices = self._choices(min(size, SMALL_SET))
             return one_coin(self.votes, choices, before), Answers(choices)
         right, priors, confusion = dawid_skene(self.votes, self.truth, size, before)

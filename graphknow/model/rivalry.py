@@ -106,14 +106,9 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
     def stop(at: int) -> int:
         return stances[at].extent.stop
 
-    everywhere = [at for at, stance in enumerate(stances) if not stance.extent.places]
-    local: defaultdict[str, list[int]] = defaultdict(list)
-    for at, stance in enumerate(stances):
-        for place in stance.extent.places:
-            local[place].append(at)
-    for here in local.values() or [[]]:
+    def sweep(here: list[int]) -> None:
         earlier: dict[Hashable, list[int]] = {}
-        for at in sorted(here + everywhere):
+        for at in sorted(here):
             extent, value = stances[at]
             own = earlier.pop(value, [])
             met = [[other for other in same if stop(other) > extent.start] for same in earlier.values()]
@@ -123,4 +118,17 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
             longest = nlargest(2, (max(same, key=stop) for same in met if same), key=stop)
             own.append(at)
             earlier = {stances[other].value: [other] for other in longest} | {value: own}
+
+    local: defaultdict[str, list[int]] = defaultdict(list)
+    everywhere: defaultdict[Extent, list[int]] = defaultdict(list)
+    for at, (extent, _) in enumerate(stances):
+        for place in extent.places:
+            local[place].append(at)
+        if not extent.places:
+            everywhere[extent].append(at)
+    sweep([at for same in everywhere.values() for at in same])
+    # Values with one window have just been joined, so two of them stand for all.
+    envoys = [at for same in everywhere.values() for at in same[:2]]
+    for here in local.values():
+        sweep(here + envoys)
     return {stance: root(at) for at, stance in enumerate(stances)}
