@@ -7,6 +7,14 @@ from hypothesis import HealthCheck, settings
 
 import graphknow
 
+pytest_plugins = ["broker_fixtures"]
+
+# These test an engine, a file format or a front end at length, and would learn nothing from a second log.
+LOCAL_ONLY = (
+    "browser", "cli_frame", "datasets", "envelope_fuzz", "expansion", "faults", "gate", "jsonld", "mcp",
+    "near_duplicates", "overview", "semantic", "server", "sparql", "vault",
+)  # fmt: skip
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -50,8 +58,22 @@ def clock():
     return Clock()
 
 
+def pytest_generate_tests(metafunc):
+    topic = metafunc.module.__name__.removeprefix("test_")
+    if "store_log" in metafunc.fixturenames and not topic.startswith(LOCAL_ONLY):
+        metafunc.parametrize("store_log", ["local", "stream"], indirect=True)
+
+
 @pytest.fixture
-def kg(tmp_path, clock):
-    """The operator's handle on a new store on disk."""
-    with graphknow.open(tmp_path / "kg", clock=clock) as handle:
+def store_log(request):
+    """None, or the address of a new stream."""
+    if getattr(request, "param", "local") == "stream":
+        return request.getfixturevalue("nats_server").url()
+    return None
+
+
+@pytest.fixture
+def kg(tmp_path, clock, store_log):
+    """The operator's handle on a new store on disk: once a local one, and once a replica."""
+    with graphknow.open(tmp_path / "kg", clock=clock, log=store_log) as handle:
         yield handle

@@ -265,6 +265,8 @@ SETTING_COMMANDS = {
 ALIASES = {
     "duplicates merge": "merge_duplicates",
     **dict.fromkeys(("intents add", "intents release", "intents renew"), "intend"),
+    # They refuse an agent.
+    **dict.fromkeys(("bus", "cluster join", "cluster leave", "cluster status"), "backup"),
     # They act as agents themselves.
     **dict.fromkeys(("demo", "mcp", "serve"), "as_agent"),
 }
