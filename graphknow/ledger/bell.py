@@ -12,6 +12,7 @@ from pathlib import Path
 # It exists only while somebody listens.
 FOLDER = "listeners"
 _TRIES = 5
+_KNOCK, _END = b"!", b"."
 
 
 def ring(folder: str) -> None:
@@ -27,7 +28,7 @@ def _knock(pipe: str) -> None:
     try:
         descriptor = os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
         try:
-            os.write(descriptor, b"!")
+            os.write(descriptor, _KNOCK)
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -48,7 +49,6 @@ class _Pipe:
     def __init__(self, folder: Path, wakes: list[Callable[[], None]]) -> None:
         self._path = folder / os.urandom(8).hex()
         self._wakes = wakes
-        self._is_open = True
         # Writers pass over a hidden name, so none takes it for a dead one's before it is open.
         hidden = self._path.with_name("." + self._path.name)
         folder.mkdir(exist_ok=True)
@@ -59,15 +59,14 @@ class _Pipe:
         threading.Thread(target=self._pass_on, name="graphknow-bell", daemon=True).start()
 
     def _pass_on(self) -> None:
-        while os.read(self._descriptor, 65536) and self._is_open:
+        while _END not in os.read(self._descriptor, 65536):
             for wake in tuple(self._wakes):
                 wake()
         os.close(self._descriptor)
 
     def close(self) -> None:
-        self._is_open = False
-        _knock(str(self._path))
         _remove(self._path)
+        os.write(self._descriptor, _END)
 
 
 class Bell:

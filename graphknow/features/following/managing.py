@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -54,7 +54,7 @@ def _as_given(criteria: Criteria) -> dict[str, Any]:
     given = {
         name: value for name, value in criteria._asdict().items() if value != Criteria._field_defaults[name]
     }
-    readers = {
+    readers: dict[str, Callable[[Any], object]] = {
         **dict.fromkeys(("since", "until", "valid_at"), format_time),
         **dict.fromkeys(("type", "producer", "subject", "graph"), IRI),
         "where": dict,

@@ -40,7 +40,6 @@ class NamedFeed(Feed):
         with caller.read() as view:
             position, progress = recall(store, view, named)
             self._progress = progress._replace(position=positions.seal(view, position))
-            is_saved = position == subscriptions.place(view, named)
         super().__init__(caller, named.criteria, position)
         self._named = named
         self._attempts = attempts
@@ -49,7 +48,6 @@ class NamedFeed(Feed):
         self._in_hand: _Turn | None = None
         self._error: str | None = None
         self._paused_until = 0.0
-        self._has_moved = not is_saved
         self._saved_at = time.monotonic()
 
     def _note(self, progress: Progress) -> None:
@@ -61,7 +59,7 @@ class NamedFeed(Feed):
 
     def peek(self) -> Change | None:
         self.done()
-        if self._has_moved and time.monotonic() - self._saved_at >= SAVE_SECONDS:
+        if self._progress.unsaved and time.monotonic() - self._saved_at >= SAVE_SECONDS:
             self._save()
         self.quiet_for = self._paused_until - time.monotonic()
         self.is_pausing = self.quiet_for > 0
@@ -70,7 +68,7 @@ class NamedFeed(Feed):
         with self._caller.read() as view:
             turn = self._turn = self._next_turn(view)
         if turn is None:
-            if self._has_moved:
+            if self._progress.unsaved:
                 self.quiet_for = min(self.quiet_for, SAVE_SECONDS)
             return None
         if turn.change and self._tried(turn.change) < self._attempts:
@@ -121,19 +119,17 @@ class NamedFeed(Feed):
     def _finish(self, turn: _Turn, *, is_set_aside: bool) -> None:
         named = self._named
         if turn.entry:
-            settled = [named.event("settled", entries=[turn.entry])]
-        else:
-            settled = [named.event("moved", position=list(self._ahead[0].position))] * is_set_aside
-        if settled:
-            self._append(settled, turn.spot if is_set_aside else None)
-        position = self._progress.position
+            self._append(named.event("settled", entries=[turn.entry]), turn.spot if is_set_aside else None)
+        elif is_set_aside:
+            self._append(named.event("moved", position=list(self._ahead[0].position)), turn.spot)
+        position, unsaved = self._progress[:2]
         if turn.change and not turn.entry:
             self._pass()
-            position, self._has_moved = turn.change.position, not is_set_aside
+            position, unsaved = turn.change.position, 0 if is_set_aside else unsaved + 1
         self._in_hand = self._error = None
-        self._note(Progress(position))
+        self._note(Progress(position, unsaved))
 
-    def _append(self, events: list[Event], set_aside: Spot | None = None) -> None:
+    def _append(self, event: Event, set_aside: Spot | None = None) -> None:
         named, attempts = self._named, self._progress.attempts
         error = self._error.encode(errors="backslashreplace") if self._error else None
 
@@ -145,17 +141,18 @@ class NamedFeed(Feed):
                     tx.append(
                         [named.event("set_aside", None if set_aside.kind == "erased" else error, **about)]
                     )
-                tx.append(events)
+                tx.append([event])
 
         self._caller.write(decide)
 
     def _save(self) -> None:
-        self._append([self._named.event("moved", position=list(self.position))])
-        self._has_moved, self._saved_at = False, time.monotonic()
+        self._append(self._named.event("moved", position=list(self.position)))
+        self._note(self._progress._replace(unsaved=0))
+        self._saved_at = time.monotonic()
 
     def close(self) -> None:
         try:
-            if self._has_moved:
+            if self._progress.unsaved:
                 self._save()
         finally:
             self._file.close()

@@ -42,7 +42,7 @@ def subscribe(
 ) -> Subscription:
     if caller.as_of is not None:
         raise Denied("the past does not change. Subscribe through the handle that at() was called on.")
-    if type(attempts) is not int or not 0 < attempts <= 2**30:
+    if type(attempts) is not int or attempts < 1:
         raise Invalid(f"attempts: expected a whole number from 1, not {shown(attempts)}.")
     seconds, pause = read_seconds(timeout, "timeout"), read_seconds(backoff or 0, "backoff")
     if name is not None:

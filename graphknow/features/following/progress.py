@@ -22,9 +22,13 @@ _SIZE = 256
 
 
 class Progress(NamedTuple):
-    """All is handled up to the sealed `position`. The change `key` has been handed out `attempts` times."""
+    """All is handled up to the sealed `position`, `unsaved` changes of it since the ledger last heard.
+
+    The change `key` has been handed out `attempts` times.
+    """
 
     position: str = "-"
+    unsaved: int = 0
     key: str = "-"
     attempts: int = 0
 
@@ -38,8 +42,8 @@ def recall(store: Path, view: View, named: Named) -> tuple[Position, Progress]:
     place, progress = subscriptions.place(view, named), Progress()
     if not view.is_past:
         with suppress(OSError, ValueError):
-            position, key, attempts = file_of(store, named).read_text("ascii").split()
-            progress = Progress(position, key, int(attempts))
+            position, unsaved, key, attempts = file_of(store, named).read_text("ascii").split()
+            progress = Progress(position, int(unsaved), key, int(attempts))
     return max(place, positions.unseal(view, progress.position) or place), progress
 
 
