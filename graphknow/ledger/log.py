@@ -9,12 +9,24 @@ from typing import Any
 
 from orjson import loads
 
-from graphknow.ledger import events, timeline
+from graphknow.ledger import events, log_blocks, timeline
 from graphknow.ledger.events import Logged
+from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.view import View
 
 _SELECT = "SELECT seq, time, actor, kind, header FROM events"
+_ERASED = "erasure.erased"
+_ABOUT_SUBJECT = f"""
+WITH about AS (
+    SELECT seq FROM records INDEXED BY records_by_subject
+    WHERE layout IS NOT NULL AND subject = ?1 AND graph IN (SELECT value FROM json_each(?2))
+    UNION ALL SELECT seq FROM records r NOT INDEXED WHERE {TAIL} AND subject = ?1
+)
+SELECT * FROM (
+    SELECT seq AS event, seq FROM about
+    UNION ALL SELECT event, seq FROM about CROSS JOIN mentions ON name = CAST(seq AS TEXT)
+) WHERE event <= ?3 ORDER BY event DESC"""
 
 
 def kinds() -> list[str]:
@@ -28,8 +40,14 @@ def _logged(rows: Iterable[Sequence[Any]]) -> Iterator[Logged]:
 
 
 def newest_first(
-    view: View, since: int | None, until: int | None, actor: str | None, among: list[str] | None
+    view: View,
+    since: int | None,
+    until: int | None,
+    actor: str | None,
+    among: list[str] | None,
+    graph: str | None,
 ) -> Iterator[Logged]:
+    """With `graph`: the events that name it, and erasures, which name only records."""
     first, last = 1, view.seq
     if since is not None and not view.db.execute("SELECT 1 FROM clock_steps").fetchone():
         first = timeline.seq_at(view, since - 1) + 1
@@ -40,12 +58,14 @@ def newest_first(
         "time <= ?": until,
         "actor = ?": actor,
         f"kind {AMONG}": among and as_json(among),
+        f"({log_blocks.GRAPH} = ? OR kind = '{_ERASED}')": graph,
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
     where = " AND ".join(["seq BETWEEN ? AND ?", *given])
-    return _logged(
-        view.db.execute(f"{_SELECT} WHERE {where} ORDER BY seq DESC", (first, last, *given.values()))
-    )
+    needs = [names for names in (actor and [actor], among, graph and [graph, _ERASED]) if names]
+    for span in log_blocks.spans(view.db, first, last, needs):
+        sql = f"{_SELECT} WHERE {where} ORDER BY seq DESC"
+        yield from _logged(view.db.execute(sql, (*span, *given.values())))
 
 
 def numbered(view: View, seqs: Iterable[int]) -> Iterator[Logged]:
@@ -58,6 +78,11 @@ def mentioning(view: View, names: Iterable[str | int]) -> set[int]:
     """The events whose headers name one of these IRIs or record numbers: see mentions.py."""
     rows = view.db.execute(f"SELECT event FROM mentions WHERE name {AMONG}", (as_json(map(str, names)),))
     return {seq for (seq,) in rows}
+
+
+def about_subject(view: View, subject: str) -> Iterator[tuple[int, int]]:
+    """The events that added or name a record with this subject, newest first, each with that record."""
+    return view.db.execute(_ABOUT_SUBJECT, (subject, view.access.readable_json, view.seq))
 
 
 def body_of(view: View, event: Logged) -> bytes | None:

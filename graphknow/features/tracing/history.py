@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from heapq import merge
-from itertools import islice
+from itertools import groupby, islice
+from typing import TypeVar
 
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.engine import Caller
 from graphknow.features.tracing.entries import entries_of, entry
 from graphknow.ledger import log, records
 from graphknow.ledger.events import Logged
-from graphknow.ledger.find import matching
 from graphknow.ledger.view import View
 from graphknow.model.entry import Entry
 from graphknow.model.filters import Criteria, read_limit
@@ -21,6 +21,9 @@ from graphknow.model.iri import IRI, agent_iri, entity_iri, graph_iri
 from graphknow.model.record import Record
 from graphknow.model.times import parse_moment
 
+T = TypeVar("T")
+
+_AT_ONCE = 32
 # An entry under the number of its event, which only the operator's entries show.
 _Numbered = tuple[int, Entry]
 
@@ -34,10 +37,9 @@ def read_log(
     by = None if actor is None else agent_iri(actor, "actor")
     within = None if graph is None else graph_iri(graph, caller.agent)
     with caller.read() as view:
-        events = log.newest_first(view, start, end, by, None if kind is None else _kinds(kind))
-        near = (event for event in events if within is None or event.header.get("graph", within) == within)
-        entries = (each for event in near for each in entries_of(view, event) if within in (None, each.graph))
-        return list(islice(entries, most))
+        events = log.newest_first(view, start, end, by, None if kind is None else _kinds(kind), within)
+        entries = (each for event in events for each in entries_of(view, event))
+        return list(islice((each for each in entries if within in (None, each.graph)), most))
 
 
 def _kinds(wanted: object) -> list[str]:
@@ -62,13 +64,31 @@ def history(caller: Caller, given: object, limit: object) -> list[Entry]:
     return [each for _, each in reversed(found)]
 
 
+def _batches(items: Iterator[T]) -> Iterator[list[T]]:
+    while some := list(islice(items, _AT_ONCE)):
+        yield some
+
+
+def _about(view: View, subject: IRI) -> Iterator[int]:
+    """The events of the records that `find` has on a subject, newest first. They are read as needed."""
+    criteria, access = Criteria(subject=subject, history=True), view.access
+    for some in _batches(log.about_subject(view, subject)):
+        found = {
+            record.seq
+            for record in records.by_seqs(view, {number for _, number in some})
+            if access.sees(record) and criteria.admits(record, view.status(record), access.actor)
+        }
+        yield from (event for event, number in some if number in found)
+
+
 def _of_records(view: View, iri: IRI, describers: set[int]) -> Iterator[_Numbered]:
     versions = list(filter(view.access.sees, records.versions(view, iri)))
-    about = {record.seq for record, _ in matching(view, Criteria(subject=iri, history=True))}
-    numbers = describers | about | {record.seq for record in versions}
+    numbers = describers | {record.seq for record in versions}
     successors = {record.seq for record in records.linking_to(view, iri, "supersedes")}
     falls = {taint.fell for record in versions for taint in view.status(record).taints}
-    for event in log.numbered(view, numbers | successors | falls | log.mentioning(view, [iri, *numbers])):
+    own = sorted(numbers | successors | falls | log.mentioning(view, [iri, *numbers]), reverse=True)
+    seqs = (seq for seq, _ in groupby(merge(own, _about(view, iri), reverse=True)))
+    for event in (event for some in _batches(seqs) for event in log.numbered(view, some)):
         for each in entries_of(view, event):
             tainted = {"tainted": iri} if event.seq in falls else {}
             yield event.seq, replace(each, details=each.details | tainted)

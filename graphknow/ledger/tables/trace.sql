@@ -9,3 +9,6 @@ CREATE TABLE mentions (name TEXT, event INTEGER, PRIMARY KEY (name, event)) WITH
 
 -- Tells at once that a store has no merges, which spares lineage a look-up for each fact.
 CREATE INDEX links_of_merges ON links (relation) WHERE relation = 'merged_into';
+
+-- The actors, kinds and graphs in each finished block of events: see log_blocks.py.
+CREATE TABLE log_blocks (name TEXT, block INTEGER, PRIMARY KEY (name, block)) WITHOUT ROWID;

@@ -1,0 +1,42 @@
+"""A coarse index of the log, so that a search for a rare actor, kind or graph skips most of it.
+
+An index of every event would cost each `add` another page on disk. This one is written once a block.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+from graphknow.ledger.events import Logged
+from graphknow.model import jsontext
+
+BLOCK = 512
+GRAPH = "json_extract(CAST(header AS TEXT), '$.graph')"
+
+# The empty name marks a block as entered.
+_ENTER = f"""
+WITH seen AS (SELECT DISTINCT actor, kind, {GRAPH} AS graph FROM events WHERE seq BETWEEN ?1 AND ?2)
+INSERT INTO log_blocks SELECT name, ?3 FROM (
+    SELECT '' AS name UNION SELECT actor FROM seen UNION SELECT kind FROM seen UNION SELECT graph FROM seen
+) WHERE name IS NOT NULL"""
+_HAVING = "SELECT block FROM log_blocks WHERE name IN (SELECT value FROM json_each(?))"
+
+
+def enter(db: sqlite3.Connection, events: Sequence[Logged]) -> None:
+    """Enters the blocks that these events finish."""
+    for block in range(events[0].seq // BLOCK, (events[-1].seq + 1) // BLOCK) if events else ():
+        db.execute(_ENTER, (block * BLOCK, (block + 1) * BLOCK - 1, block))
+
+
+def spans(db: sqlite3.Connection, first: int, last: int, needs: list[list[str]]) -> Iterator[tuple[int, int]]:
+    """The parts of a range of events, newest first, that may have one name of each list in `needs`."""
+    (entered,) = db.execute("SELECT max(block) FROM log_blocks WHERE name = ''").fetchone()
+    if entered is None or not needs:
+        yield first, last
+        return
+    yield max(first, (entered + 1) * BLOCK), last
+    rows = db.execute(" INTERSECT ".join([_HAVING] * len(needs)), [jsontext.dumps(n).decode() for n in needs])
+    for (block,) in sorted(set(rows), reverse=True):
+        if first // BLOCK <= block <= last // BLOCK:
+            yield max(first, block * BLOCK), min(last, (block + 1) * BLOCK - 1)
