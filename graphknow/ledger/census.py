@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from graphknow.ledger import records
@@ -11,21 +11,27 @@ from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.context import RELATION
 from graphknow.model.fields import leaves
+from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 
 _DETAIL = "CAST(substr(body, 1, instr(body, x'0a') - 1) AS TEXT)"
 _TYPES = f"(SELECT json_extract({_DETAIL}, '$.types') FROM events e WHERE e.seq = r.seq)"
 # A row holds no layout until it is listed, only today's standing, and not the predicate of a relation.
 _UNSURE = f"({TAIL} OR (? AND r.standing IS NOT NULL) OR r.type = '{RELATION}')"
-_READABLE = f"r.kind != 'rdf' AND r.graph {records.AMONG}"
+_COUNTED = "(NOT draft OR owner = ?) AND coalesce(retired, '') NOT IN ('replaced', 'erased')"
+_LIVE = "retired IS NULL AND (expires IS NULL OR expires > ?)"
+_OF_GRAPH = "records INDEXED BY records_by_layout WHERE layout IS NOT NULL AND graph = ?"
+_NEXT_LAYOUT = f"SELECT type, layout FROM {_OF_GRAPH} AND (type, layout) >= (?, ?) ORDER BY 1, 2 LIMIT 1"
+_NEWEST = f"""SELECT seq FROM {_OF_GRAPH} AND type = ? AND layout = ? AND {_COUNTED} AND (? OR {_LIVE})
+ORDER BY seq DESC LIMIT ?"""
+_IN_TAIL = f"SELECT seq FROM records r NOT INDEXED WHERE {TAIL}"
+_SAMPLED = 50
 _GROUPS = f"""
 SELECT graph, kind, type, types, owner, live, fields, count FROM (
     SELECT graph, kind, type, owner, layout, count(*) AS count,
         iif(kind = 'document', {_TYPES}, NULL) AS types,
-        retired IS NULL AND (expires IS NULL OR expires > ?) AS live
-    FROM records r
-    WHERE {_READABLE} AND NOT {_UNSURE} AND r.seq <= ? AND (NOT draft OR owner = ?)
-        AND coalesce(retired, '') NOT IN ('replaced', 'erased')
+        {_LIVE} AS live
+    FROM records r WHERE {{chosen}} AND NOT {_UNSURE} AND r.seq <= ? AND {_COUNTED}
     GROUP BY graph, kind, type, types, owner, live, layout
 ) JOIN layouts ON number = layout"""
 
@@ -43,16 +49,38 @@ class Group(NamedTuple):
     predicate: str | None = None
 
 
-def groups(view: View) -> Iterator[Group]:
-    """What `find(history=True)` gives, but for the old versions of documents."""
-    access = view.access
-    chosen = access.readable_json, view.is_past
+def sample(view: View, graphs: Collection[str], history: bool, every_relation: bool) -> list[int]:
+    """The newest records of each type and set of fields, however many there are. Not for the past."""
+    db, found = view.db, []
+    for graph in graphs:
+        key = "", 0
+        while row := db.execute(_NEXT_LAYOUT, (graph, *key)).fetchone():
+            most = -1 if every_relation and row[0] == RELATION else _SAMPLED
+            found += db.execute(_NEWEST, (graph, *row, view.access.actor, history, view.now, most))
+            key = row[0], row[1] + 1
+    return [seq for (seq,) in found]
+
+
+def groups(view: View, graphs: Collection[str], among: list[int] | None = None) -> Iterator[Group]:
+    """What `find(history=True)` gives, but for the old versions of documents.
+
+    With `among`, the listed records that are not among those are left out.
+    """
+    access, names = view.access, records.as_json(view.access.readable.intersection(graphs))
+    where, chosen = f"r.kind != 'rdf' AND +r.graph {records.AMONG}", [names]
+    if among is not None:
+        where += f" AND r.seq IN (SELECT value FROM json_each(?) UNION ALL {_IN_TAIL})"
+        chosen.append(records.as_json(among))
+    elif COMMON_GRAPH not in graphs:
+        listed = f"SELECT seq FROM records WHERE layout IS NOT NULL AND graph {records.AMONG}"
+        where += f" AND r.seq IN ({listed} UNION ALL {_IN_TAIL})"
+        chosen.append(names)
     for graph, kind, type, types, owner, live, fields, count in view.db.execute(
-        _GROUPS, (view.now, *chosen, view.seq, access.actor)
+        _GROUPS.format(chosen=where), (view.now, *chosen, view.is_past, view.seq, access.actor)
     ):
         every_type = jsontext.loads(types.encode()) if types else None
         yield Group(graph, kind, every_type or [type], owner, bool(live), _paths(fields), count)
-    for record in records.select(view, f"{_READABLE} AND {_UNSURE}", chosen):
+    for record in records.select(view, f"{where} AND {_UNSURE}", (*chosen, view.is_past)):
         standing = record.standing
         is_hidden = standing.draft and record.header["owner"] != access.actor
         if record.body and not is_hidden and standing.retired != "replaced":

@@ -19,7 +19,7 @@ from graphknow.graph.sparql_outline import Names
 from graphknow.graph.sparql_tokens import scan
 from graphknow.model import jsontext
 from graphknow.model.context import FACT, FACT_TERMS, FIELD, GK, INDEX, NULL, RELATION, TYPE
-from graphknow.model.filters import read_filters
+from graphknow.model.filters import Criteria, read_filters
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
 
 _ENGINE_TERMS = frozenset({*FACT_TERMS.values(), FACT, RELATION, NULL, INDEX})
@@ -56,12 +56,19 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
     if not criteria.history and reading.find(caller, {**filters, "history": True}, 1):
         return [_HISTORY.format("match")]
     try:
-        held = stats(caller, filters.get("graph"), history=criteria.history)
+        held = stats(caller, filters.get("graph"), criteria.history, sampled=True, with_triples=False)
     except (Invalid, NotFound) as error:
         return [error.cause[0].upper() + error.cause[1:]]
     if criteria.state == "draft":
         # The operator finds the drafts of others, which are in no count.
         return []
+
+    def is_held(name: str) -> bool:
+        alone = {name: filters[name], "graph": filters.get("graph"), "history": criteria.history}
+        return bool(reading.find(caller, alone, 1))
+
+    if criteria.type and _may_miss_documents(held, criteria) and is_held("type"):
+        held = stats(caller, filters.get("graph"), criteria.history, with_triples=False)
     hints = []
     types = [each for each in held.types if criteria.type in (None, each.type)]
     if criteria.type and not types:
@@ -69,12 +76,20 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
         hints.append(
             f"Nothing has the type {compact(criteria.type)}.{_cure(_local(criteria.type), known, 'types')}"
         )
-    if criteria.producer and criteria.producer not in held.producers:
+    if criteria.producer and criteria.producer not in held.producers and not is_held("producer"):
         cure = _cure(_local(criteria.producer), _by_local(held.producers), "producers")
         hints.append(f"Nothing is by {compact(criteria.producer)}.{cure}")
     scope = f"No {compact(criteria.type)} has" if criteria.type and types else "Nothing has"
     hints += _unknown_fields(criteria.where, types or held.types, scope)
     return hints or list(_other_kinds(caller, filters))
+
+
+def _may_miss_documents(sample: Stats, criteria: Criteria) -> bool:
+    """A sample goes by a document's first type, so it may miss those that have the wanted one as another."""
+    own = [each for each in sample.types if each.type == criteria.type]
+    wider = own + [each for each in sample.types if each.documents]
+    unknown = {len([*_unknown_fields(criteria.where, some, "")]) for some in (own, wider)}
+    return not own or len(unknown) > 1
 
 
 def _unknown_fields(where: Iterable[tuple[str, Any]], types: list[TypeStats], scope: str) -> Iterator[str]:
@@ -113,7 +128,7 @@ class _Vocabulary:
 
     @cached_property
     def held(self) -> Stats:
-        return stats(self._caller, history=self._history)
+        return stats(self._caller, history=self._history, sampled=True)
 
     @cached_property
     def types(self) -> list[str]:

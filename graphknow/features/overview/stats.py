@@ -96,18 +96,28 @@ def _ranked(counts: Counter[str], kind: type[Name]) -> dict[Name, int]:
     return {kind(name): count for name, count in sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))}
 
 
-def stats(caller: Caller, graph: str | None = None, history: bool = False) -> Stats:
+def stats(
+    caller: Caller,
+    graph: str | None = None,
+    history: bool = False,
+    *,
+    sampled: bool = False,
+    with_triples: bool = True,
+) -> Stats:
+    """`sampled` finds every field of every type, but counts only the newest records that have each.
+
+    Without `with_triples`, a sample may miss predicates of relations, and loaded RDF is left out.
+    """
     tally = _Tally()
     with caller.read() as view:
         graphs = _chosen(view, graph)
-        for group in census.groups(view):
-            if group.graph not in graphs:
-                continue
+        among = census.sample(view, graphs, history, with_triples) if sampled and not view.is_past else None
+        for group in census.groups(view, graphs, among):
             if not group.live:
                 tally.by_graph[group.graph]["deprecated"] += group.size
             if group.live or history:
                 tally.add_group(group)
-        for name in graphs:
+        for name in graphs if with_triples else ():
             tally.add_rdf(view, name)
         # Permissions are today's, so a view of the past may read graphs that had not been started.
         listed = sorted(name for name in graphs if tally.by_graph[name] or not view.is_past)

@@ -1,0 +1,72 @@
+"""What skips most of a large store must answer as if it had read all of it."""
+
+import pytest
+
+from graphknow.ledger import census, log_blocks
+
+
+def note(number, **fields):
+    return {"semantic_type": "note", "payload": {"number": number}, **fields}
+
+
+@pytest.fixture
+def long_log(kg):
+    """Rare events at the start, in the middle and at the end of several blocks."""
+    quiet, busy = kg.as_agent("quiet"), kg.as_agent("busy")
+    for turn in range(3):
+        quiet.retract(quiet.add(note(turn), "graph:rare").id)
+        busy.add_many(note(number) for number in range(log_blocks.BLOCK - 3))
+    kg.erase(quiet.add(note(3), "graph:rare").id)
+    busy.add_many(note(number) for number in range(log_blocks.BLOCK))
+    quiet.add(note(4))
+    return kg
+
+
+def test_a_filtered_log_is_the_whole_log_filtered(long_log):
+    whole = long_log.log()
+    for filters, passes in [
+        ({"actor": "quiet"}, lambda each: each.actor == "iri://agent/quiet"),
+        ({"actor": "busy"}, lambda each: each.actor == "iri://agent/busy"),
+        ({"kind": "records.retired"}, lambda each: each.kind == "records.retired"),
+        ({"graph": "rare"}, lambda each: each.graph == "graph:rare"),
+        ({"actor": "quiet", "kind": "access"}, lambda each: each.kind == "access.graph_created"),
+    ]:
+        assert long_log.log(**filters) == list(filter(passes, whole)) != []
+    assert long_log.log(graph="rare", limit=1)[0].action == "erased"
+    assert long_log.check().problems == []
+
+
+def test_the_latest_history_of_a_busy_subject_is_the_end_of_the_whole(kg):
+    ann = kg.as_agent("ann")
+    first = ann.add(note(0, subject="hub"))
+    ann.add_many(note(number, subject="hub") for number in range(200))
+    kg.as_agent("bob").add(note(1, subject="hub"), draft=True)
+    ann.retract(first.id)
+    whole = ann.history("hub")
+    assert [each.action for each in whole] == ["added"] * 201 + ["retracted"]
+    assert ann.history("hub", limit=40) == whole[-40:]
+
+
+def test_hints_know_what_only_old_records_have(kg):
+    many = range(4 * census._SAMPLED)
+    kg.as_agent("early").add(note(0))
+    kg.add(note(0, payload={"colour": "red"}))
+    kg.relate("a", "supplies", "b")
+    kg.put({"@id": "iri://task/first", "@type": ["Task", "Urgent"], "step": 0})
+    kg.put_many({"@id": f"iri://task/{number}", "@type": ["Task", "Plain"], "step": 1} for number in many)
+    for number in many:
+        kg.relate("a", "holds", f"b{number}")
+    kg.add_many(note(number) for number in many)
+
+    assert kg.why_empty(producer="early", where={"colour": "blue"}) == []
+    assert kg.why_empty(type="Urgent", where={"step": 5}) == []
+    assert "Did you mean colour?" in kg.why_empty(type="note", where={"color": "red"})[0]
+    assert "Did you mean :supplies?" in kg.why_empty("ASK { ?a :suplies ?b }")[0]
+
+
+@pytest.mark.parametrize("newer", [0, 29, 59, 200])
+def test_the_newest_with_a_common_value_are_found_under_any_number_of_others(kg, newer):
+    kg.add_many(note(number, tags=["common"]) for number in range(400))
+    kg.add_many(note(number) for number in range(newer))
+    for limit in (1, 2, 3):
+        assert kg.find(tag="common", limit=limit) == kg.find(tag="common")[:limit]
