@@ -68,7 +68,7 @@ def differences(view: View, update: Update, default: str) -> dict[str, Differenc
 
 
 def _near(view: View, update: Update) -> list[Record] | None:
-    """The records that INSERT DATA and DELETE DATA can change or repeat. None for any other update."""
+    """The records that an update can read, change or repeat. None if it does not name its subjects."""
     if update.nodes is None:
         return None
     owners = records.by_ids(view, set(map(owner_of, update.nodes)))
@@ -77,7 +77,7 @@ def _near(view: View, update: Update) -> list[Record] | None:
         *(each for same in owners.values() for each in same),
     ]
     # A triple that a relation or document also asserts is stored all the same, to outlast it.
-    return list({record.seq: record for record in found if update.deletes or _is_loaded(record)}.values())
+    return list({record.seq: record for record in found if update.reads or _is_loaded(record)}.values())
 
 
 def _is_loaded(record: Record) -> bool:

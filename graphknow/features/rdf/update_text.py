@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyoxigraph as ox
@@ -29,6 +30,8 @@ _KEYWORDS_BY_GRAPHS = _TAKES_GRAPH | {
     "DROP",
     "CREATE",
 }
+_DATA_KEYWORDS = frozenset({"PREFIX", "BASE", "INSERT", "DELETE", "DATA"})
+_PLAIN_SYNTAX = _DATA_KEYWORDS | {"WHERE", "WITH", "GRAPH", "OPTIONAL", "A", "TRUE", "FALSE", "^^", *"{}.;,"}
 
 
 class Update(NamedTuple):
@@ -40,9 +43,10 @@ class Update(NamedTuple):
     uses_default: bool
     # It is several operations, or moves whole graphs.
     is_compound: bool
-    # If it only inserts and deletes data: every IRI in it, and so every subject that it can change.
+    # If it names all its subjects: every IRI in it, and so every subject that it can read or change.
     nodes: frozenset[str] | None
-    deletes: bool
+    # It does more than INSERT DATA.
+    reads: bool
     # The numbers and typed literals in its triples, in Turtle.
     literals: frozenset[str]
 
@@ -109,17 +113,33 @@ def _outlined(prepared: Prepared) -> Update:
             sign = before if before in ("+", "-") else ""
             literals.add(f"{tokens[index - 2].text}^^<{iri}>" if iri else sign + word)
     keywords = {token.text for token in tokens if token.kind == "word" and not token.depth}
-    only_data = keywords <= {"PREFIX", "BASE", "INSERT", "DELETE", "DATA"}
+    is_narrow = keywords <= _DATA_KEYWORDS or (not any_graph and _names_every_subject(tokens))
     return Update(
         prepared,
         frozenset(graphs),
         any_graph,
         uses_default,
         operations > 1,
-        frozenset(nodes) if only_data else None,
-        "DELETE" in keywords,
+        frozenset(nodes) if is_narrow else None,
+        not keywords.isdisjoint(("DELETE", "WHERE")),
         frozenset(literals),
     )
+
+
+def _names_every_subject(tokens: Sequence[Token]) -> bool:
+    """Whether it has only plain triples, with no path, filter or blank node, that each start at an IRI."""
+    for index, (before, token) in enumerate(pairwise(tokens), 1):
+        if index > 2 and tokens[index - 3].text == "GRAPH" and token.kind not in _TERMS:
+            return False  # Such a pattern can match just because the graph exists.
+        if token.kind == "variable":
+            # Only a predicate or an object can directly follow a term.
+            if not (before.kind in _TERMS or before.text in ("A", ",", ";")) or before.text.endswith("."):
+                return False
+        elif token.text.startswith("_:") or not (
+            token.kind in (*_TERMS, "language") or token.text in _PLAIN_SYNTAX
+        ):
+            return False
+    return tokens[0].text in _PLAIN_SYNTAX
 
 
 def _check_word(token: Token) -> None:
