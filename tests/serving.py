@@ -3,6 +3,7 @@
 import json
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -72,3 +73,29 @@ def refused(response, status, words=""):
     assert response.status_code == status, response.text
     assert words in response.json()["message"], response.text
     return response.json()
+
+
+def events_in(chunks):
+    """The server-sent events in a stream of bytes, each as its fields."""
+    rest = b""
+    for chunk in chunks:
+        *blocks, rest = (rest + chunk).split(b"\n\n")
+        for block in blocks:
+            if fields := dict(line.split(": ", 1) for line in block.decode().split("\n") if line[0] != ":"):
+                yield fields
+
+
+def workers_of(process):
+    """The ids of its child processes."""
+    listed = subprocess.run(
+        ["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True
+    ).stdout
+    return [int(pid) for pid, parent in map(str.split, listed.splitlines()) if int(parent) == process.pid]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value

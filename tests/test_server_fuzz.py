@@ -16,6 +16,10 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 def test_schemathesis_finds_no_server_error(tmp_path):
     with graphknow.open(tmp_path / "kg") as kg:
         kg.add({"fact_id": "iri://fact/1", "semantic_type": "0", "subject": "0", "payload": {"0": 1}})
+    # Without it, the event stream would never end.
+    (tmp_path / "schemathesis.toml").write_text(
+        '[[operations]]\ninclude-path = "/api/subscribe"\nparameters = { timeout = 0 }\n'
+    )
     with serve_command(tmp_path / "kg", "--timeout", 1) as (process, client):
         paths = ok(client.get("/openapi.json"))["paths"]
         done = subprocess.run(

@@ -11,6 +11,7 @@ import rdflib
 from serving import ok, refused, served
 from test_leaks import methods_of
 
+from graphknow.model.filters import Filters
 from graphknow.model.jsonout import render
 from graphknow.server import settings
 from graphknow.server.operations import OPERATIONS
@@ -55,8 +56,11 @@ def test_the_routes_cover_the_library(kg):
 
 def test_the_manual_lists_every_route():
     manual = (Path(__file__).parent.parent / "docs/http.md").read_text("utf-8")
-    listed = dict(re.findall(r"^\| `/api/(\S+)` \| (.*) \|$", manual, re.MULTILINE))
-    assert listed.keys() == {each.path.removeprefix("/api/") for each in OPERATIONS}
+    listed = dict(re.findall(r"^\| `(/api/\S+)` \| [A-Z, ]+ \|(.*)\|$", manual, re.MULTILINE))
+    for operation in OPERATIONS:
+        names = listed.pop(operation.path).replace("*filters*", " ".join(Filters.__annotations__))
+        assert set(re.findall(r"\w+", names)) == operation.kinds.keys() - {"as_of"}, operation.path
+    assert listed == {}
 
 
 def test_a_route_answers_as_the_library_does(ann, kg):

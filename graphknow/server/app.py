@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from starlette.routing import Match, Router
@@ -12,9 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import did_you_mean, shown
-from graphknow.server import calls, events, openapi, protocol, tools
+from graphknow.server import browser, calls, events, openapi, protocol, tools
 from graphknow.server.exchange import Exchange, Service
-from graphknow.server.failures import Refusal, response_to
+from graphknow.server.failures import Refusal, cut_off, response_to
 from graphknow.server.media import DATA_HEADERS
 from graphknow.server.operations import OPERATIONS
 from graphknow.server.pool import Abandoned
@@ -28,6 +28,7 @@ class Route(NamedTuple):
 
 ROUTES = {
     "/sparql": Route(("GET", "POST"), protocol.answer),
+    **{path: Route(("GET",), answer) for path, answer in browser.views().items()},
     "/mcp": Route(("POST",), tools.answer),
     "/openapi.json": Route(("GET",), openapi.answer),
     **{
@@ -46,7 +47,7 @@ class App:
         with kg._caller.read() as view:
             view.access.require_operator("serve the store")
         self.service = Service(kg._caller, settings or Settings())
-        self._pages = Router(_browser_routes(), redirect_slashes=False)
+        self._pages = Router(browser.routes(), redirect_slashes=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
@@ -70,6 +71,13 @@ class App:
             await response(scope, receive, send_data)
         except Abandoned:
             pass
+        except asyncio.CancelledError:
+            if not self.service.is_draining:
+                raise
+            if not has_begun:
+                await response_to(cut_off(was_running=bool(exchange and exchange.has_called)))(
+                    scope, receive, send_data
+                )
         except Exception as error:
             if has_begun:
                 raise
@@ -94,11 +102,3 @@ def _checked(route: Route | None, scope: Scope) -> Route:
         allowed = {"Allow": ", ".join(route.methods)}
         raise Refusal(405, f"{path} takes {' or '.join(route.methods)}, not {method}.", allowed)
     return route
-
-
-def _browser_routes() -> list:  # type: ignore[type-arg]
-    if find_spec("graphknow.server.browser") is None:
-        return []
-    from importlib import import_module
-
-    return list(getattr(import_module("graphknow.server.browser"), "routes", list)())

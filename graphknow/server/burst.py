@@ -85,6 +85,8 @@ class Burst(NamedTuple):
     pattern: Pattern
     received: bytes
     head: bytes
+    pause: float = PAUSE
+    turn: float = TURN
 
     def answer(self, desk: Desk) -> Left:
         with socket.socket(fileno=recv_handle(desk.connection)) as client:
@@ -112,9 +114,9 @@ class Burst(NamedTuple):
                 if unsent := _send(client, response):
                     return Left(unsent=unsent)
                 unread, message.begun, message.ended = b"", 0, 0
-            if time.monotonic() - began > TURN:
+            if time.monotonic() - began > self.turn:
                 return Left(unread, is_busy=True)
-            data = _receive(client) if arrivals.poll(PAUSE * 1000) else b""
+            data = _receive(client) if arrivals.poll(self.pause * 1000) else b""
         return Left(unread)
 
     def _response(self, desk: Desk, message: _Message) -> bytes | None:

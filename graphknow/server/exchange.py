@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from starlette.types import Receive, Scope
 
@@ -28,6 +28,7 @@ class Service:
         self.guard = Guard(operator, chosen)
         self.pool = Pool(operator.engine, chosen)
         self.threads = ThreadPoolExecutor(settings.THREADS, "graphknow-call")
+        self.running: set[Future[Any]] = set()
         self.calls = Turns(settings.THREADS, "requests")
         self.streams = Turns(settings.STREAMS, "streams", waiting=0)
         self.body_bytes = 0
@@ -35,7 +36,7 @@ class Service:
 
 
 class Exchange:
-    __slots__ = ("_held_bytes", "bearer", "headers", "receive", "scope", "service")
+    __slots__ = ("_held_bytes", "bearer", "has_called", "headers", "receive", "scope", "service")
 
     def __init__(
         self, service: Service, bearer: Bearer, scope: Scope, headers: dict[str, str], receive: Receive
@@ -45,6 +46,7 @@ class Exchange:
         self.scope = scope
         self.headers = headers
         self.receive = receive
+        self.has_called = False
         self._held_bytes = 0
 
     @property
@@ -91,7 +93,11 @@ class Exchange:
 
     async def in_thread(self, call: Callable[[], T]) -> T:
         async with self.service.calls.of(self.bearer.caller.agent):
-            return await asyncio.get_running_loop().run_in_executor(self.service.threads, call)
+            self.has_called = True
+            running = self.service.threads.submit(call)
+            self.service.running.add(running)
+            running.add_done_callback(self.service.running.discard)
+            return await asyncio.wrap_future(running)
 
     def end(self) -> None:
         self.service.body_bytes -= self._held_bytes

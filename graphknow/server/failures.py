@@ -39,6 +39,12 @@ def overloaded(what: str) -> Refusal:
     return Refusal(503, f"the server has too many {what}. Try again shortly.", {"Retry-After": "1"})
 
 
+def cut_off(*, was_running: bool) -> Refusal:
+    if was_running:
+        return Refusal(500, "the server stopped before the call had ended. It may or may not have been done.")
+    return Refusal(503, "the server is stopping. Try again shortly.", {"Retry-After": "1"})
+
+
 def response_to(error: Exception, *, for_operator: bool = False) -> Response:
     if isinstance(error, Refusal):
         name = HTTPStatus(error.status).phrase.replace(" ", "")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from multiprocessing.reduction import send_handle
@@ -104,6 +105,8 @@ async def _readable(descriptor: int, gone: Gone) -> None:
             raise Abandoned
     finally:
         loop.remove_reader(descriptor)
+        # uvloop has turned that off, and a large reply comes in parts.
+        os.set_blocking(descriptor, True)
         timer.cancel()
         for watcher in watchers:
             watcher.cancel()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -55,7 +56,7 @@ class Server(uvicorn.Server):
             proxy_headers=False,
             backlog=_BACKLOG,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=round(settings.drain),
+            timeout_graceful_shutdown=math.ceil(settings.drain),
         )
         super().__init__(config)
 
@@ -65,6 +66,10 @@ class Server(uvicorn.Server):
         finally:
             self._socket.close()
             self.app.service.threads.shutdown(wait=False, cancel_futures=True)
+
+    @property
+    def has_calls_running(self) -> bool:
+        return bool(self.app.service.running)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -83,3 +88,6 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.app.service.is_draining = True
         await super().shutdown(sockets)
+        if cut_off := self.server_state.tasks:
+            # They have been cancelled, and tell their clients so.
+            await asyncio.wait(cut_off, timeout=1)

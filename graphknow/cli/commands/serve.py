@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import sys
 from importlib.util import find_spec
+from typing import Any
 
 import click
 
-from graphknow import KnowledgeGraph
+import graphknow
 from graphknow.cli import options
 from graphknow.cli.output import echo, note, print_json_line
 from graphknow.errors import GraphknowError
@@ -65,8 +67,10 @@ def _time_option(name: str, default: float, help: str) -> options.Decorator:
 @_size_option("--max-result", _DEFAULT.max_result, "Refuse a larger answer.")
 @_size_option("--max-body", _DEFAULT.max_body, "Refuse a larger request.")
 @_time_option("--drain", _DEFAULT.drain, "When told to stop, wait this long for requests to end.")
-@options.with_store(create=True)
-def command(kg: KnowledgeGraph, as_json: bool, **settings: object) -> None:
+@options.store_option
+@options.agent_option
+@options.json_option
+def command(store: str, agent: str | None, as_json: bool, **settings: Any) -> None:
     """Serve the store over HTTP: SPARQL, JSON routes, MCP and the fact browser.
 
     It prints a link that signs the operator in. Every other client needs a token.
@@ -75,8 +79,17 @@ def command(kg: KnowledgeGraph, as_json: bool, **settings: object) -> None:
     Example:
       graphknow serve --port 8080
     """
-    if not all(map(find_spec, ("starlette", "uvicorn", "mcp"))):
+    if not all(map(find_spec, ("httptools", "mcp", "starlette", "uvicorn"))):
         raise GraphknowError('serve needs the extra "server": run `pip install ".[server]"` in a clone.')
+    if not settings["host"].strip():
+        raise click.BadParameter(
+            "it is empty. Give an address, or leave the option out.", param_hint="--host"
+        )
+    with graphknow.open(store, agent=agent) as kg:
+        _serve(kg, Settings(**settings), as_json)
+
+
+def _serve(kg: graphknow.KnowledgeGraph, settings: Settings, as_json: bool) -> None:
     from graphknow.server.running import Server
 
     def ready() -> None:
@@ -89,7 +102,10 @@ def command(kg: KnowledgeGraph, as_json: bool, **settings: object) -> None:
         sys.stdout.flush()
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    server = Server(kg, Settings(**settings), ready)  # type: ignore[arg-type]
+    server = Server(kg, settings, ready)
     # Once it has drained, uvicorn raises the signal again, which would end the process with the store open.
     signal.signal(signal.SIGTERM, server.handle_exit)
     server.run()
+    if server.has_calls_running:
+        # Python would wait for their threads. A store loses nothing when a process is killed.
+        os._exit(0)
