@@ -53,20 +53,23 @@ def _unknown(tool: Tool, names: list[str]) -> list[str]:
 
 
 def _value(parameter: Parameter, given: Any) -> Any:
-    if isinstance(given, str):
-        is_prose = parameter.required or parameter.kind == "text"
-        if not given.strip() or (given.strip() in _NOTHING and not is_prose):
-            return None
-    value = given if given in (None, [], {}) else _READERS[parameter.kind](given)
-    if value == [] and parameter.if_empty:
-        raise Invalid(parameter.if_empty)
-    if value in (None, [], {}):
+    is_prose = parameter.required or parameter.kind == "text"
+    if given in (None, parameter.unset) or (given in _NOTHING and not is_prose):
+        return None
+    value: Any = None if _is_empty(given) else _READERS[parameter.kind](given)
+    if _is_empty(value):
+        if parameter.if_empty:
+            raise Invalid(parameter.if_empty)
         return None
     if parameter.choices:
         return _choice(value.lower(), parameter.choices)
     if parameter.bounds and not parameter.bounds[0] <= value <= parameter.bounds[1]:
         raise Invalid("{} is not from {} to {}.".format(shown(value), *parameter.bounds))
     return value
+
+
+def _is_empty(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value in (None, [], {})
 
 
 def _choice(value: str, choices: tuple[str, ...]) -> str:

@@ -50,7 +50,7 @@ def _store(kg: KnowledgeGraph, offset: int) -> Json:
         "relations": _counted(held.relations),
         "rdf_classes": _counted(held.classes),
         "rdf_properties": _counted(held.properties),
-        "agents": _brief(_agents(kg, held)),
+        "agents": _brief(hints.known_agents(kg, held)),
         "shared_with_you": _brief(loan(each) for each in kg.shares.list() if each.target_agent == kg.agent),
         "shared_by_you": _brief(loan(each) for each in kg.shares.list() if each.source_agent == kg.agent),
     }
@@ -74,10 +74,6 @@ def _brief(items: Iterable[object]) -> list[object]:
 
 def _counted(counts: Mapping[IRI, int]) -> list[object]:
     return _brief([in_sparql(iri), count] for iri, count in counts.items())
-
-
-def _agents(kg: KnowledgeGraph, held: Stats) -> list[str | None]:
-    return [short(iri, AGENT) for iri in dict.fromkeys([*held.producers, *(a.iri for a in kg.agents.list())])]
 
 
 def _size(type: TypeStats) -> Json:
@@ -110,9 +106,14 @@ def _queries(type: TypeStats) -> list[str]:
 
 
 def _type(kg: KnowledgeGraph, name: str, offset: int) -> Json:
-    iri, types = type_iri(name), kg.stats().types
+    iri, stats = type_iri(name), kg.stats()
+    types = stats.types
     schema = next((each.schema for each in kg.schemas.list(iri) if each.newest), None)
     held = next((each for each in types if each.type == iri), None)
+    if held is None and iri in stats.classes:
+        start = f"?s a {in_sparql(iri)}; ?property ?value"
+        counting = f"SELECT ?property (COUNT(*) AS ?n) {{ {start} }} GROUP BY ?property ORDER BY DESC(?n)"
+        return {"rdf_class": in_sparql(iri), "nodes": stats.classes[iri], "example_queries": [counting]}
     if held is None and schema is None:
         cure = did_you_mean(name, (short(each.type, TYPE) or "" for each in types))
         raise NotFound(f"nothing has the type {in_sparql(iri)}.{cure or ' Call describe with no arguments.'}")

@@ -30,15 +30,20 @@ _MOST_ROWS = 500
 # One more than any page can reach, so a model's `SELECT * { ?s ?p ?o }` does not read a whole store.
 _ROWS_READ = MOST_OFFSET + _MOST_ROWS + 1
 _NARROWEST_CELL = 200
+_NO_MATCH = (
+    "Values match exactly, and an entity is entity:NAME, not text. describe shows a type's latest fact."
+)
 _REVERSED = {DERIVED_FROM: "source_of", MERGED: MERGED_INTO, MERGED_INTO: MERGED}
 
 
 def _answer(session: Session, sparql: str, history: bool) -> tuple[Answer, bool]:
     """The answer, and whether it is all there."""
+    caller = session.kg._caller
 
     def ask(text: str) -> Answer:
-        return session.kg._caller.answer(prepare(text), history=history, timeout=session.timeout)
+        return caller.answer(prepare(text), history=history, timeout=session.timeout, memory=session.memory)
 
+    # It refuses what is too long to scan.
     prepare(sparql)
     outermost = {token.text for token in scan(sparql).tokens if not token.inside}
     if "SELECT" in outermost and outermost.isdisjoint(("LIMIT", "VALUES")):
@@ -58,7 +63,8 @@ def _query(session: Session, sparql: str, history: bool | None, limit: int, offs
     reply: Json = {"answer": answer} if isinstance(answer, bool) else _table(answer, is_whole, limit, offset)
     # A count of nothing is one row of zeros.
     if not answer or (reply.get("total") == 1 and not any(cell for row in reply["rows"] for cell in row)):
-        reply |= filled({"notes": hints.of_query(session.kg, sparql, bool(history))})
+        notes = hints.of_query(session.kg, sparql, bool(history))
+        reply |= filled({"notes": notes or (reply.get("total") == 0 and [_NO_MATCH])})
     return reply
 
 
@@ -67,7 +73,7 @@ def _table(answer: Answer, is_whole: bool, limit: int, offset: int) -> Json:
     columns, part = ["subject", "predicate", "object"], answer[offset : offset + limit]
     values: Iterable[Iterable[object]] = part
     if isinstance(answer, Rows):
-        columns, values = answer.variables, (row.values() for row in part)
+        columns, values = answer.variables, (row.values() for row in answer[offset : offset + limit])
     room = max(PAGE // max(len(columns) * min(len(part), PAGE // ITEM), 1), _NARROWEST_CELL)
     whole = [[replies.term(value) for value in row] for row in values]
     rows = replies.fitting([replies.abridged(cell, room) for cell in row] for row in whole)

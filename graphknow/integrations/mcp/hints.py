@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 
 from graphknow.api import KnowledgeGraph
-from graphknow.integrations.mcp.replies import reworded, some
+from graphknow.errors import did_you_mean
+from graphknow.features.overview.stats import Stats
+from graphknow.integrations.mcp.replies import reworded, short, some
 from graphknow.integrations.mcp.tool import Json
+from graphknow.model.context import AGENT
+from graphknow.model.iri import IRI
 
 _MOST = 5
 _LONGEST_NAME = 100
@@ -20,7 +24,24 @@ def of_filters(kg: KnowledgeGraph, filters: Json) -> list[str]:
 
 
 def of_query(kg: KnowledgeGraph, sparql: str, history: bool) -> list[str]:
-    return some(map(reworded, kg.why_empty(sparql, history=history)), _MOST)
+    if found := kg.why_empty(sparql, history=history):
+        return some(map(reworded, found), _MOST)
+    names = list(dict.fromkeys(re.findall(r"\bentity:([\w-]+)", sparql)))[:_MOST]
+    return [hint for name in names for hint in of_name(kg, name)]
+
+
+def of_agent(kg: KnowledgeGraph, agent: IRI) -> list[str]:
+    """An agent needs no registration, so a misspelt one cannot be refused."""
+    if kg.find(producer=agent, limit=1) or agent in (each.iri for each in kg.agents.list()):
+        return []
+    name = short(agent, AGENT) or ""
+    cure = did_you_mean(name, known_agents(kg, kg.stats()))
+    return [f"No agent {name!r} is known yet. If that is a slip, retract the share_id.{cure}"]
+
+
+def known_agents(kg: KnowledgeGraph, held: Stats) -> list[str]:
+    agents = dict.fromkeys([*held.producers, *(each.iri for each in kg.agents.list())])
+    return [short(agent, AGENT) or "" for agent in agents]
 
 
 def of_name(kg: KnowledgeGraph, name: str | None) -> list[str]:

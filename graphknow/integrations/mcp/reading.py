@@ -112,7 +112,7 @@ def _get(session: Session, id: str, graph: str | None, offset: int) -> Json:
     try:
         record = kg.get(id, graph)
     except (Invalid, NotFound) as error:
-        cure = "recall and find give ids, and describe takes an entity's name."
+        cure = "For an entity, or a node of loaded RDF, call describe with name."
         raise type(error)(f"{str(error).partition(' Write one such as')[0]} {cure}") from None
     given = record.document if isinstance(record, Fact) else {}
     known = {

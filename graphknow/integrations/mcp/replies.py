@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from graphknow.features.search.entries import _printable as printable
@@ -90,12 +91,21 @@ def abridged(value: Any, room: int) -> Any:
     """The value itself if it fits, else one with an ellipsis wherever something was left out."""
     if size(value) <= room:
         return value
-    width = room
+    width, start = room, _start_of(value, room)
     while width >= _NARROWEST:
-        if size(excerpt := Excerpts("").of(value, width)) <= room:
+        if size(excerpt := Excerpts("").of(start, width)) <= room:
             return excerpt
         width = width * 2 // 3
     return (value if isinstance(value, str) else render(value))[: room // 12] + ELLIPSIS
+
+
+def _start_of(value: Any, most: int) -> Any:
+    """Still too large if it was, but quick to cut down."""
+    if isinstance(value, dict):
+        return {key: _start_of(item, most) for key, item in islice(value.items(), most)}
+    if isinstance(value, list):
+        return [_start_of(item, most) for item in value[:most]]
+    return value[: most + 1] if isinstance(value, str) else value
 
 
 def fitting(items: Iterable[Any], room: int = PAGE) -> list[Any]:

@@ -88,9 +88,9 @@ def serve_stdio(session: Session) -> None:
 
     async def serve() -> None:
         server = server_for(session)
-        async with stdio_server() as streams, anyio.create_task_group() as tasks:
+        async with stdio_server() as (requests, replies), anyio.create_task_group() as tasks:
             tasks.start_soon(_notice_erasures, session)
-            await server.run(*streams, server.create_initialization_options())
+            await server.run(requests, replies, server.create_initialization_options())
             tasks.cancel_scope.cancel()
 
     anyio.run(serve)

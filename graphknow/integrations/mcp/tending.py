@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from graphknow.errors import GraphknowError, NotFound
+from graphknow.integrations.mcp import hints
 from graphknow.integrations.mcp.replies import filled, heading, short, some
 from graphknow.integrations.mcp.tool import HOLDING_GRAPH, ID, Json, Parameter, Session, Tool
 from graphknow.ledger.feedback import KINDS
@@ -34,7 +35,10 @@ def _retract(session: Session, id: str, reason: str | None, graph: str | None) -
 
 
 def _share(session: Session, id: str, to: str, ttl: str, fields: list[str] | None, graph: str | None) -> Json:
-    return {"shared": loan(session.kg.shares.create(id, to, ttl, fields, graph=graph))}
+    share, notes = session.kg.shares.create(id, to, ttl, fields, graph=graph), []
+    with suppress(GraphknowError):
+        notes = hints.of_agent(session.kg, share.target_agent)
+    return {"shared": loan(share), **filled({"notes": notes})}
 
 
 def loan(share: Share) -> Json:
@@ -106,7 +110,7 @@ SHARE = Tool(
         "fields": Parameter(
             "names",
             "The only payload fields to lend. Left out: the whole fact.",
-            if_empty="the list is empty. Name the fields to lend, or give null to lend the whole fact.",
+            if_empty="it is empty. Name the fields to lend, or give null to lend the whole fact.",
         ),
         "graph": HOLDING_GRAPH,
     },

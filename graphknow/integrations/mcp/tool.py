@@ -43,7 +43,10 @@ class Session:
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
-    """`mistaken` has the names that models try for it. With `if_empty`, an empty list is that error."""
+    """`mistaken` has the names that models try for it, and `unset` a word that is the same as no value.
+
+    `if_empty` is the error for an empty value, where that would be unsafe to take for none.
+    """
 
     kind: Kind
     description: str
@@ -52,6 +55,7 @@ class Parameter:
     choices: tuple[str, ...] = ()
     bounds: tuple[float, float] | None = None
     mistaken: str = ""
+    unset: str | None = None
     if_empty: str = ""
 
     def schema(self) -> Json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,10 +13,13 @@ from graphknow.integrations.mcp import hints
 from graphknow.integrations.mcp.arguments import BadCall, read_name
 from graphknow.integrations.mcp.replies import filled, heading, some
 from graphknow.integrations.mcp.tool import Json, Parameter, Session, Tool
+from graphknow.ledger import records
 from graphknow.model.fact import Fact
-from graphknow.model.iri import COMMON_GRAPH, graph_iri
+from graphknow.model.iri import COMMON_GRAPH, graph_iri, record_id
 
 _NOTE = "note"
+_CONTEXT = ("valid_from", "valid_to", "geo_scope", "scenario", "assumptions")
+_QUOTED_NUMBER = "object was a string, so it names an entity. For a value, supersede this without the quotes."
 _SUBJECT = Parameter(
     "name",
     'What it is about: a short name such as "acme", or an IRI. Names are case-sensitive: reuse known ones.',
@@ -29,14 +33,16 @@ _ENVELOPE = {
         mistaken="source source_fact_ids provenance derived_from evidence",
     ),
     "supersedes": Parameter(
-        "names", "Ids of your own facts that this one replaces. They are deprecated.", mistaken="replaces"
+        "names",
+        "Ids of your own facts that this one replaces. They are deprecated, and it goes to their graph.",
+        mistaken="replaces",
     ),
     "refutes": Parameter("names", "Ids of facts that this one contradicts. Both are marked disputed."),
-    "ttl": Parameter("name", 'How long until it expires, as "90m" or "7d". Left out: never.'),
+    "ttl": Parameter("name", 'How long until it expires, as "90m" or "7d". Left out: never.', unset="never"),
     "tags": Parameter("names", "Words to find it by."),
     "graph": Parameter(
         "name",
-        '"private" to keep it to yourself, or a team graph from describe. Left out: every agent can read it.',
+        '"private" to keep it to yourself, or a team graph from describe. Left out: all agents can read it.',
         mistaken="private visibility scope namespace",
     ),
 }
@@ -61,11 +67,13 @@ def _add(
         if payload and payload.get("text", text) != text:
             raise BadCall("text and payload.text differ. Give one of them.")
         payload = {"text": text, **(payload or {})}
+    # The library would keep a guess such as valid_until, to no effect.
+    if guess := next((key for key in envelope["context"] or () if key not in _CONTEXT), None):
+        raise Invalid(f"context has no field {shown(guess)}. It takes {', '.join(_CONTEXT)}.")
     provenance = filled({"source_fact_ids": sources, "source_kind": source_kind})
     fact = {"fact_id": id, "semantic_type": type or _NOTE, "payload": payload, "provenance": provenance}
-    return _stored(
-        session.kg, session.kg.add(filled(fact | envelope), _known(session.kg, graph)), [envelope["subject"]]
-    )
+    stored = session.kg.add(filled(fact | envelope), _home(session.kg, graph, envelope["supersedes"]))
+    return _stored(session.kg, stored, [envelope["subject"]])
 
 
 def _relate(session: Session, literal: bool | None, graph: str | None, **fields: Any) -> Json:
@@ -73,21 +81,36 @@ def _relate(session: Session, literal: bool | None, graph: str | None, **fields:
     if isinstance(fields["object"], str) and not literal:
         fields["object"] = read_name(fields["object"])
         names.append(fields["object"])
-    fact = session.kg.relate(literal=bool(literal), graph=_known(session.kg, graph), **fields)
-    return _stored(session.kg, fact, names)
+    graph = _home(session.kg, graph, fields["supersedes"])
+    reply = _stored(session.kg, session.kg.relate(literal=bool(literal), graph=graph, **fields), names)
+    if len(names) > 1 and re.fullmatch(r"-?[0-9.]+|true|false", names[1]):
+        reply["notes"] = [*reply.get("notes", ()), _QUOTED_NUMBER]
+    return reply
 
 
-def _known(kg: KnowledgeGraph, graph: str | None) -> str | None:
-    """A guess such as "shared" would start a graph that nobody else can read, and no tool grants."""
-    if graph is None or graph == "private":
-        return graph
-    names = [each.iri for each in kg.graphs.list()]
-    if graph_iri(graph, kg.agent) not in (COMMON_GRAPH, graph_iri("private", kg.agent), *names):
+def _home(kg: KnowledgeGraph, graph: str | None, superseded: list[str] | None) -> str | None:
+    if graph is None:
+        return _graph_of(kg, superseded) if superseded else None
+    # A guess such as "shared" would start a graph that nobody else can read, and no tool grants.
+    names = (COMMON_GRAPH, graph_iri("private", kg.agent), *(each.iri for each in kg.graphs.list()))
+    if graph_iri(graph, kg.agent) not in names:
         raise Invalid(
             f"graph: you have no graph {shown(graph)}. Leave it out so that every agent can read the fact, "
             'or give "private", or one that describe lists.'
         )
     return graph
+
+
+def _graph_of(kg: KnowledgeGraph, superseded: list[str]) -> str | None:
+    """A correction stays where the old fact was, or a model would publish a private one by correcting it."""
+    with kg._caller.read() as view:
+        found = (
+            record for id in superseded for record in records.readable(view, record_id(id, "supersedes"))
+        )
+        graphs = sorted({record.header["graph"] for record in found if record.body})
+    if len(graphs) > 1:
+        raise Invalid(f"graph: what this supersedes stands in {', '.join(graphs)}. Say where this one goes.")
+    return graphs[0] if graphs else None
 
 
 def _stored(kg: KnowledgeGraph, fact: Fact, names: list[str]) -> Json:
@@ -146,11 +169,13 @@ ADD = Tool(
         "source_kind": Parameter(
             "name", "How you know: official, measurement, experience, inference or hearsay."
         ),
-        "timestamp": Parameter("name", "When it was observed, in ISO 8601. Left out: now.", mistaken="time"),
+        "timestamp": Parameter(
+            "name", "When it was observed, in ISO 8601. Left out: now.", mistaken="time", unset="now"
+        ),
         "context": Parameter(
             "object",
-            "Where and when it holds: valid_from, valid_to (ISO 8601), geo_scope (a list), scenario.",
-            mistaken="valid_from valid_to geo_scope scenario assumptions",
+            "When it holds: valid_from, valid_to (ISO 8601), geo_scope and assumptions (lists), scenario.",
+            mistaken=" ".join(_CONTEXT),
         ),
         "id": Parameter(
             "name",

@@ -1,0 +1,116 @@
+"""Every MCP tool, asked of the twin stores by agents that may not read the secrets."""
+
+import pytest
+from leaks import (
+    CONTENT,
+    ERASED,
+    NAME,
+    OUTSIDERS,
+    PLAN,
+    QUOTED,
+    QUOTING,
+    RIVAL,
+    ROOT,
+    SECRET,
+    SECRET_DOCUMENT,
+    SECRET_DRAFT,
+    SECRET_ENTITY,
+    SECRET_GRAPH,
+    SECRET_TYPE,
+    SPY,
+    plant,
+)
+
+from graphknow.integrations.mcp.calls import TOOLS, call
+from graphknow.integrations.mcp.tool import Session
+
+HIDDEN = (SECRET, SECRET_DRAFT, SECRET_DOCUMENT, ERASED, QUOTED)
+IDS = (ROOT, RIVAL, QUOTING, PLAN, "iri://fact/old", "iri://fact/stranger", *HIDDEN)
+FILTERS = (
+    {},
+    {"history": True},
+    {"type": SECRET_TYPE},
+    {"type": "covert_typo"},
+    {"graph": SECRET_GRAPH},
+    {"graph": "covert-teem"},
+    {"producer": SPY},
+    {"tag": CONTENT},
+    {"subject": "acme"},
+    {"subject": "Covert 1"},
+)
+QUERIES = (
+    "SELECT * { GRAPH ?g { ?s ?p ?o } } ORDER BY ?g ?s ?p ?o",
+    "SELECT (COUNT(*) AS ?n) { ?s ?p ?o }",
+    f"SELECT * FROM <{SECRET_GRAPH}> {{ ?s ?p ?o }}",
+    f"SELECT * {{ ?f a type:covert_typo; :{CONTENT[:-1]} ?x }}",
+    f"ASK {{ ?f :{CONTENT} ?x }}",
+    "SELECT * { ?f gk:subject entity:Covert_1 }",
+    f"DESCRIBE <{SECRET}>",
+)
+QUOTA = {"type": "quota", "subject": "acme", "payload": {"limit": 7}}
+# The writes come last, and are made on both stores.
+CALLS = {
+    "recall": [{"text": text, **each} for text in ("calls a minute", CONTENT, "berlin") for each in FILTERS],
+    "find": [*FILTERS, {"where": {CONTENT[:-1]: 1}}, {"state": "draft"}, {"offset": 100}, {"limit": 2}],
+    "get": [*({"id": id} for id in IDS), {"id": QUOTING, "graph": f"graph:agent/{SPY}"}],
+    "describe": [
+        {},
+        *({"type": type} for type in ("quota", "Plan", "Company", SECRET_TYPE, "covert_typo")),
+        *(
+            {"name": name, "history": True}
+            for name in ("acme", "berlin", "Covert 1", SPY, SECRET_ENTITY, *IDS)
+        ),
+    ],
+    "query": [{"sparql": sparql, "history": history} for sparql in QUERIES for history in (False, True)],
+    "lineage": [{"id": id, "direction": way} for id in IDS for way in ("sources", "dependents")],
+    "add": [
+        QUOTA,
+        {**QUOTA, "subject": "Covert 1", "sources": list(HIDDEN), "refutes": [SECRET]},
+        {**QUOTA, "supersedes": [SECRET]},
+        {**QUOTA, "supersedes": [QUOTING]},
+        {**QUOTA, "graph": SECRET_GRAPH},
+        {**QUOTA, "id": "iri://covert/copy-1", "graph": "private"},
+        {"type": "order", "payload": {"buyer": {"@id": SECRET_ENTITY}}},
+    ],
+    "relate": [
+        {"subject": "berlin", "predicate": "located_in", "object": object, "graph": graph}
+        for object in (SECRET_ENTITY, "Covert 2")
+        for graph in (None, SECRET_GRAPH)
+    ],
+    "feedback": [{"id": id, "kind": "challenged", "evidence": [SECRET]} for id in IDS],
+    "share": [{"id": id, "to": to} for id in IDS for to in (SPY, SPY[:-1], "bob")],
+    "retract": [{"id": id} for id in IDS],
+}
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    with plant(tmp_path_factory.mktemp("twins")) as planted:
+        yield planted
+
+
+def ask(kg, agent, tool, arguments):
+    return call(Session(kg.as_agent(agent), 120), tool, arguments)
+
+
+def test_every_tool_is_covered():
+    assert {tool for tool, questions in CALLS.items() if questions} == set(TOOLS)
+
+
+@pytest.mark.parametrize("tool", [name for name, tool in TOOLS.items() if tool.effect == "reads"])
+def test_the_questions_would_show_a_leak(twins, tool):
+    replies = [[ask(kg, SPY, tool, each).text for each in CALLS[tool]] for kg in (twins.full, twins.bare)]
+    full, bare = ("".join(texts) for texts in replies)
+    assert full.count(CONTENT) + full.count(NAME) > bare.count(CONTENT) + bare.count(NAME)
+
+
+@pytest.mark.parametrize("tool", CALLS)
+def test_no_reply_tells_the_stores_apart(twins, tool):
+    answered = 0
+    for agent in OUTSIDERS:
+        for arguments in CALLS[tool]:
+            full, bare = (ask(kg, agent, tool, arguments) for kg in (twins.full, twins.bare))
+            twins.assert_alike(*(f"{agent} {arguments} {reply}" for reply in (full, bare)))
+            assert "InternalError" not in full.text and '"examples"' not in full.text, full.text
+            answered += not full.is_error
+    assert answered
