@@ -42,14 +42,15 @@ def entry(view: View, group: list[Found]) -> tuple[str, Any]:
 
 def quoted(content: Any) -> str:
     """One line of JSON, which can neither start another entry nor close a tag around the whole."""
-    return "  > " + _printable(json.dumps(content, ensure_ascii=False))
+    return "  > " + printable(json.dumps(content, ensure_ascii=False))
 
 
 def _heading(parts: Iterable[str]) -> str:
-    return "- " + _printable(" | ".join(parts))
+    return "- " + printable(" | ".join(parts))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """JSON text on one line, with escapes for what cannot be seen and for the start of a closing tag."""
     if not text.isprintable():
         text = "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
     return text.replace("</", r"<\/")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from graphknow.features.search.entries import _printable as printable
+from graphknow.features.search.entries import printable
 from graphknow.integrations.mcp.tool import MOST_OFFSET, Json
 from graphknow.model.context import AGENT, ENTITY, TYPE
 from graphknow.model.excerpt import ELLIPSIS, Excerpts
