@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from graphknow.ledger import records
@@ -28,6 +29,8 @@ _LISTED = "r.layout IS NOT NULL"
 _MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"
 # Below this, too many records pass for the index by confidence to beat the one by time.
 _RARE_CONFIDENCE = 0.8
+# For each result that is wanted: the matches that make a value common, and the newest records to try.
+_COMMON, _TRIED = 100, 30
 
 
 def matching(view: View, criteria: Criteria, limit: int | None = None) -> Iterator[tuple[Record, Status]]:
@@ -35,11 +38,10 @@ def matching(view: View, criteria: Criteria, limit: int | None = None) -> Iterat
     access = view.access
     if limit == 0 or (criteria.graph and criteria.graph not in access.readable):
         return
-    sql, values = _search(view, criteria, limit)
     actor, sees, status_of = access.actor, access.sees, view.status
     looks_inside = criteria.where or (criteria.tag, criteria.geo, criteria.scenario) != (None, None, None)
     found = 0
-    for record in records.loaded(view, _pages(view, sql, values, limit)):
+    for record in records.loaded(view, _candidates(view, criteria, limit)):
         status = status_of(record)
         if (
             criteria.admits_status(record, status, actor)
@@ -53,8 +55,25 @@ def matching(view: View, criteria: Criteria, limit: int | None = None) -> Iterat
                 return
 
 
-def _pages(view: View, sql: str, values: dict[str, Any], limit: int | None) -> Iterator[Any]:
+def _candidates(view: View, criteria: Criteria, limit: int | None) -> Iterator[Any]:
+    """All that have a value must be sorted, so for a common one the newest records are tried first."""
+    tried = set()
+    if limit and not criteria.subject and _is_common(view, criteria, min(limit, 2**30) * _COMMON):
+        any_value = criteria._replace(where=(), tag=None, geo=None, scenario=None)
+        for row in islice(_pages(view, any_value, limit), limit * _TRIED):
+            tried.add(row[0])
+            yield row
+    yield from (row for row in _pages(view, criteria, limit) if row[0] not in tried)
+
+
+def _is_common(view: View, criteria: Criteria, matches: int) -> bool:
+    leaves, beyond = _leaves(criteria), "SELECT 1 FROM field_values(?) LIMIT 1 OFFSET ?"
+    return bool(leaves and view.db.execute(beyond, (_any_graph(view, criteria, leaves), matches)).fetchone())
+
+
+def _pages(view: View, criteria: Criteria, limit: int | None) -> Iterator[Any]:
     """Candidates can still fail, so each page is followed by a larger one."""
+    sql, values = _search(view, criteria, limit)
     size, skipped = limit or -1, 0
     while True:
         rows = view.db.execute(sql, {**values, "size": size, "skipped": skipped}).fetchall()

@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from graphknow.errors import StoreError
-from graphknow.ledger import mentions
+from graphknow.ledger import log_blocks, mentions
 from graphknow.ledger.access import check_may_create
 from graphknow.ledger.events import Event, Logged, handler
 from graphknow.ledger.view import Settings, View
@@ -110,6 +110,7 @@ class Transaction(View):
             if event.time < self._last_time:
                 self.db.execute("INSERT INTO clock_steps VALUES (?)", (event.seq,))
             self._last_time = event.time
+        log_blocks.enter(self.db, events)
         for kind, group in groupby(events, _KIND):
             run = list(group)
             apply, reconfigures = handler(kind)

@@ -37,10 +37,11 @@ Held = tuple[Record, Status]
 
 def export(caller: Caller, folder: PathLike, filters: Mapping[str, Any]) -> Exported:
     root = folder_of(folder)
-    contradictions = conflicts.listed(caller, None, None, None, "all", True, None)
-    disputed = {id for each in contradictions for id in each.facts}
     with caller.read() as view:
         criteria = read_filters(filters, caller.agent, view.now)
+    contradictions = conflicts.listed(caller, criteria.type, criteria.subject, None, "all", True, None)
+    disputed = {id for each in contradictions for id in each.facts}
+    with caller.read() as view:
         passing = [
             (record, status)
             for record, status in matching(
