@@ -18,6 +18,7 @@ from graphknow.model.iri import (
     acting_agent,
     compact,
     graph_iri,
+    private_graph,
 )
 from graphknow.model.sharing import Graph
 
@@ -64,6 +65,9 @@ def grant(caller: Caller, graph: object, agent: object, level: object) -> Graph:
 
     def decide(tx: Transaction) -> Graph:
         creator = creator_of(tx.db, iri)
+        if tx.agent and iri.startswith(PRIVATE_GRAPHS) and iri != private_graph(tx.agent):
+            # The same refusal whether or not that agent has ever written privately.
+            _require_creator(tx, iri, None)
         if creator is None:
             if tx.agent is None and iri.startswith(PRIVATE_GRAPHS):
                 raise NotFound(f"graph: there is no {iri} yet. It begins when its agent first writes to it.")
