@@ -21,7 +21,8 @@ PATIENCE = 60
 @pytest.fixture(autouse=True)
 def never_looking_unasked(monkeypatch):
     """So that a missed wake-up fails instead of only being late."""
-    monkeypatch.setattr(subscription, "_LOOK_SECONDS", 10 * PATIENCE)
+    for name in ("_LOOK_SECONDS", "_REPLICA_LOOK_SECONDS"):
+        monkeypatch.setattr(subscription, name, 10 * PATIENCE)
 
 
 @pytest.fixture
@@ -57,6 +58,16 @@ def test_writes_of_other_processes_wake_it_and_come_once_in_the_ledgers_order(kg
     assert [[fact.id for fact in facts()] for facts in readers] == [logged, logged]
 
 
+def test_another_machine_wakes_it_and_can_take_a_name_over(nodes, later):
+    here, there = nodes("here"), nodes("there")
+    with here.subscribe(name="w") as changes:
+        first = later(next, changes)
+        there.add_many(map(stock, "ab"))
+        assert brief(first()) == "added a"
+        changes.done()
+    assert list(map(brief, there.subscribe(name="w", timeout=0))) == ["added b"]
+
+
 def test_the_clock_wakes_it_for_an_expiry(later):
     with graphknow.open() as kg:
         changes = kg.subscribe(history=True)
@@ -72,7 +83,8 @@ def test_it_does_nothing_while_nothing_happens(kg, monkeypatch):
 
 
 def test_it_still_hears_when_no_pipe_can_be_made(kg, later, monkeypatch):
-    monkeypatch.setattr(subscription, "_LOOK_SECONDS", 0.05)
+    for name in ("_LOOK_SECONDS", "_REPLICA_LOOK_SECONDS"):
+        monkeypatch.setattr(subscription, name, 0.05)
     (kg.path / "listeners").touch()
     first = later(next, kg.subscribe())
     kg.add(stock("a"))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from graphknow.errors import NotFound
+from graphknow.errors import NotFound, StoreError
 from graphknow.features.engine import Caller
 from graphknow.features.following import positions
 from graphknow.features.following.feed import Feed
@@ -152,7 +153,9 @@ class NamedFeed(Feed):
 
     def close(self) -> None:
         try:
-            if self._progress.unsaved:
-                self._save()
+            # The file has the place, so a full disk or an outage need not fail the close.
+            with suppress(StoreError):
+                if self._progress.unsaved:
+                    self._save()
         finally:
             self._file.close()
