@@ -128,6 +128,9 @@ READS = {
     "shares.audit": [call(), call(SECRET), call(agent=SPY)],
     "shares.list": [call(), call(SECRET), call(agent=SPY, history=True)],
     "stats": [call(), *each(GRAPHS)],
+    "subscribe": [call(after="start", timeout=0, **filters) for filters in FILTERS],
+    "subscriptions.list": _ONCE,
+    "subscriptions.set_aside": [call(), call("work"), call("covert"), call("cover")],
     "templates.run": [call(name, params) for name, params in _TEMPLATE_RUNS[-3:]],
     "tokens.list": [call(), call(SPY, history=True)],
     "to_rdflib": [call(), call(history=True), *each(GRAPHS)],
@@ -182,6 +185,9 @@ WRITES = {
     "schemas.remove": each(("quota",)),
     "shapes.remove": each(("orders",)),
     "tokens.create": [call(SPY), call(operator=True)],
+    "subscriptions.retry": [call("work", SECRET), call("work"), call("covert")],
+    "subscriptions.dismiss": [call("work", SECRET), call("work"), call("covert")],
+    "subscriptions.remove": each(("covert", "work")),
     "backup": [call(OUT)],
     "check": _ONCE,
     "semantic.update": _ONCE,
@@ -250,9 +256,12 @@ COMMANDS = {
     "shares audit": [[], ["--iri", SECRET]],
     "shares list": [[], ["--with", SPY]],
     "stats": [*_IN_GRAPHS, ["--all"]],
+    "subscriptions list": _PLAIN,
+    "subscriptions set-aside": [[], ["work"], ["covert"]],
     "tokens list": [[], [SPY, "--history"]],
     "validate": _IN_GRAPHS[:2],
     "vault export": [[OUT]],
+    "watch": [["--after", "start", "--timeout", 0, *flags] for flags in _FLAGS],
 }
 SETTING_COMMANDS = {
     **dict.fromkeys(

@@ -37,6 +37,8 @@ SHAPE = """@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix : <urn:graphknow:
 LATE_SHAPE = """@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix : <urn:graphknow:field:> .
 <urn:shape:short> a sh:NodeShape ; sh:targetSubjectsOf :text ;
     sh:property [ sh:path :text ; sh:maxLength 17 ] ."""
+# A change's key and position, which only the store's secret opens.
+_SEALED = re.compile(r"(key\W+|position\W+)(?:[0-9a-f]{104}|[0-9a-f]{24})\b")
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
 
@@ -50,6 +52,13 @@ def _load(handle, folder, turtle, graph, **options):
     file = folder / RDF_FILE
     file.write_text(f"@prefix : <urn:graphknow:field:> . @prefix e: <iri://entity/> . {turtle}")
     handle.load(file, graph, **options)
+
+
+def _set_aside(handle, name, **filters):
+    def fail(change):
+        raise ValueError(change.fact.payload)
+
+    handle.subscribe(name=name, after="start", timeout=0, attempts=1, **filters).run(fail)
 
 
 def _public_facts(kg, folder):
@@ -112,7 +121,10 @@ def _public_changes(kg, folder):
     ann.add(quota("iri://fact/heir", 20, sources=["iri://fact/old"], subject="initech"))
     bob.retract("iri://fact/old", "wrong")
     bob.intend("initech", "checking", ttl="30d")
+    # In the full store, that takes in secrets that it may read for now.
+    _set_aside(kg.as_agent("revoked"), "work", subject="acme")
     stranger = kg.as_agent("stranger")
+    stranger.subscribe(name="work", after="start").close()
     stranger.shares.create("iri://fact/stranger", to="bob", ttl="30d")
 
 
@@ -125,6 +137,7 @@ def _private_changes(kg, folder):
     spy.intend(ACME, CONTENT, ttl="30d", graph=SECRET_GRAPH)
     spy.intend(SECRET_DOCUMENT, CONTENT, ttl="30d")
     kg.tokens.create(SPY)
+    _set_aside(spy, NAME, subject=SECRET_ENTITY)
     spy.shares.create(SECRET, to=f"{SPY}-0", ttl="30d")
     kg.as_agent(f"{SPY}-0").get(SECRET)
     # It fills whatever this process caches for an agent.
@@ -151,7 +164,7 @@ class Twins(NamedTuple):
         """An answer's text without what differs by chance: the store's folder, and random ids."""
         for kg in (self.full, self.bare):
             answer = answer.replace(str(kg.path), "STORE")
-        return _RANDOM_ID.sub("UUID", answer)
+        return _SEALED.sub(r"\1SEALED", _RANDOM_ID.sub("UUID", answer))
 
     def assert_alike(self, full, bare, *, audits=False):
         """`audits` is for an auditor's reads of the system graphs: they show names, but no content."""

@@ -1,5 +1,6 @@
 """Walks every public read, of the library and the command line, as agents that may not read the secrets."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import reduce
 from itertools import count
@@ -67,6 +68,8 @@ def in_order(text):
 
 
 def shown(value, is_sparql):
+    if isinstance(value, Iterator):
+        value = list(value)
     if isinstance(value, rdflib.Graph):
         return in_order(value.serialize(format="nquads" if value.context_aware else "nt"))
     if is_sparql and not isinstance(value, bool):

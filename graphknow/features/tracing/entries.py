@@ -53,6 +53,15 @@ def _holder(view: View, event: Logged) -> bool:
     return bool(event.header["agent"] == view.agent)
 
 
+def _holder_if_reader(view: View, event: Logged) -> bool:
+    return _holder(view, event) and view.access.sees(records.by_seq(view, event.header["record"]))
+
+
+def _no_agent(view: View, event: Logged) -> bool:
+    """For bookkeeping that would count records which the agent may no longer read."""
+    return False
+
+
 def _note_in_json(body: bytes) -> str | None:
     note: str | None = jsontext.loads(body).get("note")
     return note
@@ -83,10 +92,10 @@ _KINDS = {
     "registry.registered": _Kind(_readers, "registered", "iri", "layer type"),
     "registry.unregistered": _Kind(_readers, "unregistered", "iri", "layer"),
     "subscriptions.created": _Kind(_holder, "created the subscription", "name"),
-    "subscriptions.moved": _Kind(_holder, "moved on in the subscription", "name"),
-    "subscriptions.set_aside": _Kind(_holder, "set a change aside in", "name", "attempts"),
-    "subscriptions.retried": _Kind(_holder, "retried changes in", "name"),
-    "subscriptions.settled": _Kind(_holder, "settled changes in", "name"),
+    "subscriptions.moved": _Kind(_no_agent, "moved on in the subscription", "name"),
+    "subscriptions.set_aside": _Kind(_holder_if_reader, "set a change aside in", "name", "attempts"),
+    "subscriptions.retried": _Kind(_no_agent, "retried changes in", "name"),
+    "subscriptions.settled": _Kind(_no_agent, "settled changes in", "name"),
     "subscriptions.removed": _Kind(_holder, "removed the subscription", "name"),
     "tokens.created": _Kind(_holder, "created the token", "token", "agent expires"),
     "tokens.revoked": _Kind(_holder, "revoked the token", "token", "agent"),
