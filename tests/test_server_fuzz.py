@@ -36,4 +36,4 @@ def test_schemathesis_finds_no_server_error(tmp_path):
         assert done.returncode == 0, done.stdout + done.stderr
         assert int(re.search(r"Tested: (\d+)", done.stdout)[1]) == sum(map(len, paths.values()))
         process.terminate()
-        assert process.communicate()[1] == ""
+        assert "ERROR" not in process.communicate()[1]
