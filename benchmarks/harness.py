@@ -5,6 +5,7 @@ import os
 import platform
 import random
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -108,6 +109,10 @@ def start(description, default):
     size = parser.parse_args().size
     print(f"{machine()}. Bare fsync: {duration(fsync_time())}. Size: {size:,}.", flush=True)
     return size
+
+
+def announce(step):
+    print(f"{step} ...", file=sys.stderr, flush=True)
 
 
 def duration(seconds):

@@ -1,0 +1,1 @@
+"""The parts of everything.py: the data, the operations, and the interfaces that they go through."""

@@ -1,0 +1,55 @@
+"""Calls an operation on the Python handle. Like each interface, it gives a call to time, or None."""
+
+import inspect
+import subprocess
+import sys
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from operator import attrgetter
+
+import graphknow
+from graphknow.api.base import Part
+from suite.data import WORKER
+
+_NEW_PROCESS = """
+import sys, graphknow
+with graphknow.open(sys.argv[1], agent=sys.argv[2]) as kg:
+    assert all(len(kg.query(sparql)) for sparql in sys.argv[3:])
+"""
+
+
+def public_methods(part, prefix=""):
+    for name, member in inspect.getmembers(type(part)):
+        if name.startswith("_"):
+            continue
+        if inspect.isfunction(member):
+            yield prefix + name
+        elif isinstance(inner := getattr(part, name), Part):
+            yield from public_methods(inner, f"{prefix}{name}.")
+
+
+def _call(world, case, arguments):
+    kg = world.kg if case.operator else world.worker
+    match case.method:
+        case "open":
+            return lambda: graphknow.open(kg.path, agent=WORKER).close()
+        case "open and query":
+            words = [sys.executable, "-c", _NEW_PROCESS, kg.path, WORKER, arguments["sparql"]]
+            return partial(subprocess.run, words, check=True)
+        case "at":
+            return lambda: kg.at(datetime.now(UTC)).get(**arguments)
+        case "intents.renew" | "intents.release":
+            return getattr(kg.intents(**arguments)[0], case.method.removeprefix("intents."))
+        case "run":
+            return partial(kg.run, arguments["template"], **arguments["params"])
+        case "subscribe":
+            return lambda: list(kg.subscribe(**arguments))
+        case "policy.set":
+            return partial(kg.policy.set, arguments["changes"])
+    return partial(attrgetter(case.method)(kg), **arguments)
+
+
+@contextmanager
+def connect(world):
+    yield partial(_call, world)

@@ -1,0 +1,196 @@
+"""Every public operation, with the arguments that it is timed on."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from harness import fact_id, fact_time
+
+from suite import preparing as p
+from suite.data import CHAIN, HOT, RDF_GRAPH, SMALL_GRAPH, WORKER, chinese, document, large_payload
+
+NOT_TIMED = {
+    "as_agent": "it only makes a handle",
+    "close": "it is part of `open`",
+    "semantic.enable": "it needs a model: benchmarks/search.py times search by meaning",
+    "semantic.update": "it needs a model",
+    "semantic.disable": "it needs a model",
+}
+
+
+class Case(NamedTuple):
+    """`arguments(world)` is not timed. `grows` says why the time may grow, and `cap` is the largest size."""
+
+    method: str
+    arguments: Callable = lambda w: {}
+    variant: str = ""
+    operator: bool = False
+    grows: str = ""
+    cap: float = float("inf")
+
+    @property
+    def name(self):
+        return ", ".join(filter(None, (self.method, self.variant, self.operator and "as operator")))
+
+
+def fixed(**arguments):
+    return lambda w: arguments
+
+
+def operator(*case, **options):
+    return Case(*case, operator=True, **options)
+
+
+def whole(*case, cap=100_000, **options):
+    return Case(*case, grows="reads the store", cap=cap, **options)
+
+
+_OUTPUT = {"grows": "its output", "cap": 100_000}
+
+READS = [
+    Case("open"),
+    Case("open and query", p.point_query),
+    Case("get", lambda w: {"id": w.id()}),
+    Case("get", fixed(id=fact_id(0)), "large"),
+    Case("at", lambda w: {"id": w.id()}, "then get"),
+    Case("find", fixed(limit=20), "newest"),
+    operator("find", fixed(limit=20), "newest"),
+    Case("find", fixed(subject=HOT, limit=20), "hot subject"),
+    Case("find", fixed(type="note", producer="agent-3", limit=3), "type and producer"),
+    Case("find", lambda w: {"where": {"sku": f"SKU-{w.number() // 10}"}}, "field"),
+    operator("find", lambda w: {"where": {"sku": f"SKU-{w.number() // 10}"}}, "field"),
+    Case("find", lambda w: {"since": fact_time(n := w.number()), "until": fact_time(n + 20)}, "time"),
+    Case("find", fixed(min_confidence=0.9, geo="Kenya", limit=5), "confidence and place"),
+    Case("find", fixed(tag="absent", limit=20), "a tag that nothing has"),
+    Case("query", p.point_query, "point"),
+    operator("query", p.point_query, "point"),
+    Case(
+        "query", lambda w: {"sparql": f'SELECT ?n {{ ?p :sku "SKU-{w.number() // 10}"; :units ?n }}'}, "join"
+    ),
+    whole("query", fixed(sparql="SELECT ?t (COUNT(*) AS ?n) { ?f a ?t } GROUP BY ?t"), "GROUP BY"),
+    Case("run", fixed(template="lineage", params={"id": fact_id(CHAIN.stop - 1)})),
+    Case("templates.run", fixed(name="root_sources", params={"id": fact_id(CHAIN.stop - 1)})),
+    Case("templates.get", fixed(name="lineage")),
+    Case("templates.list"),
+    Case("frame", lambda w: {"id": f"iri://task/{w.number(43)}"}, "document"),
+    Case("frame", fixed(id=fact_id(0), budget=500), "large, in a budget"),
+    Case("frame", lambda w: {"id": f"iri://product/{w.number(0)}"}, "loaded RDF"),
+    Case("describe", lambda w: {"iri": w.id()}, "fact"),
+    Case("describe", fixed(iri=HOT), "hot subject", grows="the links that it counts"),
+    Case("why_empty", fixed(type="forcast"), "type"),
+    Case("why_empty", fixed(sparql="SELECT ?n { ?p :unitz ?n }"), "field"),
+    Case("search", lambda w: {"text": f"SKU-{w.number() // 10}"}, "rare word"),
+    Case("search", fixed(text="moving average"), "common words", grows="the matches that it ranks"),
+    Case("search", fixed(text="供应商延迟"), "Chinese", grows="the matches that it ranks"),
+    Case("recall", lambda w: {"text": f"SKU-{w.number() // 10}"}),
+    Case("semantic.status"),
+    Case("lineage", lambda w: {"id": w.id(CHAIN.stop - 1), "depth": 9}, "9 steps"),
+    Case("impact", lambda w: {"id": w.id(CHAIN.start), "depth": 9}, "9 steps"),
+    Case("impact", fixed(id=fact_id(CHAIN.start)), "a chain of a tenth of the store", **_OUTPUT),
+    Case("history", lambda w: {"iri": w.id()}, "fact"),
+    Case("history", fixed(iri=f"iri://entity/{HOT}", limit=20), "hot subject"),
+    Case("history", fixed(iri=RDF_GRAPH, limit=1), "graph"),
+    Case("log", fixed(limit=20)),
+    Case("log", fixed(actor="agent-999", limit=20), "a quiet actor"),
+    Case("log", fixed(kind="rules", limit=20), "a rare kind"),
+    Case("log", fixed(graph=SMALL_GRAPH, limit=1), "a quiet graph"),
+    Case("registry.resolve", lambda w: {"iri": w.id()}),
+    Case("registry.by_namespace", fixed(namespace="product", limit=20)),
+    Case("registry.by_type", fixed(type="forecast", limit=20)),
+    Case("registry.namespaces"),
+    Case("registry.is_valid_namespace", fixed(namespace="product")),
+    Case("explain", lambda w: {"id": w.id(50)}),
+    Case("believe", lambda w: {"type": "limit", "field": "limit", "subject": f"api-{w.number() // 100}"}),
+    Case("conflicts.list", fixed(subject="api-0"), "one subject"),
+    Case("conflicts.get", lambda w: {"id": p.conflict(w)["id"]}),
+    Case("policy.get"),
+    Case("schemas.list"),
+    Case("shapes.list"),
+    Case("contexts.list"),
+    Case("graphs.list"),
+    operator("graphs.list"),
+    Case("agents.list"),
+    Case("shares.list", lambda w: {"iri": w.worker.shares.create(**p.lent(w)).iri}),
+    Case("shares.audit", lambda w: {"iri": p.borrowed(w)}),
+    Case("intents"),
+    operator("tokens.list"),
+    Case("stats", fixed(graph=SMALL_GRAPH), "a small graph"),
+    Case("validate", fixed(graph=SMALL_GRAPH), "a small graph"),
+    Case("export", lambda w: {"path": w.folder / "out.nq", "graph": SMALL_GRAPH}, "a small graph"),
+    Case("vault.export", lambda w: {"dir": w.folder / w.name(), "subject": "api-1"}),
+    Case("duplicates", fixed(subject="api-1"), "one subject"),
+    whole("stats"),
+    whole("health"),
+    whole("duplicates"),
+    whole("duplicates", fixed(type="note", near=True), "near"),
+    whole("registry.duplicates"),
+    whole("conflicts.list", cap=10_000),
+    whole("conflicts.list", fixed(type="limit"), "one type"),
+    whole("believe", fixed(type="limit", field="limit"), "every subject"),
+    whole("export", lambda w: {"path": w.folder / "out.nq"}),
+    whole("to_rdflib", cap=10_000),
+    whole("validate", cap=1000),
+    whole("backup", lambda w: {"path": w.folder / w.name()}, operator=True),
+    whole("check", operator=True, cap=10_000),
+]
+
+WRITES = [
+    Case("add", lambda w: {"fact": w.new_fact()}),
+    Case("add", lambda w: {"fact": w.new_fact(), "graph": "private"}, "private"),
+    Case("add", lambda w: {"fact": w.new_fact(subject=HOT)}, "hot subject"),
+    Case("add", lambda w: {"fact": w.new_fact(payload={"text": chinese(w.number())})}, "Chinese"),
+    Case("add", lambda w: {"fact": w.new_fact(payload=large_payload(w.number(), 100))}, "large"),
+    Case("add", lambda w: {"fact": w.new_fact(supersedes=[w.added()])}, "superseding"),
+    Case(
+        "add", lambda w: {"fact": w.new_fact(provenance={"source_fact_ids": [w.id(29)]})}, "on a long chain"
+    ),
+    Case("add_many", lambda w: {"facts": [w.new_fact() for _ in range(20)]}, "20 facts"),
+    Case("query", p.query_after_write, "after a write"),
+    Case("relate", lambda w: {"subject": HOT, "predicate": "holds", "object": w.name()}),
+    Case("put", lambda w: {"document": document(w.name())}),
+    Case("put", lambda w: {"document": document("revised", w.name())}, "a new version"),
+    Case("put_many", lambda w: {"documents": [document(w.name()) for _ in range(10)]}, "10 documents"),
+    Case("publish", lambda w: {"id": w.added(draft=True)}),
+    Case("retract", lambda w: {"id": w.added()}),
+    Case("reaffirm", p.tainted),
+    Case("merge_duplicates", p.twins),
+    Case("feedback", lambda w: {"id": w.id(), "kind": "verified"}),
+    operator("conflicts.resolve", p.conflict),
+    operator("conflicts.reopen", lambda w: {"id": p.conflict(w, resolved=True)["id"]}),
+    operator("load", lambda w: {"path": p.rdf_file(w), "graph": RDF_GRAPH}, "90 triples"),
+    operator("update", p.update),
+    operator("graphs.drop", p.loaded_graph),
+    Case("vault.load", p.vault, "10 notes"),
+    Case("registry.register", p.location),
+    Case("registry.unregister", lambda w: p.done(w.worker.registry.register, a := p.location(w), *a)),
+    operator("graphs.grant", p.grant),
+    operator("graphs.revoke", lambda w: p.done(w.kg.graphs.grant, a := p.grant(w), *a)),
+    operator("agents.add", lambda w: {"name": w.name()}),
+    Case("shares.create", p.lent),
+    Case("shares.resolve", lambda w: {"iri": p.borrowed(w)}),
+    Case("shares.revoke", lambda w: {"id": w.worker.shares.create(**p.lent(w)).id}),
+    Case("intend", lambda w: {"iri": f"iri://entity/{w.name()}", "purpose": "Counting"}),
+    Case("intents.renew", p.intent),
+    Case("intents.release", p.intent),
+    Case("subscribe", p.one_change, "one change"),
+    Case("subscriptions.list"),
+    Case("subscriptions.set_aside", p.set_aside),
+    Case("subscriptions.retry", p.set_aside),
+    Case("subscriptions.dismiss", p.set_aside),
+    Case("subscriptions.remove", p.set_aside),
+    operator("tokens.create", fixed(agent=WORKER)),
+    operator("tokens.revoke", lambda w: {"id": w.kg.tokens.create(WORKER).id}),
+    operator("schemas.add", p.schema),
+    operator("schemas.remove", lambda w: p.done(w.kg.schemas.add, p.schema(w), name="type")),
+    whole("shapes.add", p.shapes, operator=True, cap=10_000),
+    whole("shapes.remove", lambda w: p.done(w.kg.shapes.add, p.shapes(w), "name"), operator=True, cap=10_000),
+    operator("contexts.add", p.context),
+    operator("contexts.remove", lambda w: p.done(w.kg.contexts.add, p.context(w), "url")),
+    operator("templates.add", p.template),
+    operator("templates.remove", lambda w: p.done(w.kg.templates.add, p.template(w), "name")),
+    operator("policy.set", lambda w: {"changes": {"half_life_days": w.kg.policy.get().half_life_days + 1}}),
+    whole("calibrate", operator=True),
+    # Last, since every reader has to rebuild its graph afterwards.
+    operator("erase", lambda w: {"id": w.added()}, grows="the files that it rewrites", cap=10_000),
+]
+
+CASES = READS + WRITES
