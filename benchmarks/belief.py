@@ -4,6 +4,7 @@ python benchmarks/belief.py --size 100000
 """
 
 import time
+from functools import partial
 from statistics import mean, median
 
 import harness
@@ -112,27 +113,34 @@ def adding(size):
 
 
 def decay(size):
-    now = [time.time()]
-    with harness.scratch() as folder, graphknow.open(folder / "kg", clock=lambda: now[0]) as kg:
-        kg.add_many(map(harness.fact, range(size)))
-        numbers = range(0, size, max(size // PROBES, 1))
-        calls = {
-            "get": lambda n: kg.get(harness.fact_id(n)),
-            "find": lambda n: kg.find(type="forecast", min_confidence=0.5, limit=20),
-            "SPARQL": lambda n: kg.query(f"SELECT ?c {{ <{harness.fact_id(n)}> gk:confidence ?c }}"),
-        }
-        before = {name: median_time(call, numbers) for name, call in calls.items()}
-        now[0] += 31 * DAY
-        rows = []
-        for name, call in calls.items():
-            first, after = elapsed(call, 0), median_time(call, numbers)
-            rows.append(
-                (
-                    name,
-                    *map(duration, (before[name], first, after)),
-                    verdict(after / before[name], at_most=1.5),
-                )
-            )
+    start, numbers = time.time(), range(0, size, max(size // PROBES, 1))
+    clocks = (lambda: start), (lambda: start + 31 * DAY)
+    reads = {
+        "get": lambda kg, n: kg.get(harness.fact_id(n)),
+        "find": lambda kg, n: kg.find(type="forecast", min_confidence=0.5, limit=20),
+    }
+
+    def query(kg, n):
+        return kg.query(f"SELECT ?c {{ <{harness.fact_id(n)}> gk:confidence ?c }}")
+
+    with harness.scratch() as folder:
+        path, figures, first = folder / "kg", {"SPARQL": []}, {}
+        with (
+            filled(path, map(harness.fact, range(size)), clock=clocks[0]) as fresh,
+            graphknow.open(path, clock=clocks[1]) as aged,
+        ):
+            for name, read in reads.items():
+                times = [(elapsed(read, fresh, n), elapsed(read, aged, n)) for n in numbers]
+                figures[name], first[name] = list(map(median, zip(*times, strict=True))), times[0][1]
+        for clock in clocks:
+            with graphknow.open(path, clock=clock) as kg:
+                first["SPARQL"] = elapsed(query, kg, 0)
+            with graphknow.open(path, clock=clock) as kg:
+                figures["SPARQL"].append(median_time(partial(query, kg), numbers))
+    rows = [
+        (name, *map(duration, (before, first[name], after)), verdict(after / before, at_most=1.5))
+        for name, (before, after) in figures.items()
+    ]
     report(("When all decay", "Before", "First call", "After", "Growth"), rows)
 
 
