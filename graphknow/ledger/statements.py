@@ -97,11 +97,15 @@ def linking(view: View, relation: str, ids: Iterable[str] | None = None) -> Iter
 
 
 def origins(
-    view: View, linked: Iterable[tuple[str, Mapping[str, Sequence[str]]]], graphs: Collection[str]
+    view: View,
+    linked: Iterable[tuple[str, Mapping[str, Sequence[str]]]],
+    graphs: Collection[str],
+    known: Origins | None = None,
 ) -> Origins:
-    """Follows ids and their links to their roots, through the records in `graphs`."""
-    sources: dict[str, list[str]] = {}
-    step = [(id, links) for id, links in linked if links]
+    """Follows ids and their links to their roots, through the records in `graphs`. It adds to `known`."""
+    found = known or Origins({})
+    sources = found.sources
+    step = [(id, links) for id, links in linked if links and id not in sources]
     seen = {id for id, _ in step}
     while step:
         ahead = set()
@@ -109,7 +113,7 @@ def origins(
             if parents := [parent for relation in _DERIVATIONS for parent in links.get(relation, ())]:
                 sources.setdefault(id, []).extend(parents)
                 ahead.update(parents)
-        ahead -= seen
+        ahead = {id for id in ahead - seen if id not in sources}
         seen |= ahead
         step = [
             (id, record.header["links"])
@@ -117,7 +121,7 @@ def origins(
             for record in same
             if "links" in record.header and record.header["graph"] in graphs and not record.standing.draft
         ]
-    return Origins(sources)
+    return found
 
 
 def arrivals(view: View, since: int) -> set[int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from heapq import nsmallest
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ def value_key(value: Any) -> Hashable:
 class Origins:
     """Where facts come from in the end. Two facts share an ancestor just when they share a root."""
 
-    def __init__(self, sources: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, sources: dict[str, list[str]]) -> None:
         self.sources = sources
         self._known: dict[str, tuple[int, tuple[str, ...]]] = {}
 

@@ -11,7 +11,7 @@ from graphknow.ledger.view import View
 from graphknow.model.rivalry import Dispute
 from graphknow.model.scoring import Case, Score, scores
 from graphknow.model.statement import Statement
-from graphknow.model.voices import Claim
+from graphknow.model.voices import Claim, Origins
 
 
 class Scored(NamedTuple):
@@ -27,6 +27,8 @@ class Judge:
         self._view = view
         self._graphs = graphs
         self._trust = Calibrated(view, graphs).trust
+        # Conflicts along one long chain would each walk all of it.
+        self._origins = Origins({})
 
     def rank(self, dispute: Dispute) -> list[Scored]:
         """The sides, best first."""
@@ -38,7 +40,7 @@ class Judge:
                 for at in {side_of[id] for id in each.links["supports"] if id in side_of}:
                     backing[at].append(each)
         linked = ((each.id, each.links) for side in (facts, *backing) for each in side)
-        origins = statements.origins(self._view, linked, self._graphs)
+        origins = statements.origins(self._view, linked, self._graphs, self._origins)
         cases = [
             Case(_claims(side), _claims(more)) for side, more in zip(dispute.sides, backing, strict=True)
         ]
