@@ -100,6 +100,12 @@ def test_bad_input_is_refused_by_name_and_stores_nothing(kg, bad, error, words):
     kg.as_agent("a").add(fact(), graph="team")
 
 
+def test_a_short_name_is_read_as_people_type_it(kg):
+    added = kg.add(fact(semantic_type=" stock ", subject="Acme: Europe"))
+    assert (added.type, added.subject) == ("urn:graphknow:type:stock", "iri://entity/Acme%3A%20Europe")
+    assert kg.find(type="stock", subject="Acme: Europe") == [added]
+
+
 def test_an_unknown_key_is_kept_for_newer_producers(kg):
     assert kg.add(fact("a", embedding_model="m1")).document["embedding_model"] == "m1"
     assert in_graph(kg, '?f gk:extra/:embedding_model "m1"') == ["a"]

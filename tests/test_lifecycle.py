@@ -1,7 +1,7 @@
 import pytest
 from facts import fact, in_graph, iri, names
 
-from graphknow import Denied, NotFound
+from graphknow import Denied, Invalid, NotFound
 
 TAINTED = "?f gk:tainted true"
 
@@ -42,6 +42,17 @@ def test_a_private_fact_cannot_retire_a_public_one(kg):
     a.add(fact("x"))
     with pytest.raises(Denied, match="same graph"):
         a.add(fact(supersedes=iri("x")), graph="private")
+
+
+def test_correcting_a_private_fact_publishes_nothing_unasked(kg):
+    a = kg.as_agent("a")
+    a.add(fact("v1"), graph="private")
+    assert a.add(fact("v2", supersedes=iri("v1"))).graph == "graph:agent/a"
+    with pytest.raises(Invalid, match="--graph"):
+        a.add_many([fact("v3", supersedes=iri("v2"))])
+    assert kg.as_agent("b").find(history=True) == []
+    a.add_many([fact("v3", supersedes=iri("v2"))], graph="facts")
+    assert in_graph(a) == in_graph(kg.as_agent("b")) == ["v3"]
 
 
 def test_a_draft_is_its_producers_until_published(kg):

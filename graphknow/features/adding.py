@@ -32,7 +32,16 @@ _SECTIONS = {
 def preparer(caller: Caller, graph: str | None, draft: bool, type: str | None = None) -> Preparer:
     caller.require_present()
     with caller.read() as view:
-        return Preparer(rules_of(view), caller.agent, view.now, graph_iri(graph, caller.agent), draft, type)
+        target = graph_iri(graph, caller.agent)
+        return Preparer(rules_of(view), caller.agent, view.now, target, graph is not None, draft, type)
+
+
+def _graph_of(caller: Caller, ids: list[str]) -> str | None:
+    with caller.read() as view:
+        graphs = {
+            record.header["graph"] for id in ids for record in records.readable(view, id) if record.body
+        }
+    return graphs.pop() if len(graphs) == 1 else None
 
 
 def _raise(position: int, error: GraphknowError) -> NoReturn:
@@ -42,11 +51,15 @@ def _raise(position: int, error: GraphknowError) -> NoReturn:
 def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Duration | None) -> Fact:
     prepared = preparer(caller, graph, draft)
     pending = prepared.prepare(given)
+    if graph is None and (superseded := pending.header.get("links", {}).get("supersedes")):
+        # A correction stays where the old fact was, or correcting a private fact would publish it.
+        prepared = prepared._replace(graph=_graph_of(caller, superseded) or prepared.graph)
+        pending = prepared.prepare(given)
     if refusals := check_alone(prepared.rules, [pending]):
         raise Invalid(refusals[0])
 
     def decide(tx: Transaction) -> tuple[Fact, dict[int, str]]:
-        intake = Intake(tx, prepared.rules, prepared.graph, _raise)
+        intake = Intake(tx, prepared, _raise)
         stored = intake.take([pending])
         if refusals := check_in_place(tx, [each for each, _ in stored]):
             raise Invalid(refusals[0])

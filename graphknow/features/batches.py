@@ -102,9 +102,7 @@ class _Batch:
         """The outcome, and the triples of what was stored if they are still at hand."""
         refused, added, unchanged, conflicting = dict(self._refused), 0, 0, 0
         texts: dict[int, str] = {}
-        intake = Intake(
-            tx, self._prepared.rules, self._prepared.graph, lambda *why: self._refuse(refused, *why)
-        )
+        intake = Intake(tx, self._prepared, lambda *why: self._refuse(refused, *why))
         with closing(Spool(self._spool.folder)) as linked:
             for chunk in self._spool:
                 stored = intake.take([each for each in chunk if each.position not in self._refused])

@@ -8,8 +8,8 @@ from graphknow.errors import Busy, Conflict, GraphknowError, Invalid
 from graphknow.features import ownership
 from graphknow.features.admission import Pending, check_alone, store
 from graphknow.features.intents import guard
-from graphknow.features.preparing import prepare_again, same_content
-from graphknow.features.rules import Rules, rules_of
+from graphknow.features.preparing import Preparer, prepare_again, same_content
+from graphknow.features.rules import rules_of
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.record import Record
@@ -20,12 +20,13 @@ Refuse = Callable[[int, GraphknowError], None]
 
 
 class Intake:
-    """One attempt at one write. `rules` are those that the facts were prepared under."""
+    """One attempt at one write."""
 
-    def __init__(self, tx: Transaction, rules: Rules, graph: str, refuse: Refuse) -> None:
+    def __init__(self, tx: Transaction, prepared: Preparer, refuse: Refuse) -> None:
         self._tx = tx
-        self._rules = rules
-        self._graph = graph
+        self._rules = prepared.rules
+        self._graph = prepared.graph
+        self._graph_was_named = prepared.graph_was_named
         self._refuse = refuse
         self._queued: dict[str, Pending] = {}
         self._known: dict[str, list[Record]] = {}
@@ -84,7 +85,7 @@ class Intake:
         if "links" in header and "supersedes" in header["links"]:
             if not self._queued.keys().isdisjoint(header["links"]["supersedes"]):
                 self._flush()
-            replaces = ownership.superseded_by(tx, header)
+            replaces = ownership.superseded_by(tx, header, self._graph_was_named)
             # A draft retires nothing until it is published.
             if "draft" not in header:
                 header["replaces"] = replaces

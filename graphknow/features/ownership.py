@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from graphknow.errors import Conflict, Denied, NotFound
+from graphknow.errors import Conflict, Denied, Invalid, NotFound
 from graphknow.features.intents import guard
 from graphknow.ledger import records, registry
 from graphknow.ledger.access import Access
@@ -73,7 +73,7 @@ def check_undescribed(view: View, owner: str, describers: Collection[Record], id
             raise Conflict(f"fact_id: {header['graph']} already describes {id}. Give the fact another id.")
 
 
-def superseded_by(view: View, header: Header) -> list[int]:
+def superseded_by(view: View, header: Header, graph_was_named: bool = True) -> list[int]:
     """The sequence numbers of what a fact supersedes. Raises unless its writer may retire them all."""
     numbers = []
     for id in header.get("links", {}).get("supersedes", ()):
@@ -89,6 +89,11 @@ def superseded_by(view: View, header: Header) -> list[int]:
             )
         for record in near:
             require_producer(view.access, record, "supersede")
+            if not graph_was_named and record.header["graph"] != header["graph"]:
+                raise Invalid(
+                    f"supersedes: {id} is in {record.header['graph']}. Say where its successor goes, with "
+                    'graph= (--graph): that graph, or "facts" to show it to every agent.'
+                )
             guard(view, record.header["graph"], touched_by(record.header, record.detail))
             numbers.append(record.seq)
     return numbers

@@ -36,6 +36,7 @@ class Preparer(NamedTuple):
     agent: str | None
     now: int
     graph: str
+    graph_was_named: bool
     draft: bool = False
     type: str | None = None
 

@@ -87,7 +87,8 @@ def resolve(value: object, namespace: str, field: str) -> IRI:
 
 @lru_cache(maxsize=8192)
 def _resolve(text: str, namespace: str, field: str) -> IRI:
-    if len(text) > limits.IRI_LENGTH or ":" in text:
+    # No IRI has a space after its scheme, so "Acme: Europe" is a name.
+    if len(text) > limits.IRI_LENGTH or (":" in text and text.partition(":")[2][:1] != " "):
         return checked(FIELD + text[1:] if text[0] == ":" else expand_prefix(text), field)
     if _UUID.fullmatch(text) and namespace == ENTITY:
         return IRI("urn:uuid:" + text.lower())

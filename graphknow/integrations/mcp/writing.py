@@ -13,9 +13,8 @@ from graphknow.integrations.mcp import hints
 from graphknow.integrations.mcp.arguments import BadCall, read_name
 from graphknow.integrations.mcp.replies import filled, heading, some
 from graphknow.integrations.mcp.tool import Json, Parameter, Session, Tool
-from graphknow.ledger import records
 from graphknow.model.fact import Fact
-from graphknow.model.iri import COMMON_GRAPH, graph_iri, record_id
+from graphknow.model.iri import COMMON_GRAPH, graph_iri
 
 _NOTE = "note"
 _CONTEXT = ("valid_from", "valid_to", "geo_scope", "scenario", "assumptions")
@@ -72,7 +71,7 @@ def _add(
         raise Invalid(f"context has no field {shown(guess)}. It takes {', '.join(_CONTEXT)}.")
     provenance = filled({"source_fact_ids": sources, "source_kind": source_kind})
     fact = {"fact_id": id, "semantic_type": type or _NOTE, "payload": payload, "provenance": provenance}
-    stored = session.kg.add(filled(fact | envelope), _home(session.kg, graph, envelope["supersedes"]))
+    stored = session.kg.add(filled(fact | envelope), _home(session.kg, graph))
     return _stored(session.kg, stored, [envelope["subject"]])
 
 
@@ -81,16 +80,16 @@ def _relate(session: Session, literal: bool | None, graph: str | None, **fields:
     if isinstance(fields["object"], str) and not literal:
         fields["object"] = read_name(fields["object"])
         names.append(fields["object"])
-    graph = _home(session.kg, graph, fields["supersedes"])
+    graph = _home(session.kg, graph)
     reply = _stored(session.kg, session.kg.relate(literal=bool(literal), graph=graph, **fields), names)
     if len(names) > 1 and re.fullmatch(r"-?[0-9.]+|true|false", names[1]):
         reply["notes"] = [*reply.get("notes", ()), _QUOTED_NUMBER]
     return reply
 
 
-def _home(kg: KnowledgeGraph, graph: str | None, superseded: list[str] | None) -> str | None:
+def _home(kg: KnowledgeGraph, graph: str | None) -> str | None:
     if graph is None:
-        return _graph_of(kg, superseded) if superseded else None
+        return None
     # A guess such as "shared" would start a graph that nobody else can read, and no tool grants.
     names = (COMMON_GRAPH, graph_iri("private", kg.agent), *(each.iri for each in kg.graphs.list()))
     if graph_iri(graph, kg.agent) not in names:
@@ -99,18 +98,6 @@ def _home(kg: KnowledgeGraph, graph: str | None, superseded: list[str] | None) -
             'or give "private", or one that describe lists.'
         )
     return graph
-
-
-def _graph_of(kg: KnowledgeGraph, superseded: list[str]) -> str | None:
-    """A correction stays where the old fact was, or a model would publish a private one by correcting it."""
-    with kg._caller.read() as view:
-        found = (
-            record for id in superseded for record in records.readable(view, record_id(id, "supersedes"))
-        )
-        graphs = sorted({record.header["graph"] for record in found if record.body})
-    if len(graphs) > 1:
-        raise Invalid(f"graph: what this supersedes stands in {', '.join(graphs)}. Say where this one goes.")
-    return graphs[0] if graphs else None
 
 
 def _stored(kg: KnowledgeGraph, fact: Fact, names: list[str]) -> Json:
