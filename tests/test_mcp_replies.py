@@ -185,7 +185,7 @@ def test_a_correction_stays_in_the_graph_of_what_it_corrects(ann, bob):
     third = ann.relate(subject="a", predicate="b", object="7", supersedes=second)
     assert bob.find(history=True)["found"] == [] and "names an entity" in third["notes"][0]
     both = [third["stored"]["id"], ann.add(text="open")["stored"]["id"]]
-    assert "Say where this one goes" in ann.refused("add", text="both", supersedes=both)
+    assert "Say where its successor goes" in ann.refused("add", text="both", supersedes=both)
     ann.add(text="both", supersedes=both, graph="facts")
     assert [each["payload"] for each in bob.find()["found"]] == [{"text": "both"}]
 
