@@ -151,6 +151,8 @@ def test_tls_verifies_both_sides_and_is_never_dropped(servers, nats_server, tmp_
             graphknow.open(tmp_path / "kg", log=refused)
     with pytest.raises(StoreError, match="option ca names cannot be read"):
         graphknow.open(tmp_path / "kg", log=f"{url}?ca={tmp_path}/absent.pem")
+    with pytest.raises(StoreError, match="must be a NATS credentials file"):
+        graphknow.open(tmp_path / "kg", log=f"{url}?creds={cert}")
     with graphknow.open(tmp_path / "kg", log=f"{url}?ca={cert}&cert={cert}&key={key}") as kg:
         kg.add(note("encrypted"))
     with graphknow.open(tmp_path / "kg") as kg:

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from broker import note, texts, until
@@ -198,3 +200,16 @@ def test_the_command_serves_a_replica_and_announces_other_nodes_writes(nodes, na
     assert bus.returncode == 0
     assert sorted(change["fact"]["payload"]["text"] for _, change in heard) == ["by API", "by bus"]
     assert texts(other) == ["by API", "by bus"]
+
+
+def test_the_permissions_in_the_manual_are_enough(servers, tmp_path, monkeypatch):
+    manual = (Path(__file__).parent.parent / "docs" / "gateway.md").read_text("utf-8")
+    monkeypatch.setenv("NODE_PASSWORD", "first")
+    monkeypatch.setenv("COUNTER_PASSWORD", "second")
+    settings = re.search(r"^authorization .*?^}", manual, re.DOTALL | re.MULTILINE)[0]
+    server = servers(settings=settings, user="counter", password="second")
+    url = server.url("team").replace("//", "//node:first@")
+    with graphknow.open(tmp_path / "node", log=url) as kg, running(kg):
+        sent = [("graphknow.team.in.counter", note("allowed"))]
+        ((_, change),) = hear(server, "graphknow.team.facts.>", 1, sent)
+    assert change["fact"]["payload"] == {"text": "allowed"}

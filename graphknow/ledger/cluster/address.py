@@ -22,7 +22,8 @@ _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?", 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _FILES = ("ca", "cert", "key", "creds")
 _OPTIONS = (*_FILES, "replicas", "timeout", "stale")
-_TIMEOUT_SECONDS = 20.0
+# An election takes the servers about ten seconds, and may have to be repeated.
+_TIMEOUT_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Address:
 
     def remembered(self) -> str:
         """What a replica keeps: no secret, and nothing that would weaken another process's reads."""
-        timeout = {} if self.timeout == _TIMEOUT_SECONDS else {"timeout": f"{self.timeout:f}"}
+        timeout = {} if self.timeout == _TIMEOUT_SECONDS else {"timeout": f"{self.timeout:.3f}s"}
         return f"{self}?{urlencode(self.files | timeout, safe='/')}".removesuffix("?")
 
     def subject(self, *tokens: object) -> str:

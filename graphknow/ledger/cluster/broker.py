@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from graphknow.errors import StoreError
 from graphknow.ledger.cluster.address import AUTH_VARIABLE, Address
+from graphknow.ledger.cluster.credentials import connect_options
 from graphknow.model import jsontext
 
 try:
@@ -59,26 +60,27 @@ class Broker:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self.pid = os.getpid()
+        self._pid = os.getpid()
         self.on_connect: list[Callable[[], object]] = []
         self.on_loss: list[Callable[[], object]] = []
-        self._options = _credentials(address)
+        self._options = connect_options(address)
         self._servers = [f"{address.scheme}://{host}" for host in address.hosts]
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
         self._subscriptions: dict[str, Callable[[Msg], Awaitable[None]]] = {}
         self._complaint: Exception | None = None
-        self._closing = threading.Lock()
+        # The collector may close a dropped store on any thread, at any moment.
+        self._closing = threading.RLock()
         self._closed = False
         # A forked child would share an epoll set with its parent, and could take sockets out of it.
-        self.loop = asyncio.SelectorEventLoop(selectors.PollSelector())
+        self._loop = asyncio.SelectorEventLoop(selectors.PollSelector())
         self._thread = threading.Thread(target=self._serve, name="graphknow-nats", daemon=True)
         self._thread.start()
 
     def _serve(self) -> None:
-        self.loop.run_forever()
-        self.loop.run_until_complete(self._wind_up())
-        self.loop.close()
+        self._loop.run_forever()
+        self._loop.run_until_complete(self._wind_up())
+        self._loop.close()
 
     async def _wind_up(self) -> None:
         self.on_loss.clear()
@@ -89,17 +91,19 @@ class Broker:
             await asyncio.wait(tasks, timeout=_PAUSE_SECONDS)
 
     def close(self) -> None:
+        if self._pid != os.getpid():
+            return
         with self._closing:
-            if self._closed or self.pid != os.getpid():
+            if self._closed:
                 return
             self._closed = True
-            self.loop.call_soon_threadsafe(self.loop.stop)
+            self._loop.call_soon_threadsafe(self._loop.stop)
         if threading.current_thread() is not self._thread:
             self._thread.join()
 
     def run(self, call: Coroutine[Any, Any, T]) -> T:
         with self._closing:
-            future = None if self._closed else asyncio.run_coroutine_threadsafe(call, self.loop)
+            future = None if self._closed else asyncio.run_coroutine_threadsafe(call, self._loop)
         if future is None:
             call.close()
         else:
@@ -115,7 +119,7 @@ class Broker:
             if self._closed:
                 call.close()
             else:
-                asyncio.run_coroutine_threadsafe(call, self.loop)
+                asyncio.run_coroutine_threadsafe(call, self._loop)
 
     async def subscribe(self, subject: str, handle: Callable[[bytes], object]) -> None:
         """For every connection from now on. What is published between two of them is missed."""
@@ -270,23 +274,3 @@ def _described(error: Exception | None) -> str:
     if isinstance(error, ConnectionError):
         return "no connection"
     return str(error).removeprefix("nats: ") or type(error).__name__
-
-
-def _credentials(address: Address) -> dict[str, Any]:
-    """The keywords of `Client.connect`."""
-    files = address.files
-    for option, path in files.items():
-        if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
-            raise StoreError(f"{address}: the file that the option {option} names cannot be read. Check it.")
-    names = ("user", "password") if len(address.auth) == 2 else ("token",)
-    options: dict[str, Any] = dict(zip(names, address.auth, strict=False))
-    if "creds" in files:
-        options["user_credentials"] = files["creds"]
-    if address.scheme == "tls" or files.keys() & {"ca", "cert"}:
-        try:
-            options["tls"] = ssl.create_default_context(cafile=files.get("ca"))
-            if "cert" in files:
-                options["tls"].load_cert_chain(files["cert"], files.get("key"))
-        except ssl.SSLError as error:
-            raise StoreError(f"{address}: ca, cert and key must be PEM files ({error.reason}).") from None
-    return options
