@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 from serving import events_in, refused, served
 
+import graphknow
 from graphknow.server import settings
 
 
@@ -92,3 +93,24 @@ def test_streams_are_limited_and_freed_when_their_client_leaves(kg, monkeypatch)
             refused(ann.get("/api/subscribe"), 503, "streams")
             assert server.client("bob").get("/api/subscribe?timeout=0").status_code == 200
         assert any(ann.get("/api/subscribe?timeout=0").status_code == 200 for _ in range(1000))
+
+
+def test_the_server_of_a_replica_sees_the_writes_of_other_machines(tmp_path, nats_server):
+    log, count = nats_server.url(), {"query": "SELECT (COUNT(*) AS ?n) { ?f a gk:Fact }"}
+    with (
+        graphknow.open(tmp_path / "here", log=log) as here,
+        graphknow.open(tmp_path / "there", log=log) as there,
+        served(here) as server,
+    ):
+        token = there.tokens.create("ann")
+        operator, ann = server.client(), server.client_with(token.secret)
+        with stream(ann) as (_, events):
+            for number in range(1, 6):
+                there.add(note(number))
+                assert operator.get("/sparql", params=count, headers={"Accept": "text/csv"}).text.split() == [
+                    "n",
+                    str(number),
+                ]
+                assert seen([next(events)]) == [("added", f"iri://fact/{number}")]
+            there.tokens.revoke(token)
+            assert [event["event"] for event in events] == ["error"]

@@ -66,7 +66,7 @@ class App:
                 has_begun = True
                 return await self._pages(scope, receive, send)
             guard.check_origin(headers)
-            exchange = Exchange(self.service, guard.identify(headers), scope, headers, receive)
+            exchange = Exchange(self.service, await guard.identify(headers), scope, headers, receive)
             response = await _checked(route, scope).answer(exchange)
             await response(scope, receive, send_data)
         except Abandoned:

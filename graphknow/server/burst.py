@@ -47,11 +47,11 @@ class Pattern(NamedTuple):
 
 
 class Left(NamedTuple):
-    """What the server must still read and write for the connection. `is_busy` is false after a pause."""
+    """What the server must still read and write for the connection. `answered` counts the queries."""
 
     unread: bytes = b""
     unsent: bytes = b""
-    is_busy: bool = False
+    answered: int = 0
 
 
 class _Message:
@@ -97,7 +97,7 @@ class Burst(NamedTuple):
         arrivals.register(client, select.POLLIN)
         parser = httptools.HttpRequestParser(message)
         began, first_now = time.monotonic(), desk.now
-        unread, data = b"", self.received
+        unread, data, answered = b"", self.received, 0
         while data:
             unread += data
             try:
@@ -114,10 +114,11 @@ class Burst(NamedTuple):
                 if unsent := _send(client, response):
                     return Left(unsent=unsent)
                 unread, message.begun, message.ended = b"", 0, 0
+                answered += 1
             if time.monotonic() - began > self.turn:
-                return Left(unread, is_busy=True)
+                break
             data = _receive(client) if arrivals.poll(self.pause * 1000) else b""
-        return Left(unread)
+        return Left(unread, answered=answered)
 
     def _response(self, desk: Desk, message: _Message) -> bytes | None:
         pattern, (path, _, query_string) = self.pattern, message.url.partition(b"?")

@@ -47,7 +47,8 @@ async def answer(operation: Operation, exchange: Exchange) -> ASGIApp:
     if operation.form != "query":
         response: Response = await exchange.in_thread(call)
         return response
-    kg, query = call() if len(body) < 2**16 else await exchange.in_thread(call)
+    is_quick = operation.name == "query" and len(body) < 2**16
+    kg, query = call() if is_quick else await exchange.in_thread(call)
     return response_with(await exchange.service.pool.answer(kg._caller, query, exchange.gone))
 
 

@@ -18,13 +18,14 @@ from graphknow.server.settings import HEAD_BYTES
 
 # The key under which a route leaves a `Pattern` in its request's scope.
 PATTERN = "graphknow.pattern"
+_BENEFIT = 0.1
 
 
 class Connection(HttpToolsProtocol):
     def __init__(self, pool: Pool, **uvicorns: Any) -> None:
         super().__init__(**uvicorns)
         self._pool = pool
-        self._answered_at = 0.0
+        self._lends_until = 0.0
         self._is_lent = self._closes_next = False
         # None while a body is being read.
         self._head_bytes: int | None = 0
@@ -65,12 +66,12 @@ class Connection(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        self._answered_at = time.monotonic()
+        self._lends_until = time.monotonic() + burst.PAUSE
         super().on_response_complete()
 
     def _pattern_for(self, data: bytes) -> burst.Pattern | None:
         """That of the last request, if all of its answer has only just left, and this may be another."""
-        if time.monotonic() - self._answered_at > burst.PAUSE or self._head_bytes != 0:
+        if time.monotonic() > self._lends_until or self._head_bytes != 0:
             return None
         pattern: burst.Pattern | None = dict.get(self.scope, PATTERN)  # type: ignore[call-overload]
         is_idle = self.cycle.response_complete and not self.transport.get_write_buffer_size()
@@ -92,7 +93,8 @@ class Connection(HttpToolsProtocol):
         if not self.transport.is_closing():
             self.transport.write(left.unsent)
             self.on_response_complete()
-            self._answered_at *= left.is_busy
+            # A client that kept up gets another chance after a hiccup.
+            self._lends_until += _BENEFIT if left.answered > 1 else 0
             self._parse(left.unread)
             if self._closes_next:
                 self.shutdown()

@@ -56,7 +56,7 @@ async def _send_all(events: AsyncIterator[str], send: Send) -> None:
 
 async def _events(subscription: Subscription, exchange: Exchange) -> AsyncGenerator[str]:
     # An id without data is no event, but a client that reconnects before the first will miss nothing.
-    yield f"id: {subscription.position}\n\n"
+    yield f"id: {await asyncio.to_thread(lambda: subscription.position)}\n\n"
     gone, coming = asyncio.ensure_future(exchange.gone()), asyncio.ensure_future(anext(subscription, None))
     sent_at = time.monotonic()
     try:
@@ -65,7 +65,7 @@ async def _events(subscription: Subscription, exchange: Exchange) -> AsyncGenera
             if gone.done() or exchange.service.is_draining:
                 return
             # After the change was read, so nothing that was written after a revocation is sent.
-            exchange.service.guard.bearer_of(exchange.bearer.secret)
+            await exchange.service.guard.bearer_of(exchange.bearer.secret)
             if coming.done():
                 if (change := coming.result()) is None:
                     return

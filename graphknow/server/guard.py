@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
 from base64 import b64decode
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -69,23 +70,27 @@ class Guard:
         if is_foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             raise Refusal(403, "a page on another origin may not call this server.")
 
-    def identify(self, headers: Mapping[str, str]) -> Bearer:
+    async def identify(self, headers: Mapping[str, str]) -> Bearer:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         scheme, secret = scheme.lower(), secret.strip()
         if scheme == "bearer":
-            return self.bearer_of(secret)
+            return await self.bearer_of(secret)
         if scheme == "basic":
-            return self.bearer_of(_password(secret))
+            return await self.bearer_of(_password(secret))
         # Some clients send a password only when asked. A browser would show a dialog, and then keep it.
         challenge = _BEARER if "sec-fetch-site" in headers else f'Basic realm="graphknow", {_BEARER}'
         message = f"send a token, as `Authorization: Bearer TOKEN` or as the Basic password. {_NEW_TOKEN}"
         raise Refusal(401, message, {"WWW-Authenticate": challenge})
 
-    def bearer_of(self, secret: str) -> Bearer:
-        """The ledger is asked every time, so a revocation by any process holds at once."""
+    async def bearer_of(self, secret: str) -> Bearer:
+        """The ledger is asked every time, so a revocation by any process holds at once.
+
+        That also brings a replica up to date, which the workers count on, and waits for the network.
+        """
+        find = partial(tokens.identify, self._operator, secret)
+        token = await asyncio.to_thread(find) if self._operator.engine.ledger.replicated else find()
         if hmac.compare_digest(secret.encode(), self.sign_in.encode()):
             return Bearer(self._operator, secret, None)
-        token = tokens.identify(self._operator, secret)
         if token is None:
             cause = "is not known. A sign-in link lasts only until the server stops"
         elif token.state == "active":

@@ -66,7 +66,8 @@ async def answer(exchange: Exchange) -> Response:
     dataset = (default, named) if default or named else None
     query = Query(fields.pop("query")[0], formats, dataset=dataset, **options)
     response = response_with(await pool.answer(caller, query, exchange.gone))
-    if caller.as_of is None:
+    # On a replica, only the server can catch up with the other machines.
+    if caller.as_of is None and not caller.engine.ledger.replicated:
         token = exchange.bearer.token.id if exchange.bearer.token else None
         asked = scope["method"].encode(), but_length(scope["headers"]), media_type, fields
         scope[PATTERN] = Pattern(*asked, token, pool.request(caller, query), query.timeout)
