@@ -23,7 +23,7 @@ TITLES = {
     "Rdf": "[RDF](rdf.md) and the [registry](registry.md)",
     "Tracing": "[Provenance](provenance.md) and [duplicates](duplicates.md)",
     "Sharing": "[Agents](agents.md)",
-    "Evolution": "[Evolution](evolution.md)",
+    "Evolution": "[Evolution](evolution.md), [conflicts](conflicts.md) and [belief](belief.md)",
     "Recall": "[Search](search.md) and [Obsidian](obsidian.md)",
     "Following": "[Subscriptions](subscriptions.md)",
     "Serving": "[Tokens](http.md)",
@@ -36,7 +36,10 @@ def entry(name, function):
     bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
     returns = "" if signature.return_annotation in ("None", "Any") else f" → `{signature.return_annotation}`"
     assert function.__doc__, f"{name} has no docstring"
-    return f"**`{name}{inspect.Signature(bare)}`**{returns}\n\n{inspect.getdoc(function)}\n"
+    heading = f"**`{name}{inspect.Signature(bare)}`**{returns}".replace("builtins.", "").replace(
+        "Ellipsis", "..."
+    )
+    return f"{heading}\n\n{inspect.getdoc(function)}\n"
 
 
 def entries(owner, kind, prefix):

@@ -124,6 +124,8 @@ class Slot:
         if not compacted and projection.written - self._checked_at < _CHECKPOINT_BYTES:
             return
         self._checked_at, self._compactions = projection.written, projection.compactions
+        # Or a reader that never makes the checkpoint would keep all that it has written in memory.
+        projection.store.flush()
         marker = projection.marker
         with locked(self._root):
             _, epoch, seq = folders.checkpoint(self._root)
