@@ -70,3 +70,13 @@ def test_the_newest_with_a_common_value_are_found_under_any_number_of_others(kg,
     kg.add_many(note(number) for number in range(newer))
     for limit in (1, 2, 3):
         assert kg.find(tag="common", limit=limit) == kg.find(tag="common")[:limit]
+
+
+def test_the_registry_lists_a_common_type_whole_and_in_order(kg):
+    kg.add_many(note(number, semantic_type=("note", "memo")[number % 2]) for number in range(700))
+    kg.as_agent("ann").add_many((note(number) for number in range(50)), "private")
+    kg.registry.register("iri://file/a", "s3", type="note")
+    bob = kg.as_agent("bob")
+    ids = ["iri://file/a", *sorted(each.id for each in bob.find(type="note"))]
+    assert [each.iri for each in bob.registry.by_type("note")] == ids
+    assert [each.iri for each in bob.registry.by_type("note", limit=5)] == ids[:5]

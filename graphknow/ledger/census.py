@@ -51,7 +51,8 @@ class Group(NamedTuple):
 
 def sample(view: View, graphs: Collection[str], history: bool, every_relation: bool) -> list[int]:
     """The newest records of each type and set of fields, however many there are. Not for the past."""
-    db, found = view.db, []
+    db = view.db
+    found: list[tuple[int]] = []
     for graph in graphs:
         key = "", 0
         while row := db.execute(_NEXT_LAYOUT, (graph, *key)).fetchone():

@@ -24,11 +24,13 @@ WHERE iri >= :low AND iri < :high AND link = 0 AND {_READABLE}
 UNION ALL SELECT iri, graph FROM elsewhere WHERE iri >= :low AND iri < :high AND {_READABLE}
 UNION ALL SELECT id, '{AUDIT_GRAPH}' FROM shares WHERE id >= :low AND id < :high AND {_PARTY}
 ORDER BY 1"""
-_OF_TYPE = f"""
+_FIRST_IDS = "SELECT id, type FROM records INDEXED BY records_by_id WHERE id > '' ORDER BY id LIMIT 256"
+_RECORDS_OF_TYPE = f"""
 SELECT id FROM records INDEXED BY records_by_type WHERE layout IS NOT NULL AND type = :type AND graph IN (
     SELECT iri FROM graphs WHERE :audits UNION SELECT value FROM json_each(:readable))
-UNION ALL SELECT id FROM records NOT INDEXED WHERE {_TAIL} AND type = :type
-UNION ALL SELECT iri FROM elsewhere WHERE type = :type
+UNION ALL SELECT id FROM records NOT INDEXED WHERE {_TAIL} AND type = :type"""
+_OTHERS_OF_TYPE = f"""
+SELECT iri FROM elsewhere WHERE type = :type
 UNION ALL SELECT id FROM shares WHERE :type = '{SHARE}' AND {_PARTY}"""
 _GIVING_CLASS = (
     "r.seq IN (SELECT record FROM listed_classes WHERE class = ? "
@@ -45,12 +47,18 @@ def between(view: View, low: str, high: str) -> Iterator[tuple[str, str]]:
     return view.db.execute(_BETWEEN, {**_caller(view), "low": low, "high": high})
 
 
-def of_type(view: View, type: str) -> list[str]:
-    """In order."""
-    found = {iri for (iri,) in view.db.execute(_OF_TYPE, {**_caller(view), "type": type})}
+def of_type(view: View, type: str) -> Iterator[str]:
+    """In order. The first few of a common type come without sorting them all."""
+    values = {**_caller(view), "type": type}
+    found = {iri for (iri,) in view.db.execute(_OTHERS_OF_TYPE, values)}
     for record in records.select(view, _GIVING_CLASS, (checksum(type),)):
         found.update(node for node, classes in classes_in(record).items() if type in classes)
-    return sorted(found)
+    first = view.db.execute(_FIRST_IDS).fetchall()
+    edge = first[-1][0] if first else ""
+    found.update(id for id, its_type in first if its_type == type)
+    yield from sorted(iri for iri in found if iri < edge)
+    found.update(id for (id,) in view.db.execute(_RECORDS_OF_TYPE, values))
+    yield from sorted(iri for iri in found if iri >= edge)
 
 
 def changed(before: View, view: View) -> set[str]:
