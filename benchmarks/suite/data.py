@@ -18,25 +18,23 @@ RDF_GRAPH = "graph:catalogue"
 SMALL_GRAPH = "graph:small"
 _NEW = "fresh"
 _BATCH = 10_000
-_CHINESE = (
-    "仓库 库存 需求 预测 季度 增长 供应商 延迟 订单 运输 成本 风险 质量 检验 客户 价格 合同 港口".split()
-)  # noqa: SIM905
-_ENGLISH = "stock demand supplier delay order freight cost risk quality audit price contract port".split()  # noqa: SIM905
+_CHINESE = "仓库 库存 需求 预测 季度 增长 供应商 延迟 订单 运输 成本 风险 质量 检验 客户 价格 合同 港口"
+_ENGLISH = "stock demand supplier delay order freight cost risk quality audit price contract port"
 
 
 def _nested(chance, depth):
-    level = {"name": chance.choice(_ENGLISH), "readings": [chance.randrange(999) for _ in range(3)]}
+    level = {"name": chance.choice(_ENGLISH.split()), "readings": [chance.randrange(999) for _ in range(3)]}
     return {**level, "part": _nested(chance, depth - 1)} if depth else level
 
 
 def large_payload(number, rows):
     chance = random.Random(number)
-    lines = [{"line": n, "note": " ".join(chance.choices(_ENGLISH, k=8))} for n in range(rows)]
+    lines = [{"line": n, "note": " ".join(chance.choices(_ENGLISH.split(), k=8))} for n in range(rows)]
     return {"tree": _nested(chance, 20), "lines": lines}
 
 
 def chinese(number):
-    return "".join(random.Random(number).choices(_CHINESE, k=30)) + f"。批次{number}"
+    return "".join(random.Random(number).choices(_CHINESE.split(), k=30)) + f"。批次{number}"
 
 
 def fact(number):
@@ -66,7 +64,7 @@ def fact(number):
 
 
 def document(name, revision=0):
-    steps = [{"title": word, "done": False} for word in _ENGLISH[:3]]
+    steps = [{"title": word, "done": False} for word in _ENGLISH.split()[:3]]
     return {"@id": f"iri://task/{name}", "@type": "Task", "revision": revision, "steps": steps}
 
 

@@ -29,6 +29,11 @@ def public_methods(part, prefix=""):
             yield from public_methods(inner, f"{prefix}{name}.")
 
 
+def _require_sound(checked):
+    if checked.problems:
+        raise RuntimeError(checked.problems)
+
+
 def _call(world, case, arguments):
     kg = world.kg if case.operator else world.worker
     match case.method:
@@ -41,6 +46,8 @@ def _call(world, case, arguments):
             return lambda: kg.at(datetime.now(UTC)).get(**arguments)
         case "intents.renew" | "intents.release":
             return getattr(kg.intents(**arguments)[0], case.method.removeprefix("intents."))
+        case "check":
+            return lambda: _require_sound(kg.check())
         case "run":
             return partial(kg.run, arguments["template"], **arguments["params"])
         case "subscribe":
