@@ -80,12 +80,13 @@ class Inbox:
             self._arrived.wait(_LOOK_SECONDS)
             self._arrived.clear()
             return
-        found = filter(None, run(together(map(self._waiting.at, positions))))
+        found = [message for message in run(together(map(self._waiting.at, positions))) if message]
         for subject, group in groupby(found, attrgetter("subject")):
-            agent, messages = subject.removeprefix(self._prefix), list(group)
-            for message, cause in self._store(agent, messages):
+            agent = subject.removeprefix(self._prefix)
+            for message, cause in self._store(agent, list(group)):
                 run(self._refuse(agent, message, cause))
-            run(together(self._waiting.delete(message.position) for message in messages))
+        if found:
+            run(together(self._waiting.delete(message.position) for message in found))
 
     def _store(self, agent: str, messages: list[Message]) -> Iterator[tuple[Message, str]]:
         """Yields those that were refused, with the cause."""
