@@ -97,7 +97,7 @@ def _serve(kg: graphknow.KnowledgeGraph, settings: Settings, as_json: bool) -> N
             print_json_line({"url": server.url, "sign_in": server.sign_in_link})
             return
         note(f"Serving {kg.path} at {server.url}, with SPARQL at /sparql. Ctrl-C stops it.")
-        note("This link signs the operator in, until then:")
+        note("Open this link to sign in as the operator. It works while the server runs.")
         echo(server.sign_in_link)
         sys.stdout.flush()
 
