@@ -37,7 +37,10 @@ class Registry(Part):
     def by_namespace(
         self, namespace: str, *, limit: int | None = None, history: bool = False
     ) -> list[Location]:
-        """The locations of the IRIs `iri://NAMESPACE/...`, in order. The start of any IRI will do too."""
+        """The locations of the IRIs `iri://NAMESPACE/...`, in order.
+
+        The start of any IRI will do too, and "*" gives all.
+        """
         return registry.by_namespace(self._caller, namespace, limit, history)
 
     def by_type(self, type: str, *, limit: int | None = None, history: bool = False) -> list[Location]:

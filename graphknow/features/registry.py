@@ -53,7 +53,7 @@ def _prefix(namespace: object) -> str:
 
 
 def by_namespace(caller: Caller, namespace: str, limit: int | None, history: bool) -> list[Location]:
-    prefix = _prefix(namespace)
+    prefix = "" if namespace == "*" else _prefix(namespace)
     with caller.read() as view:
         return list(islice(_between(view, prefix, prefix + LAST, history), read_limit(limit)))
 
