@@ -36,12 +36,12 @@ _HEADERS = {
 
 PAGES: dict[str, View] = {
     "/": drawn("overview", overview.overview),
-    "/health": drawn("health", overview.nothing),
+    "/health": drawn("health"),
     "/log": drawn("log", listings.log),
     "/search": drawn("search", searching.search),
     "/node": drawn("node", nodes.node),
     "/lineage": drawn("lineage", tracing.lineage),
-    "/conflicts": drawn("conflicts", listings.conflicts),
+    "/conflicts": drawn("conflicts"),
     "/sharing": drawn("sharing", listings.sharing),
     "/registry": drawn("registry", listings.registry),
     "/query": drawn("query", querying.editor),
@@ -51,6 +51,8 @@ _PARTS: dict[str, View] = {
     "/counts": drawn("part_counts", overview.counts),
     "/feed": drawn("part_feed", overview.feed),
     "/checks": drawn("part_checks", overview.checks),
+    "/suggestions": drawn("part_suggestions", overview.suggestions),
+    "/disputes": drawn("part_disputes", listings.conflicts),
     "/links": drawn("part_links", nodes.links),
     "/answer": querying.answer,
     "/download": querying.download,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from graphknow.features.evolution.explaining import Step
 
-_LEFT, _WIDTH = 10, 84
-_LEAST_GAP = 9
+_LEFT, _WIDTH = 12, 88
+_LEAST_GAP = 18
 
 
 class Point(NamedTuple):
@@ -19,13 +20,13 @@ class Point(NamedTuple):
     step: Step
 
 
-def of(steps: Sequence[Step]) -> list[Point]:
+def of(steps: Sequence[Step], now: datetime) -> list[Point]:
     """Each step gets a little room of its own, so that those of one instant can be told apart."""
     known = [step for step in steps if step.confidence is not None]
     if not known:
         return []
-    start, span = known[0].time, known[-1].time - known[0].time
-    gap = min(_LEAST_GAP, _WIDTH / 2 / len(known))
+    start, span = known[0].time, max(now, known[-1].time) - known[0].time
+    gap = min(_LEAST_GAP, _WIDTH * 0.6 / len(known))
     room = _WIDTH - gap * len(known)
     shares = ((step.time - start) / span if span else index / len(known) for index, step in enumerate(known))
     return [

@@ -11,11 +11,11 @@ from starlette.responses import HTMLResponse, Response
 
 from graphknow import errors
 from graphknow.model.iri import COMMON_GRAPH
-from graphknow.server import arguments
 from graphknow.server.browser import wording
 from graphknow.server.browser.visit import Visit
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import STATUSES
+from graphknow.server.forms import form_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -44,7 +44,7 @@ def _templates() -> Environment:
 
 
 def visit_of(exchange: Exchange) -> Visit:
-    form = arguments.form_of(exchange.scope["query_string"])
+    form = form_of(exchange.scope["query_string"])
     fields = {name: values[-1] for name, values in form.items()}
     return Visit(exchange.handle(), exchange.scope["path"].removeprefix("/view"), fields)
 
@@ -54,7 +54,9 @@ def draw(template: str, visit: Visit, context: Mapping[str, Any], status: int = 
     return HTMLResponse(html, status)
 
 
-def drawn(template: str, gather: Callable[[Visit], Context]) -> Callable[[Exchange], Awaitable[Response]]:
+def drawn(
+    template: str, gather: Callable[[Visit], Context] = lambda visit: {}
+) -> Callable[[Exchange], Awaitable[Response]]:
     def page(visit: Visit) -> Response:
         try:
             visit.go_back_in_time()

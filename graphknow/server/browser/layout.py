@@ -15,7 +15,7 @@ from typing import NamedTuple
 WIDTH, HEIGHT = 204, 62
 _LAYER_GAP, _COLUMN_GAP, _ROW_GAP = 56, 28, 14
 _ROW = HEIGHT + _ROW_GAP
-_TALLEST = 16
+_FEWEST_ROWS = 12
 _MOST_GAPS = 3000
 _SWEEPS = 5
 
@@ -108,8 +108,8 @@ def _in_order(onward: list[list[int]]) -> list[int]:
 
 def _rows(layer: list[int], count: int) -> int | None:
     """How many rows the layer is folded into, if it is."""
-    nodes = sum(node < count for node in layer)
-    return max(_TALLEST * 3 // 4, ceil(sqrt(nodes * 2.5))) if nodes > _TALLEST else None
+    rows = max(_FEWEST_ROWS, ceil(sqrt(count * 2.5)))
+    return rows if sum(node < count for node in layer) > rows else None
 
 
 def _heights(layers: list[list[int]], links: list[Pair], count: int) -> dict[int, float]:
@@ -117,8 +117,6 @@ def _heights(layers: list[list[int]], links: list[Pair], count: int) -> dict[int
 
     It sorts the layers too.
     """
-    from scipy.optimize import isotonic_regression
-
     heights = {node: 0.0 for layer in layers for node in layer}
     before: dict[int, list[int]] = {node: [] for node in heights}
     after: dict[int, list[int]] = {node: [] for node in heights}
@@ -139,12 +137,16 @@ def _heights(layers: list[list[int]], links: list[Pair], count: int) -> dict[int
             # Many gaps share the room of a few.
             gap = min(_ROW_GAP, _ROW * 4 / len(layer))
             sizes = [_ROW if node < count else gap for node in layer]
-            offsets = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
-            slack = isotonic_regression(
-                [wanted[n] - offset for n, offset in zip(layer, offsets, strict=True)]
-            ).x
-            heights |= dict(zip(layer, (slack + offsets).tolist(), strict=True))
+            heights |= dict(zip(layer, _spread([wanted[node] for node in layer], sizes), strict=True))
     return heights
+
+
+def _spread(wanted: list[float], sizes: list[float]) -> list[float]:
+    """Halfway between pushing each down from the one above it, and up from the one below."""
+    stacked = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
+    shifts = [middle - offset for middle, offset in zip(wanted, stacked, strict=True)]
+    down, up = accumulate(shifts, max), [*accumulate(shifts[::-1], min)][::-1]
+    return [offset + (low + high) / 2 for offset, low, high in zip(stacked, down, up, strict=True)]
 
 
 def _places(layers: list[list[int]], heights: dict[int, float], count: int) -> dict[int, _Place]:

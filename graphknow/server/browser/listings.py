@@ -56,7 +56,7 @@ def registry(visit: Visit) -> Context:
         elif type := visit.get("type"):
             found = known.by_type(type, limit=limit, history=history)
         else:
-            found = known.by_namespace(visit["namespace"].strip() or "iri://", limit=limit, history=history)
+            found = known.by_namespace(visit["namespace"].strip() or "*", limit=limit, history=history)
         return {"page": visit.page(found)}
 
     return {"namespaces": known.namespaces(), **beside_form(gather)}

@@ -7,16 +7,20 @@ from contextlib import suppress
 from typing import Any
 
 from graphknow.errors import Conflict, Invalid, NotFound
+from graphknow.graph.sparql import prepare
+from graphknow.model.entry import Entry
 from graphknow.model.fact import Fact, Stored
-from graphknow.model.iri import IRI, entity_iri
+from graphknow.model.iri import IRI, entity_iri, owner_of
 from graphknow.model.jsonout import render
 from graphknow.server.browser import chart, tracing
 from graphknow.server.browser.drawing import Context
-from graphknow.server.browser.visit import Visit
+from graphknow.server.browser.queries import text_of
+from graphknow.server.browser.visit import Page, Visit
 from graphknow.server.browser.wording import clip
 
 _RECORDS = 10
 _ENTRIES = 30
+_CONFLICTS = 3
 _LINKS = 25
 _CHARACTERS = 100_000
 _NEAR_NODES = 40
@@ -49,13 +53,14 @@ def _record(visit: Visit, record: Stored) -> Context:
         return context | {"explanation": None}
     conflicts = []
     with suppress(Conflict):
-        conflicts = kg.conflicts.list(fact=record.id, status="all", possible=False, limit=3)
+        conflicts = kg.conflicts.list(fact=record.id, status="all", possible=False, limit=_CONFLICTS + 1)
     return context | {
         "explanation": explanation,
-        "chart": chart.of(explanation.steps),
-        "conflicts": conflicts,
+        "chart": chart.of(explanation.steps, visit.now),
+        "conflicts": conflicts[:_CONFLICTS],
+        "has_more_conflicts": len(conflicts) > _CONFLICTS,
         "drawing": tracing.drawing(kg, record.id, record.graph, most=_NEAR_NODES),
-        "entries": _history(visit, record.id),
+        "history": _history(visit, record.id),
     }
 
 
@@ -73,12 +78,13 @@ def _other(visit: Visit, iri: IRI, absence: Exception) -> Context:
         "iri": iri,
         "record": None,
         "absence": absence,
+        "sparql": prepare(text_of("around"), {"node": iri}).text,
         "namesakes": [],
         "groups": groups,
         "drawing": drawing,
         "agent": next((agent for agent in kg.agents.list() if agent.iri == iri), None),
         "locations": kg.registry.resolve(iri, history=True),
-        "entries": _history(visit, iri),
+        "history": _history(visit, iri),
     }
 
 
@@ -88,15 +94,22 @@ def _namesakes(visit: Visit, iri: IRI) -> Iterator[Stored]:
             yield visit.kg.get(iri, graph)
 
 
-def _history(visit: Visit, iri: IRI) -> list[Any]:
+def _history(visit: Visit, iri: IRI) -> Page[Entry]:
+    entries = []
     with suppress(NotFound):
-        return visit.kg.history(iri, limit=_ENTRIES)[::-1]
-    return []
+        entries = visit.kg.history(iri, limit=_ENTRIES + 1)[::-1]
+    return Page(entries[:_ENTRIES], 1, 1, len(entries) > _ENTRIES)
 
 
 def links(visit: Visit) -> Context:
     """A part of its own, as the first read of the graph may have to build it."""
+    iri, history, description = entity_iri(visit.required("id"), "id"), bool(visit["history"]), None
     with suppress(NotFound):
-        history = bool(visit["history"])
-        return {"description": visit.kg.describe(visit.required("id"), limit=_LINKS, history=history)}
-    return {"description": None}
+        description = visit.kg.describe(iri, limit=_LINKS, history=history)
+    rows = visit.kg.query(text_of("uses"), {"property": iri}, history=history)
+    uses = [(_owner(row["subject"]), _owner(row["value"])) for row in rows]
+    return {"description": description, "uses": uses}
+
+
+def _owner(term: object) -> object:
+    return IRI(owner_of(term)) if isinstance(term, IRI) else term

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from graphknow.server.browser.drawing import Context
 from graphknow.server.browser.visit import Visit
-from graphknow.server.browser.wording import short
+from graphknow.server.browser.wording import agent_name, type_name
 
 # Health reads every fact. Past this many, the overview waits until it is asked.
 CHECKED_UNASKED = 20_000
-_FEED = 12
-
-
-def nothing(visit: Visit) -> Context:
-    return {}
+_FEED = 10
 
 
 def overview(visit: Visit) -> Context:
@@ -24,10 +20,12 @@ def counts(visit: Visit) -> Context:
     """A row of a ranking is a name, its URL, a count and a remark."""
     stats, url = visit.kg.stats(), visit.url
     roles = {agent.iri: agent.role for agent in visit.kg.agents.list()}
-    types = [(short(t.type), url("/search", type=t.type), t.facts + t.documents, None) for t in stats.types]
-    types += [(short(iri), url("/node", id=iri), count, "RDF") for iri, count in stats.classes.items()]
+    types: list[tuple[str, str, int, str | None]] = [
+        (type_name(t.type), url("/search", type=t.type), t.facts + t.documents, None) for t in stats.types
+    ]
+    types += [(type_name(iri), url("/node", id=iri), count, "in RDF") for iri, count in stats.classes.items()]
     agents = [
-        (short(iri), url("/node", id=iri), stats.producers.get(iri, 0), roles.get(iri))
+        (agent_name(iri), url("/node", id=iri), stats.producers.get(iri, 0), roles.get(iri))
         for iri in {**stats.producers, **roles}
     ]
     graphs = [
@@ -35,6 +33,13 @@ def counts(visit: Visit) -> Context:
         for g in sorted(stats.graphs, key=lambda g: -(g.facts + g.documents + g.triples))
     ]
     return {"stats": stats, "rankings": {"Types": types, "Agents": agents, "Graphs": graphs}}
+
+
+def suggestions(visit: Visit) -> Context:
+    """For the filters of search, which do not wait for them."""
+    stats = visit.kg.stats()
+    types, graphs = [each.type for each in stats.types], [each.graph for each in stats.graphs]
+    return {"options": {"type": types, "producer": list(stats.producers), "graph": graphs}}
 
 
 def feed(visit: Visit) -> Context:

@@ -20,6 +20,7 @@ from graphknow.model.templates import Template
 from graphknow.model.terms import Term, to_python
 from graphknow.server import adapters
 from graphknow.server.browser.drawing import EXPECTED, Context, draw, visit_of
+from graphknow.server.browser.queries import text_of
 from graphknow.server.browser.visit import Visit
 from graphknow.server.exchange import Exchange
 from graphknow.server.media import response_with
@@ -29,12 +30,6 @@ SHOWN_ROWS = 500
 # The fields of the URL that hold a template's parameters start with it.
 _PARAMETER = "p."
 _DOWNLOADS = {"csv": ("json", "ntriples"), "json": ("json", "json"), "ttl": (None, "turtle")}
-_EXAMPLE = """SELECT ?type (COUNT(*) AS ?facts) {
-  ?fact a gk:Fact, ?type .
-  FILTER (?type != gk:Fact)
-}
-GROUP BY ?type
-ORDER BY DESC(?facts)"""
 
 _Row = Sequence[Term | None]
 
@@ -43,7 +38,7 @@ def editor(visit: Visit) -> Context:
     context = {"templates": visit.kg.templates.list(), "prefixes": {"": FIELD, **PREFIXES}, "chosen": None}
     if not visit["template"]:
         is_ready = visit["sparql"] and not visit["edit"]
-        return context | {"sparql": visit["sparql"] or _EXAMPLE, "is_ready": is_ready}
+        return context | {"sparql": visit["sparql"] or text_of("example"), "is_ready": is_ready}
     chosen = visit.kg.templates.get(visit["template"])
     is_ready = all(visit[_PARAMETER + each.name] for each in chosen.parameters if each.required)
     return context | {"chosen": chosen, "is_ready": is_ready, "editable": _editable(visit, chosen)}

@@ -16,7 +16,7 @@ from graphknow.server.browser.visit import Visit
 
 def search(visit: Visit) -> Context:
     states = [("", "Any live one"), *((state, state.capitalize()) for state in STATES)]
-    return {"states": states, "stats": visit.kg.stats(), **beside_form(lambda: _results(visit))}
+    return {"states": states, **beside_form(lambda: _results(visit))}
 
 
 def _results(visit: Visit) -> Context:

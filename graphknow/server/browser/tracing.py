@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import Invalid, NotFound, shown
-from graphknow.model.iri import entity_iri
-from graphknow.model.trace import MERGED, Node, Trace
+from graphknow.model.iri import IRI, entity_iri
+from graphknow.model.trace import MERGED, MERGED_INTO, Node, Trace
 from graphknow.server.browser.drawing import Context
 from graphknow.server.browser.layout import Layout, lay_out
 from graphknow.server.browser.visit import Visit
@@ -69,23 +69,24 @@ def drawing(
     found = {node.id: node for trace in traces for node in trace.nodes}
     nodes = [traces[0].start, *sorted(found.values(), key=lambda node: node.depth)[:most]]
     numbers = {node.id: number for number, node in enumerate(nodes)}
-    edges = dict.fromkeys(edge for trace in traces for edge in trace.edges)
-    arrows: dict[tuple[int, int], Arrow] = {}
-    for dependent, relation, source in edges:
-        if dependent in numbers and source in numbers and dependent != source:
-            pair = numbers[source], numbers[dependent]
-            # A merge is told from both of its ends, and drawn once.
-            if relation == MERGED and pair[::-1] in arrows and arrows[pair[::-1]].relation.startswith(MERGED):
-                del arrows[pair[::-1]]
-            if not (pair[::-1] in arrows and relation.startswith(MERGED)):
-                earlier = [arrows[pair].relation] if pair in arrows else []
-                arrows[pair] = Arrow(*pair, ", ".join([*earlier, relation]))
-    kept = sorted(arrows.values(), key=lambda arrow: min(arrow[:2]))[:MOST_EDGES]
+    arrows = _arrows(traces, numbers)
+    kept = arrows[:MOST_EDGES]
     counts: dict[str, int] = {
         each.direction: sum(node.id in numbers for node in each.nodes) for each in traces
     }
     layout = lay_out(len(nodes), [arrow[:2] for arrow in kept])
     return Drawing(nodes, kept, layout, counts, len(found) > most or len(arrows) > MOST_EDGES)
+
+
+def _arrows(traces: list[Trace], numbers: dict[IRI, int]) -> list[Arrow]:
+    """One for each pair of nodes, the nearest first."""
+    relations: dict[tuple[int, int], set[str]] = {}
+    for dependent, relation, source in (edge for trace in traces for edge in trace.edges):
+        if relation == MERGED_INTO:
+            dependent, relation, source = source, MERGED, dependent
+        if dependent in numbers and source in numbers and dependent != source:
+            relations.setdefault((numbers[source], numbers[dependent]), set()).add(relation)
+    return [Arrow(*pair, ", ".join(sorted(relations[pair]))) for pair in sorted(relations, key=sorted)]
 
 
 def _nearest(walk: Callable[[int], Trace], deepest: int | None, most: int) -> Trace:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Generic, NamedTuple, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import Invalid, shown
+from graphknow.model.times import to_datetime
 
 T = TypeVar("T")
 
@@ -41,6 +43,11 @@ class Visit:
         if "as_of" in self.fields:
             self.kg = self.kg.at(self.fields["as_of"])
 
+    @property
+    def now(self) -> datetime:
+        with self.kg._caller.read() as view:
+            return to_datetime(view.now)
+
     def __getitem__(self, name: str) -> str:
         return self.fields.get(name, "")
 
@@ -69,7 +76,7 @@ class Visit:
     def url(self, path: str, /, **fields: object) -> str:
         chosen = {"as_of": self.get("as_of"), **fields}
         given = {name: value for name, value in chosen.items() if value not in (None, "")}
-        return f"{path}?{urlencode(given, safe=':/', quote_via=quote)}" if given else path
+        return f"{path}?{urlencode(given, safe=':/')}" if given else path
 
     def again(self, path: str | None = None, /, **changes: object) -> str:
         """The URL with these same fields, but for `changes`."""

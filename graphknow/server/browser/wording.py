@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import islice
@@ -9,10 +10,10 @@ from numbers import Number
 from typing import Any
 from unicodedata import east_asian_width
 
-from graphknow.model.context import AGENT, ENTITY, FIELD, TYPE
+from graphknow.model.context import AGENT, ENTITY, FIELD, RELATION, TYPE
 from graphknow.model.fact import Stored
 from graphknow.model.fields import link_target
-from graphknow.model.iri import IRI, compact, decode_key
+from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.model.jsonout import iso, render
 from graphknow.model.terms import Literal
 from graphknow.model.trace import Node
@@ -36,18 +37,34 @@ def fit(text: str, columns: int) -> str:
     return text
 
 
-def short(iri: str) -> str:
-    """The bare name of an entity, agent, type or field, for where it is plain which of them is meant."""
-    for namespace in (ENTITY, AGENT, TYPE, FIELD):
-        if iri.startswith(namespace) and iri != namespace:
-            return decode_key(iri.removeprefix(namespace))
+def short(iri: str, namespaces: tuple[str, ...] = (ENTITY, AGENT, TYPE, FIELD)) -> str:
+    """The bare name, for where it is plain what kind of thing is meant."""
+    for namespace in namespaces:
+        name = decode_key(iri.removeprefix(namespace))
+        written = "/".join(part and encode_key(part) for part in name.split("/"))
+        if name and name == name.strip() and ":" not in name and iri == namespace + written:
+            return name
     return compact(iri)
+
+
+def agent_name(iri: str) -> str:
+    """No other IRI can pass for an agent's name."""
+    return short(iri, (AGENT,))
+
+
+def type_name(iri: str) -> str:
+    name = short(iri, (TYPE,))
+    return (re.split("[/#]", name)[-1] or name) if name == iri and _is_web(iri) else name
+
+
+def _is_web(iri: str) -> bool:
+    return iri.lower().startswith(("http://", "https://"))
 
 
 def heading_of(node: Stored | Node) -> str:
     if node.type is None:
         return compact(node.id)
-    return f"{short(node.type)} · {short(node.subject)}" if node.subject else short(node.type)
+    return f"{type_name(node.type)} · {short(node.subject)}" if node.subject else type_name(node.type)
 
 
 def _title_field(payload: dict[str, Any]) -> str | None:
@@ -58,6 +75,10 @@ def _title_field(payload: dict[str, Any]) -> str | None:
 
 def title_of(record: Stored) -> str:
     payload = record.payload
+    if record.type == RELATION and record.subject and payload.keys() >= {"predicate", "object"}:
+        ends = (link_target(payload[key]) for key in ("predicate", "object"))
+        words = [short(end) if end else _in_line(payload["object"]) for end in ends]
+        return clip(" → ".join([short(record.subject), *words]), 160)
     field = _title_field(payload)
     return clip(payload[field] if field else heading_of(record), 160)
 
@@ -83,7 +104,7 @@ def remarks(node: Node) -> str:
         return "loaded RDF" if node.available else "unavailable"
     confidence = "" if node.confidence is None else f"{node.confidence:.2f}"
     state = node.reason or ("tainted" if node.tainted else node.state)
-    return " · ".join(filter(None, [state, confidence, short(node.producer)]))
+    return " · ".join(filter(None, [state, confidence, agent_name(node.producer)]))
 
 
 def sentence(problem: object) -> str:
@@ -97,6 +118,7 @@ def _moment(time: datetime) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
+    "agent_name": agent_name,
     "clip": clip,
     "compact": compact,
     "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
@@ -110,9 +132,11 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "rest_of": rest_of,
     "score": lambda number: f"{number:.2f}",
     "sentence": sentence,
+    "plural": lambda count, noun: noun + "s" * (count != 1),
     "short": short,
     "thousands": lambda count: f"{count:,}",
     "title_of": title_of,
+    "type_name": type_name,
 }
 TESTS: dict[str, Callable[..., Any]] = {
     "iri": lambda value: isinstance(value, IRI),
@@ -121,5 +145,5 @@ TESTS: dict[str, Callable[..., Any]] = {
     "numeric": lambda value: isinstance(value, Number) and not isinstance(value, bool),
     "script": lambda iri: iri.lower().startswith(_SCRIPTS),
     "time": lambda value: hasattr(value, "isoformat"),
-    "web": lambda iri: iri.lower().startswith(("http://", "https://")),
+    "web": _is_web,
 }

@@ -34,7 +34,12 @@ export class Graph {
       button.addEventListener("click", () => this.#move(button.dataset.move));
     }
     this.#offerFinding(element.querySelector("[data-find]"), element.querySelector("[data-found]"));
-    this.#move(this.camera.fittingScale >= READABLE ? "fit" : "start");
+    new ResizeObserver(() => this.#frame()).observe(canvas);
+  }
+
+  #frame() {
+    if (this.chosen) this.#reveal(this.chosen);
+    else this.#move(this.camera.fittingScale >= READABLE ? "fit" : "start");
   }
 
   #nodeOf(target) {
@@ -43,7 +48,9 @@ export class Graph {
   }
 
   #move(how) {
-    if (how === "fit") this.camera.fit();
+    if (how === "screen" && document.fullscreenElement) document.exitFullscreen();
+    else if (how === "screen") this.canvas.parentElement.requestFullscreen?.();
+    else if (how === "fit") this.camera.fit();
     else if (how === "start") this.camera.centre(this.nodes[0].x, this.nodes[0].y, 0.9);
     else this.camera.zoom(how === "in" ? ZOOM_STEP : 1 / ZOOM_STEP);
   }
@@ -86,8 +93,8 @@ export class Graph {
   }
 
   #key(event) {
-    const from = this.#nodeOf(event.target);
-    if (!from || event.ctrlKey || event.metaKey || event.altKey) return;
+    const from = this.#nodeOf(event.target) ?? this.chosen ?? this.nodes[0];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     const linked = (way) => from[way].map((step) => step.node);
     const column = this.nodes.filter((node) => node.x === from.x);
     const row = this.nodes.filter((node) => node.y === from.y);

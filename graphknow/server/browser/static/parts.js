@@ -17,10 +17,12 @@ export async function fill(part, address, signal) {
   part.removeAttribute("aria-busy");
 }
 
-// Tells whether the part has changed. The focus stays on the link that had it.
+// Tells whether the part has changed. What was unfolded stays so, and so does the focus.
 async function refresh(part, address, signal) {
   const fresh = document.createElement("template");
   fresh.innerHTML = await drawn(address, signal);
+  const folds = fresh.content.querySelectorAll("details");
+  part.querySelectorAll("details").forEach((old, index) => folds[index]?.toggleAttribute("open", old.open));
   if (fresh.innerHTML.trim() === part.innerHTML.trim()) return false;
   const focused = part.contains(document.activeElement) && document.activeElement.href;
   part.replaceChildren(fresh.content);
@@ -61,5 +63,11 @@ export function start(page, signal) {
   for (const details of page.querySelectorAll("[data-opens]")) {
     const open = () => fill(details.lastElementChild, details.dataset.opens, signal);
     details.addEventListener("toggle", open, { once: true });
+  }
+  for (const form of page.querySelectorAll("[data-suggests]")) {
+    let filling;
+    form.addEventListener("focusin", ({ target }) => {
+      if (target.hasAttribute("list")) filling ??= fill(form.lastElementChild, form.dataset.suggests, signal);
+    });
   }
 }
