@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from uuid import UUID
 
 import pytest
 from facts import DESIGN_FACT, count, fact, in_graph, iri, names
@@ -106,6 +107,23 @@ def test_a_short_name_is_read_as_people_type_it(kg):
     assert kg.find(type="stock", subject="Acme: Europe") == [added]
 
 
+def test_a_fact_or_a_uuid_can_stand_for_an_id(kg):
+    source = kg.add(fact())
+    assert kg.get(source) == kg.get(UUID(source.id)) == source
+    assert kg.add(fact(provenance={"source_fact_ids": [source]})).sources == [source.id]
+    assert kg.relate("ann", "wrote", source, sources=[source]).payload["object"] == {"@id": source.id}
+    assert kg.query("ASK { entity:ann :wrote ?f }", {"f": source})
+    assert kg.erase([source]).records == 1
+
+
+def test_a_draft_is_not_published_with_what_others_said_of_its_id(kg):
+    a = kg.as_agent("a")
+    a.add(fact("x"), draft=True)
+    kg.as_agent("b").relate(iri("x"), "prov:wasAttributedTo", "agent:c")
+    with pytest.raises(Conflict, match="already describes"):
+        a.publish(iri("x"))
+
+
 def test_an_unknown_key_is_kept_for_newer_producers(kg):
     assert kg.add(fact("a", embedding_model="m1")).document["embedding_model"] == "m1"
     assert in_graph(kg, '?f gk:extra/:embedding_model "m1"') == ["a"]
@@ -202,6 +220,17 @@ def test_a_relation_cannot_put_words_into_a_fact(kg):
     ):
         with pytest.raises(Denied):
             writer.relate(subject, predicate, 1)
-    b.relate(iri("later"), "gk:state", "confirmed", literal=True)
+    with pytest.raises(Denied, match="only the store sets gk:state"):
+        b.relate(iri("later"), "gk:state", "confirmed", literal=True)
+    b.relate(iri("later"), "prov:wasAttributedTo", "agent:b")
     with pytest.raises(Conflict, match="already describes"):
         a.add(fact("later"))
+
+
+def test_an_add_that_would_reach_nobody_is_no_silent_no_op(kg):
+    a, b = kg.as_agent("a"), kg.as_agent("b")
+    a.add(fact("draft"), draft=True)
+    with pytest.raises(Conflict, match="Publish it"):
+        a.add(fact("draft"))
+    assert kg.add(a.add(fact("x"), graph="team").document).graph == "graph:facts"
+    assert names(b.find()) == ["x"]

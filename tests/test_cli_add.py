@@ -35,6 +35,11 @@ def count(store):
         return len(kg.find())
 
 
+def test_relate_asks_whether_a_number_is_a_value(tmp_path):
+    unclear = run("relate", "alice", "age", "30", store=tmp_path / "kg")
+    assert (unclear.code, "--literal" in unclear.err) == (2, True)
+
+
 def test_the_papers_go_in_once_and_another_process_counts_them(shared, store):
     files = [shared / "data/papers" / name for name in ("dblp.jsonl", "acm.jsonl")]
     assert ok("add", *files, store=store).out == "Added 4,910 facts.\n"

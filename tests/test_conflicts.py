@@ -79,8 +79,21 @@ def test_only_what_overlaps_the_winner_is_outvoted(kg):
     year = kg.add(limit(1, "a", "hearsay", valid_from="2027-01-01", valid_to="2027-12-31"))
     march = kg.add(limit(2, "b", "official", valid_from="2027-03-01", valid_to="2027-03-31"))
     kg.add(limit(3, "c", valid_from="2027-07-01", valid_to="2027-07-31"))
-    (decided,) = kg.conflicts.resolve()
+    (spared,) = kg.conflicts.resolve()
+    assert (spared.winner, kg.get(year.id).state) == (None, "open")
+    assert "resolve it by id" in spared.why
+    decided = kg.conflicts.resolve(spared.id)
     assert (decided.winner, decided.outvoted, kg.conflicts.list()) == (march.id, (year.id,), [])
+
+
+def test_an_intent_holds_a_decision_up(kg):
+    kg.add_many([limit(1, "a", "hearsay"), limit(2, "b", "official")])
+    with kg.as_agent("a").intend("api", "measuring again"):
+        (waiting,) = kg.conflicts.resolve()
+        assert (waiting.winner, "measuring again" in waiting.why) == (None, True)
+        with pytest.raises(Conflict, match="measuring again"):
+            kg.conflicts.resolve(waiting.id)
+    assert kg.conflicts.resolve(waiting.id).winner
 
 
 def test_an_arbiter_picks_and_reopens(kg):

@@ -307,3 +307,37 @@ def test_feedback_moves_a_stated_confidence_until_the_next_version(kg):
     assert column(kg, "?t gk:confidence ?x") == [raised]
     assert kg.put(task(confidence=0.5, status="done")).confidence == 0.5
     assert column(kg, "?t gk:confidence ?x") == [0.5]
+
+
+def test_correcting_a_retracted_document_leaves_what_rests_on_it_tainted(kg):
+    kg.put(task(summary="the limit is 100"))
+    before = note(kg, provenance={"source_fact_ids": [ID]})
+    kg.retract(ID, "wrong number")
+    kg.put(task(summary="the limit is 5"))
+    assert kg.get(before.id).tainted_by == [ID]
+    assert not note(kg, provenance={"source_fact_ids": [ID]}).tainted
+    assert not kg.reaffirm(before.id).tainted
+
+
+def test_a_facts_way_to_name_sources_is_refused_with_a_documents(kg):
+    with pytest.raises(Invalid, match="prov:wasDerivedFrom"):
+        kg.put({"@type": "Decision", "provenance": {"source_fact_ids": ["iri://fact/1"]}})
+
+
+def test_an_agents_name_is_its_own_and_an_entity_is_everyones(kg):
+    a, b = kg.as_agent("a"), kg.as_agent("b")
+    with pytest.raises(Denied, match="own id"):
+        a.put({"@id": "agent:b", "@type": "Agent"})
+    with pytest.raises(Denied, match="own id"):
+        a.add({"fact_id": "agent:b", "semantic_type": "note", "payload": {}})
+    b.put({"@id": "agent:b", "@type": "Agent"})
+    a.put({"@id": "entity:acme", "name": "Acme"})
+    b.relate("acme", "located_in", "berlin")
+    assert b.query("ASK { entity:acme :name 'Acme' ; :located_in entity:berlin }")
+    with pytest.raises(Denied):
+        b.put({"@id": "entity:acme", "name": "Mine"})
+
+
+def test_a_document_gives_standard_jsonld(kg):
+    (node,) = kg.put({"@id": "iri://task/1", "status": "open"}).to_jsonld()["@graph"]
+    assert node == {"@id": "iri://task/1", "urn:graphknow:field:status": [{"@value": "open"}]}

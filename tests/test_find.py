@@ -124,8 +124,16 @@ def test_where_compares_as_json_does(kg, value, expected, padding):
         ({"limit": -1}, "limit"),
         ({"since": "yesterday-ish"}, "since"),
         ({"where": "a=1"}, "where"),
+        ({"where": {"units": {">": 3}}}, "FILTER"),
     ],
 )
 def test_a_wrong_filter_is_an_error_not_an_empty_result(kg, filters, words):
     with pytest.raises(Invalid, match=words):
         kg.find(**filters)
+
+
+def test_a_duration_is_a_time_ago(kg, clock):
+    kg.add(fact("old"))
+    clock.advance(hours=2)
+    kg.add(fact("new"))
+    assert names(kg.find(since=timedelta(hours=1))) == names(kg.find(since="1h")) == ["new"]

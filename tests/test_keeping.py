@@ -158,3 +158,20 @@ def test_an_unknown_id_erases_nothing(kg):
     with pytest.raises(NotFound):
         kg.erase(iri("a"), iri("typo"))
     assert names(kg.find()) == ["a"]
+
+
+def test_erase_takes_merged_copies_and_a_notes_earlier_names_along(kg, tmp_path):
+    for name in ("kept", "copy"):
+        kg.add(fact(name, payload={"pin": "quagga"}))
+    kg.merge_duplicates()
+    (vault := tmp_path / "notes").mkdir()
+    (vault / "Untitled.md").write_text("quagga")
+    kg.vault.load(vault)
+    (vault / "Untitled.md").rename(vault / "Pin.md")
+    kg.vault.load(vault)
+    (vault / "Untitled.md").write_text("another note")
+    kg.vault.load(vault)
+    assert kg.erase(iri("kept"), "iri://note/Pin").records == 4
+    assert files_holding(kg.path, "quagga") == []
+    assert kg.get("iri://note/Untitled").document["body"] == "another note"
+    assert kg.check().ok

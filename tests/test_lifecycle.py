@@ -127,3 +127,22 @@ def test_the_past_is_read_as_it_was(kg, clock):
         past.get(iri("a2"))
     with pytest.raises(Denied, match="only reads"):
         past.add(fact())
+
+
+def test_a_fact_with_a_private_and_then_a_public_cause_is_tainted_once(kg):
+    a = kg.as_agent("a")
+    a.add(fact("hidden"), graph="private")
+    a.add_many([fact("open"), fact("heir", "hidden", "open")])
+    for cause in ("hidden", "open"):
+        a.retract(iri(cause))
+        assert in_graph(a, "?f gk:tainted true") == ["heir"]
+
+
+def test_a_private_cause_does_not_decide_which_duplicate_is_kept(kg):
+    a = kg.as_agent("a")
+    a.add(fact("hidden"), graph="private")
+    a.add(fact("open"))
+    a.add_many([fact("old", "open", payload={"n": 1}), fact("new", "hidden", payload={"n": 1})])
+    for cause in ("hidden", "open"):
+        a.retract(iri(cause))
+    assert kg.merge_duplicates().kept == {iri("new"): [iri("old")]}

@@ -290,3 +290,12 @@ def test_drop_and_replace_leave_documents_and_their_nested_graphs(kg):
     assert (exported(kg, "g"), count(kg, "g")) == (turtle("ex:a ex:p 1 ."), 1)
     with pytest.raises(Invalid, match="retract"):
         kg.graphs.drop("g")
+
+
+@pytest.mark.parametrize(
+    "said", ["<urn:graphknow:core:payload> []", '<urn:graphknow:core:state> "confirmed"']
+)
+def test_an_agents_rdf_cannot_pose_as_a_fact(kg, tmp_path, said):
+    (file := tmp_path / "posing.ttl").write_text(f"<iri://fact/1> {said} .")
+    with pytest.raises(Denied, match="pass for a fact"):
+        kg.as_agent("a").load(file)

@@ -26,7 +26,7 @@ class Keeping(Part):
 
         return check(self._caller)
 
-    def erase(self, id: str, *more: str, graph: str | None = None) -> Erased:
+    def erase(self, id: str | list[str], *more: str, graph: str | None = None) -> Erased:
         """Removes the content of facts and documents from every file of the store, with all their versions.
 
         Ids, types, producers, times and links stay as tombstones. The IRI of a graph erases all the RDF that
@@ -34,4 +34,4 @@ class Keeping(Part):
         """
         from graphknow.features.erasing import erase
 
-        return erase(self._caller, [id, *more], graph)
+        return erase(self._caller, [*id, *more] if isinstance(id, list) else [id, *more], graph)

@@ -17,7 +17,7 @@ from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.context import FIELD
 from graphknow.model.fact import Fact
-from graphknow.model.iri import IRI, entity_iri, graph_iri, resolve
+from graphknow.model.iri import IRI, entity_iri, graph_iri, id_in, resolve
 from graphknow.model.times import Duration
 
 # The keywords of `relate` that stand in a section of the fact.
@@ -81,7 +81,7 @@ def relation(
     subject: str, predicate: str, value: object, literal: bool, fields: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The fact that asserts a triple."""
-    if isinstance(value, IRI) or (isinstance(value, str) and not literal):
+    if isinstance(value := id_in(value), IRI) or (isinstance(value, str) and not literal):
         value = {"@id": entity_iri(value, "object")}
     fact: dict[str, Any] = {
         "semantic_type": "gk:Relation",

@@ -8,17 +8,18 @@ from dataclasses import asdict, dataclass
 from graphknow.errors import Invalid, NotFound
 from graphknow.features.engine import Caller
 from graphknow.features.sweeping import sweep, sweeper
-from graphknow.ledger import records, scrubbing
+from graphknow.ledger import records, scrubbing, taint
 from graphknow.ledger.events import Event
 from graphknow.ledger.ledger import store_error
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.iri import IRI, graph_iri, record_id
+from graphknow.model.record import Record
 
 
 @dataclass(frozen=True, slots=True)
 class Erased:
-    """`records` counts every version. Live processes drop the `copies_held` at their next call."""
+    """`records` counts versions and copies. Live processes drop the `copies_held` at their next call."""
 
     ids: list[IRI]
     records: int
@@ -28,8 +29,27 @@ class Erased:
         return asdict(self)
 
 
+def _versions(view: View, id: str, graph: str | None) -> list[Record]:
+    """With those of the exact duplicates that were merged into it, and of a note under its earlier names."""
+    found: dict[int, Record] = {}
+    waiting = [(id, view.seq)]
+    while waiting:
+        name, until = waiting.pop()
+        fresh = {
+            record.seq: record
+            for record in records.versions(view, name)
+            if record.seq <= until and record.seq not in found and graph in (None, record.header["graph"])
+        }
+        found |= fresh
+        if fresh:
+            waiting += [
+                (copy.header["id"], copy.seq) for copy in records.linking_to(view, name, taint.MERGED)
+            ]
+    return list(found.values())
+
+
 def _meant(view: View, id: str, graph: str | None) -> list[int]:
-    versions = (record for record in records.versions(view, id) if graph in (None, record.header["graph"]))
+    versions = _versions(view, id, graph)
     found = [seq for record in versions for seq in (record.seq, *record.header.get("parts", ()))]
     if found := found or scrubbing.rdf_ever_in(view, id):
         return found
@@ -42,10 +62,20 @@ def _meant(view: View, id: str, graph: str | None) -> list[int]:
     raise NotFound(f"there is no fact, document or graph of loaded RDF {id}. Check the id.")
 
 
+def _name(given: object) -> IRI:
+    """Only a graph has a short name."""
+    try:
+        return record_id(given)
+    except Invalid:
+        if isinstance(given, str):
+            return graph_iri(given, None)
+        raise
+
+
 def erase(caller: Caller, given: Sequence[str], graph: str | None) -> Erased:
     with caller.read() as view:
         view.access.require_operator("erase")
-    ids = list(dict.fromkeys(map(record_id, given)))
+    ids = list(dict.fromkeys(map(_name, given)))
     within = None if graph is None else graph_iri(graph, None)
 
     def decide(tx: Transaction) -> int:

@@ -12,6 +12,7 @@ from graphknow.features.preparing import Preparer, prepare_again, same_content
 from graphknow.features.rules import rules_of
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
+from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import relation_line
 
@@ -73,6 +74,7 @@ class Intake:
         if id in self._known and (same := self._same_as(pending)):
             self.unchanged.append(same)
             return
+        ownership.check_id(tx.agent, id)
         if is_described:
             ownership.check_undescribed(
                 tx, header["owner"], list(records.describing(tx, [id], live=True)), id
@@ -92,7 +94,7 @@ class Intake:
         self._queued[id] = pending
 
     def _same_as(self, pending: Pending) -> Record | None:
-        """The record that makes this write a no-op. None if it is the owner's copy in another graph."""
+        """The record that makes this write a no-op. None if it is a copy for another graph's readers."""
         header, access = pending.header, self._tx.access
         same = None
         for record in self._known[header["id"]]:
@@ -108,7 +110,12 @@ class Intake:
                     f"fact_id: {header['id']} is taken by other content, and facts never change. "
                     "Give this one another id, and name the old one in its supersedes."
                 )
-            if here or (same is None and record.header["owner"] != header["owner"]):
+            if here and record.standing.draft and "draft" not in header:
+                raise Conflict(
+                    f"fact_id: {header['id']} is stored as a draft, which no other agent sees. Publish it."
+                )
+            is_common = record.header["graph"] == COMMON_GRAPH
+            if here or (same is None and is_common and record.header["owner"] != header["owner"]):
                 same = record
         return same
 

@@ -62,6 +62,10 @@ def publish(caller: Caller, id: object, graph: str | None, wait: Duration | None
             return None
         if reason := tx.status(record).reason:
             raise Invalid(f"{record.header['id']}: this draft is {reason}. Add a new fact.")
+        # Others could not see that its id was taken.
+        describers = list(records.describing(tx, [record.header["id"]], live=True))
+        if record.header["kind"] == "fact":
+            ownership.check_undescribed(tx, record.header["owner"], describers, record.header["id"])
         return event_about(record, "records.published", replaces=ownership.superseded_by(tx, record.header))
 
     return _change(caller, id, graph, "publish", event_for, wait)

@@ -10,7 +10,7 @@ from graphknow.features.intents import guard
 from graphknow.ledger import records, registry
 from graphknow.ledger.access import Access
 from graphknow.ledger.view import View
-from graphknow.model.context import FACT_TERMS, GK, RDF
+from graphknow.model.context import AGENT, ENTITY, FACT_TERMS, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI, compact, is_derived, owner_of
 from graphknow.model.record import Detail, Header, Record
 
@@ -29,6 +29,14 @@ def require_producer(access: Access, record: Record, action: str) -> None:
         raise Denied(f"{header['id']}: {compact(access.actor)} may no longer write to {header['graph']}.")
 
 
+def check_id(agent: str | None, id: str) -> None:
+    """Raises Denied if a new record would make one agent the owner of another's name."""
+    if agent not in (None, id) and id.startswith(AGENT):
+        raise Denied(
+            f"{compact(id)} is that agent's own id. Give this another, and make the agent its subject."
+        )
+
+
 def may_edit(access: Access, record: Record) -> bool:
     """A document in a team graph is any writer's. Anything else is its owner's and the operator's."""
     header = record.header
@@ -44,7 +52,9 @@ def check_subjects(view: View, header: Header, subjects: Collection[str], text: 
         about[owner_of(line[1 : line.index(">")])].append(line)
     for id, found in known.items():
         for record in filter(view.access.sees, found):
-            if not may_edit(view.access, record):
+            # An entity is everyone's to speak of, whoever first wrote a document about it.
+            is_entity = record.header["kind"] == "document" and id.startswith(ENTITY)
+            if not is_entity and not may_edit(view.access, record):
                 raise Denied(
                     f"{id} is a {record.header['kind']} of {compact(record.header['owner'])}, and only "
                     "its owner writes triples about it. Link to it, or make it the subject of a fact."
@@ -62,6 +72,8 @@ def check_subjects(view: View, header: Header, subjects: Collection[str], text: 
 def check_relation(view: View, header: Header, subject: str, line: str) -> None:
     if owner_of(subject) == header["id"]:
         raise Denied(f"subject: a relation cannot be about itself, {subject}. Give it another fact_id.")
+    if (predicate := line.split(" ", 2)[1]).startswith(f"<{GK}"):
+        raise Denied(f"predicate: only the store sets {compact(predicate[1:-1])}. Choose another predicate.")
     check_subjects(view, header, [subject], line)
 
 

@@ -97,9 +97,11 @@ class Changes:
 
     def _arrive(self, record: Record, texts: Texts) -> None:
         piece, header = self._piece, record.header
+        # Taints that not every reader may know of stand apart, and each place says that it is tainted.
+        apart = record.changed is not None and any(taint.needs for taint in record.changed.taints)
         for graph, text in texts.items():
             piece.add(graph, text)
-            if graph != header["graph"] and place_of(graph).needs:
+            if apart:
                 piece.suspects.append(text)
         subjects = piece.subjects.setdefault(header["graph"], [])
         if header["kind"] != "fact":

@@ -38,6 +38,7 @@ _RIGHT_FORM = {
     "type": "semantic_type",
     "@type": "semantic_type",
     "producer": "provenance.producer_agent_id",
+    "source_ids": "provenance.source_fact_ids",
     "sources": "provenance.source_fact_ids",
 }
 _STORES_OWN = {

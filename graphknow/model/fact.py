@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -211,6 +212,15 @@ class Document(Stored):
     @property
     def types(self) -> list[IRI]:
         return [IRI(type) for type in self._record.detail.get("types", [])]
+
+    def to_jsonld(self) -> dict[str, Any]:
+        """Standard JSON-LD with the triples that are stored in its own graph."""
+        import pyoxigraph as ox
+
+        from graphknow.model.record_rdf import record_text
+
+        triples = ox.parse(record_text(self._record, self._status), ox.RdfFormat.N_TRIPLES)
+        return {"@graph": json.loads(ox.serialize(triples, format=ox.RdfFormat.JSON_LD) or b"[]")}
 
 
 def present(record: Record, status: Status) -> Fact | Document:

@@ -14,6 +14,23 @@ from graphknow.model.record import Record
 from graphknow.model.standing import STATES, Status
 from graphknow.model.times import Moment, parse_moment
 
+_COMPARISONS = {
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "!=",
+    "$lt",
+    "$lte",
+    "$gt",
+    "$gte",
+    "$ne",
+    "$eq",
+    "$in",
+    "$nin",
+    "$regex",
+}
+
 
 class Filters(TypedDict, total=False):
     """As callers give them. None is the same as leaving one out."""
@@ -124,6 +141,11 @@ def _read(name: str, value: Any, agent: str | None, now: int) -> Any:
             if not isinstance(value, Mapping):
                 raise Invalid(f'where: expected values by field, as {{"year": 1999}}, not {shown(value)}.')
             wanted = jsontext.capture({"where": value})[0]["where"]
+            for path, each in wanted.items():
+                if type(each) is dict and each and each.keys() <= _COMPARISONS:
+                    raise Invalid(
+                        f"where: {shown(path)} is matched exactly. To compare, use query with a FILTER."
+                    )
             return tuple((path, link_target(each) or each) for path, each in wanted.items())
         case "graph":
             return graph_iri(value, agent)

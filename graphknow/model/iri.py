@@ -78,8 +78,16 @@ def field_iri(key: str) -> str:
     return FIELD + encode_key(key)
 
 
+def id_in(value: object) -> object:
+    """The id of a fact, a hit or the like, which may be passed in its place. Anything else stays as it is."""
+    id = getattr(value, "id", None)
+    return id if isinstance(id, IRI) else value
+
+
 def resolve(value: object, namespace: str, field: str) -> IRI:
     """An IRI, a prefixed name, or a short name in `namespace`. Space around it is no part of it."""
+    if not isinstance(value, str):
+        value = id_in(value)
     if not isinstance(value, str) or not value.strip():
         raise Invalid(f"{field}: expected a name or an IRI as text, not {shown(value)}.")
     return _resolve(value.strip(), namespace, field)
@@ -117,6 +125,8 @@ def acting_agent(value: object) -> IRI:
 
 def record_id(value: object, field: str = "id") -> IRI:
     """The id of a fact or document: an IRI, or a bare UUID."""
+    if not isinstance(value, str):
+        value = getattr(value, "urn", None) or id_in(value)
     if isinstance(value, str):
         if ":" in value:
             return checked(expand_prefix(value), field)

@@ -12,6 +12,7 @@ import orjson
 
 from graphknow.errors import Invalid, LimitExceeded, shown
 from graphknow.model import limits
+from graphknow.model.iri import id_in
 
 # orjson reads an integer past 64 bits as a float, so text that holds one starts with a space.
 _HAS_BIG_INTEGER = b" "
@@ -107,7 +108,11 @@ def _scalar(value: object, path: tuple[str | int, ...]) -> Any:
             return value.total_seconds()
         if isinstance(value, UUID):
             return str(value)
+        if (id := id_in(value)) is not value:
+            return str(id)
     cure = "Pass its .isoformat()" if isinstance(value, date) else "Convert it to text, a number or a list"
+    if id_in(value) is not value:
+        cure = 'Link to it as {"@id": its .id}'
     raise Invalid(f"{path_text(path)}: a {type(value).__name__} is not JSON. {cure}.")
 
 

@@ -26,6 +26,8 @@ class Header(TypedDict):
     links: NotRequired[dict[str, list[str]]]
     # The sequence numbers of the records that this one retires.
     replaces: NotRequired[list[int]]
+    # Of a document: the version that it replaces was retracted, and said something else.
+    corrects: NotRequired[bool]
     # Of a document: the pieces of RDF that its nested @graphs put in other graphs. Each of those `is_part`.
     parts: NotRequired[list[int]]
     is_part: NotRequired[bool]

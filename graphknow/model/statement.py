@@ -49,6 +49,10 @@ class Extent(NamedTuple):
         apart = self.places and other.places and self.places.isdisjoint(other.places)
         return self.start < other.stop and other.start < self.stop and not apart
 
+    def covers(self, other: Extent) -> bool:
+        everywhere = not self.places or (bool(other.places) and other.places <= self.places)
+        return self.start <= other.start and other.stop <= self.stop and everywhere
+
 
 def places_of(detail: Detail) -> frozenset[str]:
     return frozenset(place.casefold() for place in detail.get("geo_scope", ()))

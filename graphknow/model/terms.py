@@ -14,7 +14,7 @@ import pyoxigraph as ox
 
 from graphknow.errors import Invalid, shown
 from graphknow.model.context import XSD, expand_prefix
-from graphknow.model.iri import IRI, checked
+from graphknow.model.iri import IRI, checked, id_in
 
 Term = ox.NamedNode | ox.BlankNode | ox.Literal | ox.Triple
 
@@ -108,7 +108,7 @@ def term_text(value: object, field: str) -> str:
         if type(value) is str:
             value.encode()
             return quoted(value)
-        if isinstance(value, str):
+        if isinstance(value := id_in(value), str):
             return _text_term(value, field)
         if isinstance(value, ox.NamedNode | ox.Literal):
             return str(value)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from graphknow.errors import Invalid, shown
 
-Moment = datetime | date | str | float
+Moment = datetime | date | timedelta | str | float
 Duration = timedelta | str | float
 
 SECOND = 1_000_000
@@ -83,6 +83,8 @@ def parse_moment(value: object, field: str, now: int, *, end_of_day: bool = Fals
     """A time in a call: as `parse_time`, or seconds since 1970, "now", or a duration ago such as "2h"."""
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < LATEST:
         return _in_range(round(value * SECOND), field)
+    if isinstance(value, timedelta):
+        return _in_range(now - value // _TICK, field)
     if isinstance(value, str):
         text = value.strip().lower().removesuffix(" ago")
         if text == "now":

@@ -43,7 +43,10 @@ def command(object: str, literal: bool, store: str, agent: str | None, as_json: 
       graphknow relate acme employees 1200 --literal
       graphknow relate --literal -- freezer degrees -18
     """
-    value = options.parse_value(object) if literal else object
+    value = options.parse_value(object)
+    if not literal and isinstance(value, int | float):
+        raise click.UsageError(f"{object} may be a value or a name. Add --literal, or write entity:{object}.")
+    value = value if literal else object
     fields: dict[str, Any] = {
         name: list(each) if isinstance(each, tuple) else each for name, each in given.items() if each != ()
     }

@@ -55,6 +55,13 @@ class Preparer(NamedTuple):
             )
         document, original = jsontext.capture(given)
 
+        provenance = document.get("provenance")
+        if "source_fact_ids" in document or (type(provenance) is dict and "source_fact_ids" in provenance):
+            raise Invalid(
+                "source_fact_ids: only a fact has this, and add stores those. For lineage and taint to reach "
+                'a document, write "prov:wasDerivedFrom": [{"@id": ID}].'
+            )
+
         def new_id() -> str:
             return self._keyed(self.actor.encode(), jsontext.dumps(document, sort=True))
 

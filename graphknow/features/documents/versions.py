@@ -11,6 +11,7 @@ from graphknow.features.admission import Pending, store
 from graphknow.features.documents.preparing import Prepared, same_version
 from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about
+from graphknow.features.preparing import same_content
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
@@ -62,9 +63,13 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
     # An earlier attempt at this write may have set them.
     header.pop("replaces", None)
     header.pop("parts", None)
+    header.pop("corrects", None)
     header["owner"] = tx.access.actor
+    ownership.check_id(tx.agent, header["id"])
     if old:
         header["replaces"] = [old.seq]
+        if old.standing.fell is not None and not same_content(prepared.document, old):
+            header["corrects"] = True
         if header["graph"] == COMMON_GRAPH:
             # The operator's correction does not take a document from its owner.
             header["owner"] = old.header["owner"]

@@ -10,12 +10,14 @@ from collections import deque
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
-from graphknow.errors import Conflict, Denied, Invalid
+from graphknow.errors import Busy, Conflict, Denied, Invalid
 from graphknow.features.engine import Caller
 from graphknow.features.evolution import disputes
 from graphknow.features.evolution.conflicts import Contradiction, as_open, as_resolved, not_found
 from graphknow.features.evolution.judging import Judge, Scored
+from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about, note_body
+from graphknow.features.ownership import touched_by
 from graphknow.ledger import decisions, records, statements
 from graphknow.ledger.events import Event, Logged
 from graphknow.ledger.transaction import Transaction
@@ -23,11 +25,12 @@ from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.iri import COMMON_GRAPH, compact, record_id
 from graphknow.model.record import Record
-from graphknow.model.rivalry import Dispute
+from graphknow.model.rivalry import REFUTES, Dispute
 from graphknow.model.scoring import lead
-from graphknow.model.statement import Statement
+from graphknow.model.statement import Statement, extent_of
 
 _APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
+_WIDER = "a loser also holds at times or in places in which the winner does not; resolve it by id"
 _REOPENED = "it was reopened, and is resolved again only when asked for by id"
 
 
@@ -39,17 +42,32 @@ def require_arbiter(view: View, action: str) -> None:
         )
 
 
+def _reaches_further(loser: Statement, winners: list[Statement]) -> bool:
+    extent = extent_of(loser.detail)
+    return not any(extent_of(winner.detail).covers(extent) for winner in winners)
+
+
 class _Hearing:
-    """One call of `resolve`. It leaves open the conflicts that have a record in `held`."""
+    """One call of `resolve`. It leaves open the conflicts that have a record in `held`.
+
+    Unless a conflict was `named`, no fact is outvoted that also holds where or when the winner does not.
+    """
 
     def __init__(
-        self, tx: Transaction, note: bytes | None, pick: str | None = None, held: Set[int] = frozenset()
+        self,
+        tx: Transaction,
+        note: bytes | None,
+        pick: str | None = None,
+        held: Set[int] = frozenset(),
+        *,
+        named: bool = True,
     ) -> None:
         require_arbiter(tx, "resolve conflicts")
         self._tx = tx
         self._note = note and note.decode()
         self._pick = pick
         self._held = held
+        self._named = named
         self._judges: dict[frozenset[str], Judge] = {}
         self._outvoted: set[int] = set()
         self._why = _APART
@@ -85,8 +103,26 @@ class _Hearing:
                     continue
                 ranked = self._judge(graphs).rank(part)
                 winners = self._winners(ranked)
-                if beaten := [pair for pair in part.beaten_by(winners) if pair[0].graph == graph]:
+                beaten = [pair for pair in part.beaten_by(winners) if pair[0].graph == graph]
+                if (
+                    not self._named
+                    and part.kind != REFUTES
+                    and any(_reaches_further(loser, winners) for loser, _ in beaten)
+                ):
+                    self._why = _WIDER
+                elif beaten and self._is_free(graph, beaten):
                     yield self._outvote(id, graph, part, ranked, beaten)
+
+    def _is_free(self, graph: str, beaten: list[tuple[Statement, Statement]]) -> bool:
+        losers = records.by_seqs(self._tx, (loser.seq for loser, _ in beaten))
+        try:
+            guard(self._tx, graph, (iri for each in losers for iri in touched_by(each.header, each.detail)))
+        except Busy as busy:
+            if self._named:
+                raise
+            self._why = busy.cause.partition(". Try again")[0]
+            return False
+        return True
 
     def _winners(self, ranked: list[Scored]) -> list[Statement]:
         """The facts of the winning side, the one to link to first; none if no side wins."""
@@ -165,7 +201,7 @@ def resolve_all(caller: Caller, winner: object, note: object) -> list[Contradict
     body = note_body(note, "note")
 
     def decide(tx: Transaction) -> list[Contradiction]:
-        hearing, outcomes = _Hearing(tx, body, held=decisions.reopened(tx)), []
+        hearing, outcomes = _Hearing(tx, body, held=decisions.reopened(tx), named=False), []
         waiting = deque(disputes.everywhere(tx, statements.facts(tx), possible=False))
         while waiting:
             for dispute in hearing.left_of(waiting.popleft()):

@@ -15,7 +15,7 @@ from graphknow.features.rules import rules_of
 from graphknow.ledger import loaded, records, registry
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
-from graphknow.model.context import FACT, RDF
+from graphknow.model.context import FACT, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI
 from graphknow.model.line_sort import sorted_blocks, without
 from graphknow.model.rdf_change import GraphChange
@@ -24,7 +24,7 @@ from graphknow.model.record import Detail, Header, pack
 T = TypeVar("T")
 
 _PIECES_AT_ONCE = 64
-_IS_A_FACT = f" <{RDF}type> <{FACT}> .\n"
+_MARKS_OF_A_FACT = (f" <{RDF}type> <{FACT}> .\n", f" <{GK}payload> ", f" <{GK}state> ")
 # Every target of a built-in shape is named so.
 _OWN_TERMS = "<urn:graphknow:"
 
@@ -130,7 +130,7 @@ class Editor:
         for chunk in _in_chunks(pieces):
             subjects = [subject for piece in chunk for subject in piece.subjects]
             text = "".join([piece.text for piece in chunk])
-            if tx.agent and (at := text.find(_IS_A_FACT)) >= 0:
+            if tx.agent and (at := max(map(text.find, _MARKS_OF_A_FACT))) >= 0:
                 fact = text[text.rfind("\n", 0, at) + 1 : at]
                 raise Denied(
                     f"{fact} would pass for a fact, and loaded RDF cannot make one. Write it with add."

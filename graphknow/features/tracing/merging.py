@@ -69,7 +69,10 @@ class _Member(NamedTuple):
 
 
 def _member(view: View, record: Record) -> _Member:
-    return _Member(record, view.status(record), item_of(record))
+    status = view.status(record)
+    # Nothing private moves anything public, so only the taints that all its readers know of count.
+    known = tuple(taint for taint in status.taints if not taint.needs)
+    return _Member(record, status._replace(taints=known), item_of(record))
 
 
 class _Plan:

@@ -81,7 +81,7 @@ def _take_effect(
     for number in replaces:
         old = records.by_seq(tx, number)
         if (old.header["id"], old.header["graph"]) == (header["id"], header["graph"]):
-            _replace(tx, old, seq)
+            _replace(tx, old, seq, corrected="corrects" in header)
         elif not old.standing.retired:
             _retire(tx, old, "superseded", header["id"], seq, harmless=False)
     if replaces:
@@ -99,12 +99,12 @@ def _take_effect(
             taint.spread(tx, record, seq)
 
 
-def _replace(tx: Transaction, old: Record, seq: int) -> None:
-    """A document's new version takes the place of the old one, and lifts its retraction."""
+def _replace(tx: Transaction, old: Record, seq: int, *, corrected: bool) -> None:
+    """A document's new version takes the old one's place. What rests on a `corrected` one stays tainted."""
     fell = old.standing.fell
     records.restate(tx, old, old.standing._replace(retired="replaced", fell=None), seq)
     _carry_parts(tx, old, seq)
-    if fell is not None:
+    if fell is not None and not corrected:
         taint.withdraw(tx, old, {fell}, seq)
 
 
