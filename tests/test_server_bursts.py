@@ -121,6 +121,15 @@ def test_it_sees_writes_and_revocations_at_once(ann, kg, token):
     assert ann.ask(COUNT)[0] == 401
 
 
+def test_a_token_expires_during_a_burst(server, kg, lendings):
+    client = Client(server, kg.tokens.create("ann", 0.3).secret)
+    # The store's clock stands still, so the server answers what the worker hands back.
+    assert any(
+        (client.count() and any(left and left.unread for left in lendings)) or time.sleep(0.01)
+        for _ in range(1000)
+    )
+
+
 def test_time_goes_on_during_a_burst(server, kg, token):
     client = Client(server, token.secret)
     # The store's clock stands still, so only the worker's can end the fact.

@@ -20,13 +20,13 @@ class Desk:
         self.connection = connection
         self.now, self.seconds, self.memory = 0, 0.0, 0
         self.ledger = Ledger(path, lambda: self.now, create=False)
-        self._reader = Reader(self.ledger)
+        self.reader = Reader(self.ledger)
         self._own_limits = resource.getrlimit(resource.RLIMIT_DATA)
 
     def answer(self, question: Question) -> Any:
         """The limits hold from when the graph has caught up."""
         try:
-            return self._reader.answer(question, self._start_limits)
+            return self.reader.answer(question, self._start_limits)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             resource.setrlimit(resource.RLIMIT_DATA, self._own_limits)
@@ -38,7 +38,7 @@ class Desk:
 
     def close(self) -> None:
         try:
-            self._reader.close()
+            self.reader.close()
         finally:
             self.ledger.close()
 

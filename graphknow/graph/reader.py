@@ -53,6 +53,8 @@ class Reader:
         self._loose: tuple[int | None, Projection] | None = None
         self._offers: dict[int, str] = {}
         self._offered_bytes = 0
+        # The last event of the ledger when the latest query began.
+        self.head = 0
         _readers.add(self)
 
     def answer(self, question: Question, starting: Callable[[], object] = tuple) -> Answer:
@@ -83,6 +85,7 @@ class Reader:
 
     def _ready(self, question: Question) -> tuple[Projection, Dataset]:
         def dataset(projection: Projection, view: View) -> tuple[Projection, Dataset]:
+            self.head = view.head
             found = projection.dataset(view, question.query, question.history)
             if self._slot and self._slot.projection is projection:
                 self._slot.keep_checkpoint(view)

@@ -35,6 +35,7 @@ def by_hash(view: View, hash: str) -> Token | None:
     return next(iter(_matching(view, "hash = ?3", hash)), None)
 
 
-def is_active(view: View, id: str) -> bool:
-    rows = view.db.execute(f"SELECT {_STATE} FROM tokens WHERE id = ?3", (view.seq, view.now, id))
-    return rows.fetchall() == [("active",)]
+def good_until(view: View, id: str) -> int:
+    """When it expires, or 0 if it has been revoked."""
+    row = view.db.execute("SELECT expires FROM tokens WHERE id = ? AND revoked IS NULL", (id,)).fetchone()
+    return int(row[0]) if row else 0

@@ -79,6 +79,23 @@ class _Message:
         self.ended += 1
 
 
+class _Admission:
+    """Whether a token held for the latest query. Only a new event can have revoked it."""
+
+    def __init__(self, desk: Desk, token: str | None) -> None:
+        self._desk = desk
+        self._token = token
+        self._read_at = self._until = 0
+
+    def holds(self) -> bool:
+        if self._token is None:
+            return True
+        if self._desk.reader.head != self._read_at:
+            with self._desk.ledger.read() as view:
+                self._read_at, self._until = view.head, tokens.good_until(view, self._token)
+        return self._desk.now < self._until
+
+
 class Burst(NamedTuple):
     """A job that the client's socket follows. `head` is the lines that every response starts with."""
 
@@ -95,7 +112,7 @@ class Burst(NamedTuple):
     def _converse(self, desk: Desk, client: socket.socket) -> Left:
         arrivals, message = select.poll(), _Message()
         arrivals.register(client, select.POLLIN)
-        parser = httptools.HttpRequestParser(message)
+        parser, admission = httptools.HttpRequestParser(message), _Admission(desk, self.pattern.token)
         began, first_now = time.monotonic(), desk.now
         unread, data, answered = b"", self.received, 0
         while data:
@@ -109,7 +126,7 @@ class Burst(NamedTuple):
             if message.ended:
                 desk.now = first_now + int((time.monotonic() - began) * 1e6)
                 is_like = parser.get_method() == self.pattern.method and parser.get_http_version() == "1.1"
-                if not (response := is_like and self._response(desk, message)):
+                if not (response := is_like and self._response(desk, message)) or not admission.holds():
                     break
                 if unsent := _send(client, response):
                     return Left(unsent=unsent)
@@ -127,7 +144,7 @@ class Burst(NamedTuple):
         with suppress(GraphknowError):
             fields = sparql_fields(query_string, pattern.media_type, message.body)
             queries = fields.pop("query", ())
-            if len(queries) != 1 or fields != pattern.fields or not _holds(desk, pattern.token):
+            if len(queries) != 1 or fields != pattern.fields:
                 return None
             format, body = pattern.request._replace(sparql=queries[0]).answer(desk)
             if format:
@@ -139,13 +156,6 @@ class Burst(NamedTuple):
                     body,
                 )
         return None
-
-
-def _holds(desk: Desk, token: str | None) -> bool:
-    if token is None:
-        return True
-    with desk.ledger.read() as view:
-        return tokens.is_active(view, token)
 
 
 # The socket does not block. If it is broken, the server finds that out as it goes on.
