@@ -2,6 +2,7 @@
 
 The store mixes plain facts with large and deep ones, Chinese text, a hot subject, one long chain, rival
 claims, TTLs, relations, documents, feedback and loaded RDF. A thousand agents have a private graph each.
+Their facts, and those that the timed writes add, come on top of the size.
 """
 
 import argparse
@@ -101,7 +102,7 @@ def print_report(times, sizes):
             rows.append([case.name, *cells, f"{factor:.1f}x" if factor else "", note])
         print(f"\n## {interface}")
         report(["Operation", *(f"{size:,}" for size in sizes), "At 10x the size", "Why it grows"], rows)
-    print("\nAn operation that reads or returns much of the store is not run at the larger sizes.")
+    print("\nWhat reads, returns or rebuilds much of the store is not run at the larger sizes.")
     print("\nNot timed:\n", *(f"- `{name}`: {reason}" for name, reason in NOT_TIMED.items()), sep="\n")
     limits = f"{duration(NOTICED_SECONDS)}, and over {ALLOWED_AT_TEN_TIMES}x at ten times the size"
     print(f"\nShould not grow, but take over {limits}: {len(flagged)}\n")

@@ -7,10 +7,8 @@ the `bench` extra, and Linux.
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -21,6 +19,7 @@ from harness import (
     fact,
     fact_id,
     facts,
+    median_time,
     report,
     scratch,
     start,
@@ -131,21 +130,21 @@ def disk_with_readers(store, readers):
         return disk(store)
 
 
+def asked(peer, queries):
+    """The median time, and the answers in a form that compares between peers."""
+    answers = []
+    seconds = median_time(lambda text: answers.append(peer.select(text)), queries)
+    return seconds, [sorted(tuple(map(str, row)) for row in answer) for answer in answers]
+
+
 def sparql(peers, size):
-    """Peers take turns at each query, and must agree."""
     announce("SPARQL")
     rows, chance = [], random.Random(3)
     for name, (repeats, query) in QUERIES.items():
-        times = [[] for _ in peers]
-        for text in (query(chance.randrange(size)) for _ in range(repeats)):
-            answers = []
-            for peer, samples in zip(peers, times, strict=True):
-                began = time.perf_counter()
-                answers.append(peer.select(text))
-                samples.append(time.perf_counter() - began)
-            if len({frozenset(tuple(map(str, row)) for row in answer) for answer in answers}) > 1:
-                sys.exit(f"The answers to {text} differ.")
-        ours, bare, fluree = map(statistics.median, times)
+        texts = [query(chance.randrange(size)) for _ in range(repeats)]
+        (ours, bare, fluree), answers = zip(*(asked(peer, texts) for peer in peers), strict=True)
+        if not answers[0] == answers[1] == answers[2]:
+            sys.exit(f"The answers differ: {name}.")
         against = verdict(ours / bare, at_most=1.2), f"{ours / fluree:.2f}x"
         rows.append([name, *map(duration, (ours, bare, fluree)), *against])
     names = [peer.name for peer in peers]

@@ -112,7 +112,7 @@ def start(description, default):
 
 
 def announce(step):
-    print(f"{step} ...", file=sys.stderr, flush=True)
+    print(f"{time.strftime('%X')} {step} ...", file=sys.stderr, flush=True)
 
 
 def duration(seconds):

@@ -15,7 +15,8 @@ PROGRAM = Path(sysconfig.get_path("scripts"), "graphknow")
 
 # Where the command is not named as the method is. None: there is no such command.
 _COMMANDS = {
-    **dict.fromkeys(("open", "open and query", "at", "why_empty", "to_rdflib", "subscribe")),
+    **dict.fromkeys(("open", "open and query", "at", "why_empty", "to_rdflib")),
+    "subscribe": "watch",
     "registry.is_valid_namespace": None,
     "add_many": "add",
     "put_many": "put",

@@ -188,7 +188,7 @@ WRITES = [
     operator("contexts.remove", lambda w: p.done(w.kg.contexts.add, p.context(w), "url")),
     operator("templates.add", p.template),
     operator("templates.remove", lambda w: p.done(w.kg.templates.add, p.template(w), "name")),
-    operator("policy.set", lambda w: {"changes": {"half_life_days": w.kg.policy.get().half_life_days + 1}}),
+    operator("policy.set", p.policy, cap=10_000),
     whole("calibrate", operator=True),
     # Last, since every reader has to rebuild its graph afterwards.
     operator("erase", lambda w: {"id": w.added()}, grows="the files that it rewrites", cap=10_000),

@@ -29,6 +29,10 @@ def template(w):
     return {"text": TEMPLATE, "name": w.name()}
 
 
+def policy(w):
+    return {"changes": {"half_life_days": w.kg.policy.get().half_life_days + 1}}
+
+
 def location(w):
     return {"iri": f"iri://file/{w.name()}", "storage_layer": "s3"}
 
