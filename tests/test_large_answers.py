@@ -80,3 +80,18 @@ def test_the_registry_lists_a_common_type_whole_and_in_order(kg):
     ids = ["iri://file/a", *sorted(each.id for each in bob.find(type="note"))]
     assert [each.iri for each in bob.registry.by_type("note")] == ids
     assert [each.iri for each in bob.registry.by_type("note", limit=5)] == ids[:5]
+
+
+def test_only_a_policy_that_bears_on_triples_rebuilds_the_graph(kg):
+    def epoch():
+        with kg._caller.read() as view:
+            return view.settings.epoch
+
+    kg.as_agent("bob").feedback(kg.add(note(0)).id, "verified")
+    confirmed = 'ASK { ?fact gk:state "confirmed" }'
+    assert not kg.query(confirmed)
+    before = epoch()
+    kg.policy.set(half_life_days=10, verified=0.3)
+    assert epoch() == before and kg.check().problems == []
+    kg.policy.set(confirmed_at=0.55)
+    assert kg.query(confirmed)

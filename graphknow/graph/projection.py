@@ -28,7 +28,7 @@ Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
 _COMPACTED_BYTES = 16 * 2**20
-# Oxigraph gives a piece of our size one thread. Each piece under way takes some hundred MB.
+# Oxigraph gives a piece of our size one thread.
 _LOADERS = 2
 _MARKERS_KEPT = 256
 _DATASETS_KEPT = 4096

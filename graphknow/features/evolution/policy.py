@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from graphknow.features.engine import Caller
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.model import jsontext
 from graphknow.model.policy import Policy
+
+# These bear on the triples of every record, so a change to one has the graph built afresh.
+_IN_THE_GRAPH = attrgetter("decay", "decay_days", "no_decay", "confirmed_at")
 
 
 def get(caller: Caller) -> Policy:
@@ -20,7 +25,9 @@ def change(caller: Caller, *changes: object) -> Policy:
         policy = tx.policy.changed(*changes)
         if policy != tx.policy:
             body = jsontext.capture(policy.to_json())[1]
-            tx.append([Event("rules.set", {"kind": "policy", "key": "policy"}, body)])
+            keeps_graph = _IN_THE_GRAPH(policy) == _IN_THE_GRAPH(tx.policy)
+            header = {"kind": "policy", "key": "policy", "keeps_graph": keeps_graph}
+            tx.append([Event("rules.set", header, body)])
         return policy
 
     return caller.write(decide)

@@ -20,8 +20,7 @@ def _change(tx: Transaction, events: Sequence[Logged]) -> None:
         tx.db.execute("UPDATE rules SET until = ? WHERE kind = ? AND key = ? AND until IS NULL", row)
         if event.kind == "rules.set":
             tx.db.execute("INSERT INTO rules (since, kind, key) VALUES (?, ?, ?)", row)
-        if event.header["kind"] == "policy":
-            # Decay and the threshold of "confirmed" bear on every record.
+        if event.header["kind"] == "policy" and not event.header.get("keeps_graph"):
             tx.db.execute("INSERT INTO epochs VALUES (?)", (event.seq,))
     if any(event.header["kind"] == "schema" for event in events):
         claims.redeclare(tx, events[0].seq)
