@@ -234,3 +234,15 @@ def test_an_add_that_would_reach_nobody_is_no_silent_no_op(kg):
         a.add(fact("draft"))
     assert kg.add(a.add(fact("x"), graph="team").document).graph == "graph:facts"
     assert names(b.find()) == ["x"]
+
+
+def test_a_rule_that_another_process_changes_binds_the_next_add(kg):
+    bare = fact(semantic_type="stock")
+    kg.add(bare)
+    with graphknow.open(kg.path) as other:
+        other.schemas.add("stock", {"required": ["units"]})
+        for _ in range(2):
+            with pytest.raises(Invalid, match="units"):
+                kg.add(bare)
+        other.schemas.remove("stock")
+    assert kg.add(bare).schema is None

@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.features import ownership
-from graphknow.features.admission import check_alone, check_in_place
+from graphknow.features.admission import Pending, check_alone, check_in_place
 from graphknow.features.engine import Caller
 from graphknow.features.evolution.rivals import rivals_of
 from graphknow.features.intake import Intake
 from graphknow.features.preparing import Preparer
-from graphknow.features.rules import rules_of
+from graphknow.features.rules import Rules, rules_of
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.context import FIELD
@@ -29,11 +29,15 @@ _SECTIONS = {
 }
 
 
-def preparer(caller: Caller, graph: str | None, draft: bool, type: str | None = None) -> Preparer:
+def preparer(
+    caller: Caller, graph: str | None, draft: bool, type: str | None = None, rules: Rules | None = None
+) -> Preparer:
     caller.require_present()
-    with caller.read() as view:
-        target = graph_iri(graph, caller.agent)
-        return Preparer(rules_of(view), caller.agent, view.now, target, graph is not None, draft, type)
+    if rules is None:
+        with caller.read() as view:
+            rules = rules_of(view)
+    now, target = caller.engine.ledger.clock(), graph_iri(graph, caller.agent)
+    return Preparer(rules, caller.agent, now, target, graph is not None, draft, type)
 
 
 def _graph_of(caller: Caller, ids: list[str]) -> str | None:
@@ -48,15 +52,28 @@ def _raise(position: int, error: GraphknowError) -> NoReturn:
     raise error
 
 
-def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Duration | None) -> Fact:
-    prepared = preparer(caller, graph, draft)
+def _checked(caller: Caller, prepared: Preparer, given: object) -> tuple[Preparer, Pending]:
     pending = prepared.prepare(given)
-    if graph is None and (superseded := pending.header.get("links", {}).get("supersedes")):
+    if not prepared.graph_was_named and (superseded := pending.header.get("links", {}).get("supersedes")):
         # A correction stays where the old fact was, or correcting a private fact would publish it.
         prepared = prepared._replace(graph=_graph_of(caller, superseded) or prepared.graph)
         pending = prepared.prepare(given)
     if refusals := check_alone(prepared.rules, [pending]):
         raise Invalid(refusals[0])
+    return prepared, pending
+
+
+def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Duration | None) -> Fact:
+    # The rules last seen save a read. The write checks that they hold, but a refusal never gets that far.
+    last_seen = caller.engine.ledger.last_built(Rules)
+    prepared = preparer(caller, graph, draft, rules=last_seen)
+    try:
+        prepared, pending = _checked(caller, prepared, given)
+    except GraphknowError:
+        current = preparer(caller, graph, draft)
+        if current.rules is prepared.rules:
+            raise
+        prepared, pending = _checked(caller, current, given)
 
     def decide(tx: Transaction) -> tuple[Fact, dict[int, str]]:
         intake = Intake(tx, prepared, _raise)
@@ -64,11 +81,12 @@ def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Dur
         if refusals := check_in_place(tx, [each for each, _ in stored]):
             raise Invalid(refusals[0])
         record = stored[0][1] if stored else intake.unchanged[0]
-        if "links" in record.header:
+        if tx.has_restated:
             record = records.by_seq(tx, record.seq)
         fact = Fact(record, tx.status(record))
-        fact.conflicts = rivals_of(tx, record, is_new=pending.is_new)
-        if not pending.is_new and len(tx.access.readable) > 1:
+        is_new = record.header["id"] not in intake.mentioned
+        fact.conflicts = rivals_of(tx, record, is_new=is_new)
+        if not is_new and len(tx.access.readable) > 1:
             fact.also_in = ownership.other_graphs(tx, record.header)
         return fact, {record.seq: each.text for each, record in stored}
 

@@ -33,6 +33,8 @@ class Intake:
         self._known: dict[str, list[Record]] = {}
         self._stored: list[tuple[Pending, Record]] = []
         self.unchanged: list[Record] = []
+        # The ids in the last batch that the store had heard of in any way.
+        self.mentioned: set[str] = set()
 
     def take(self, batch: Sequence[Pending]) -> list[tuple[Pending, Record]]:
         """Gives the facts that it stored. Those that the store had already are then in `unchanged`."""
@@ -42,8 +44,9 @@ class Intake:
             batch = self._checked_again(batch)
         self._stored, self.unchanged = [], []
         ids = [pending.header["id"] for pending in batch if not pending.is_new]
-        self._known = records.by_ids(tx, ids) if ids else {}
-        described = records.described(tx, ids) if ids else ()
+        mentioned = self.mentioned = records.mentioned(tx, ids) if ids else set()
+        self._known = records.by_ids(tx, mentioned) if mentioned else {}
+        described = records.described(tx, mentioned) if mentioned else ()
         for pending in batch:
             try:
                 self._admit(pending, pending.header["id"] in described)

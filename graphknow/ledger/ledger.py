@@ -78,6 +78,10 @@ class Ledger:
         """The last event, of those seen so far, after which a projection must be built afresh."""
         return self._settings.epoch if self._settings else 0
 
+    def last_built(self, build: Callable[[View], T]) -> T | None:
+        """What `view.from_rules(build)` last gave, without a look at whether the rules have changed since."""
+        return self._settings.built.get(build) if self._settings else None
+
     def read(
         self, agent: str | None = None, as_of: int | None = None, afterwards: Callable[[], object] = tuple
     ) -> Reading:

@@ -120,14 +120,21 @@ def describing(
     return select(view, where + " AND r.graph = ?" * bool(graph), values + [graph] * bool(graph))
 
 
-def _those(view: View, iris: Collection[str], exists: str) -> set[str]:
-    sql = f"SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM {exists})"
+def _those(view: View, iris: Collection[str], *places: str) -> set[str]:
+    found = " OR ".join([f"EXISTS (SELECT 1 FROM {place})" for place in places])
+    sql = f"SELECT value FROM json_each(?) WHERE {found}"
     return {iri for (iri,) in view.db.execute(sql, (as_json(iris),))}
 
 
 def stored(view: View, ids: Collection[str]) -> set[str]:
     """Those of the ids that any record has had."""
     return _those(view, ids, "records WHERE id = value")
+
+
+def mentioned(view: View, ids: Collection[str]) -> set[str]:
+    """Those of the ids that any record has had, described or linked to, or that were registered."""
+    named = "names WHERE iri = value", "links WHERE target = value", "elsewhere WHERE iri = value"
+    return _those(view, ids, "records WHERE id = value", *named)
 
 
 def described(view: View, iris: Collection[str]) -> set[str]:
@@ -187,3 +194,4 @@ def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
         ),
     )
     record.changed = standing
+    view.has_restated = True

@@ -48,7 +48,7 @@ class View:
     `head` is the last event of the ledger, and `chain` its hash.
     """
 
-    __slots__ = ("_built", "agent", "chain", "db", "head", "now", "seq", "settings")
+    __slots__ = ("_built", "agent", "chain", "db", "has_restated", "head", "now", "seq", "settings")
 
     def __init__(
         self, db: sqlite3.Connection, settings: Settings, agent: str | None, head: int, chain: bytes, now: int
@@ -59,6 +59,8 @@ class View:
         self.seq = self.head = head
         self.chain = chain
         self.now = now
+        # In a write: whether the standing of any record has changed.
+        self.has_restated = False
         self._built = settings.built
 
     def at(self, seq: int, now: int) -> View:

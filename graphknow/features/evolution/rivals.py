@@ -20,10 +20,10 @@ def rivals_of(
 ) -> tuple[IRI, ...]:
     """Up to `most` live facts that the caller may read and that contradict or refute this one, or it them.
 
-    With `is_new` the id was made just now, so nothing can refute it yet.
+    With `is_new` nothing has named its id before, so nothing refutes it yet.
     """
     header = record.header
-    if is_new and "links" not in header and header["type"] not in claims.declarations(view):
+    if is_new and not record.links("refutes") and header["type"] not in claims.declarations(view):
         return ()
     found: dict[str, None] = {}
     for id in _rivals(view, record, is_new):
