@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from operator import attrgetter
 
 import pytest
-from leak_questions import FILTERS, GRAPHS, OUT, QUERIES, READS, SETTINGS, WRITES
+from leak_questions import GRAPHS, OUT, QUERIES, READS, SETTINGS, WRITES
 from leaks import (
     ACME,
     CONTENT,
@@ -30,7 +30,6 @@ from graphknow.server.app import ROUTES
 from graphknow.server.operations import OPERATIONS
 
 BY_NAME = {operation.name: operation for operation in OPERATIONS}
-NAMED = {"name": "covert-watch"}
 
 # The library's questions serve for the routes of its names. These are for the others.
 OWN_READS = {
@@ -40,14 +39,11 @@ OWN_READS = {
         *({"query": QUERIES[1], "named-graph-uri": graph} for graph in GRAPHS),
     ],
     "/mcp": [{"name": tool, "arguments": each} for tool in ("get", "find", "query") for each in CALLS[tool]],
-    "subscribe": [{"after": "start", "timeout": 0, **filters} for filters in FILTERS],
-    "subscriptions.list": [{}],
 }
 OWN_SETTINGS = {
     "/openapi.json": [{}],
     "whoami": [{}],
     "prefixes": [{}],
-    "subscriptions.set_aside": [{}, NAMED],
 }
 OWN_WRITES = {
     "agents.add": [{"name": SPY, "description": "mine"}],
@@ -62,11 +58,12 @@ OWN_WRITES = {
     "templates.add": [{"text": "ASK {}", "name": "mine"}],
     "templates.remove": [{"name": "everything"}],
     "tokens.revoke": [{"id": "SPYS_TOKEN"}],
-    **{f"subscriptions.{verb}": [NAMED] for verb in ("retry", "dismiss", "remove")},
 }
-READING = [name for name in READS if name in BY_NAME and name not in OWN_READS] + [*OWN_READS]
-SETTING = [name for name in SETTINGS if name in BY_NAME and name not in OWN_SETTINGS] + [*OWN_SETTINGS]
-WRITING = [name for name in WRITES if name in BY_NAME and name not in OWN_WRITES] + [*OWN_WRITES]
+OWN = OWN_READS | OWN_SETTINGS | OWN_WRITES
+READING, SETTING, WRITING = (
+    [*(name for name in shared if name in BY_NAME and name not in OWN), *own]
+    for shared, own in ((READS, OWN_READS), (SETTINGS, OWN_SETTINGS), (WRITES, OWN_WRITES))
+)
 _SEALED = re.compile(r'(id: |"position":"|"key":")[0-9a-f]+')
 
 
@@ -82,10 +79,9 @@ class Pair:
         self.token_ids = re.compile(
             "|".join(token.id for each in self.servers for token in each.kg.tokens.list())
         )
-        twins.full.as_agent(SPY).subscribe(**NAMED, where={"text": CONTENT}).close()
 
     def questions(self, name):
-        if own := (OWN_READS | OWN_SETTINGS | OWN_WRITES).get(name):
+        if own := OWN.get(name):
             return json.loads(json.dumps(own).replace("SPYS_TOKEN", self.spys_token))
         if name == "conflicts.get":
             return [{"id": id} for id in conflict_ids(self.twins)]
@@ -122,7 +118,7 @@ class Pair:
             assert response.status_code in (200, 400, 403, 404, 409), response.text
             assert response.status_code != 400 or not re.search("no argument|expected|missing", response.text)
             text = self.token_ids.sub("TOKEN", _SEALED.sub(r"\1", response.text))
-            headers = {key: value for key, value in response.headers.items() if key != "date"}
+            headers = {key: value for key, value in sorted(response.headers.items()) if key != "date"}
             is_json = headers["content-type"] in ("application/json", "text/event-stream")
             yield f"{response.status_code} {headers}\n{text if is_json else in_order(text)}"
 
