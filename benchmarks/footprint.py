@@ -176,6 +176,10 @@ def disk_and_sparql(folder, size):
         report([f"Disk at {size:,} facts", "A fact"], rows)
         ours.kg = graphknow.open(ours.path)
         sparql(peers, size)
+        ours.close()
+        ours.name, ours.kg = "graphknow, graph in memory", graphknow.open(ours.path, graph_in_memory=True)
+        require_count(ours.select(COUNT)[0][0], size)
+        sparql(peers, size)
 
 
 def main():

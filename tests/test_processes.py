@@ -161,6 +161,20 @@ def test_a_projection_of_another_history_is_not_trusted(tmp_path):
         assert in_graph(kg) == ["ours"]
 
 
+def test_a_graph_in_memory_follows_other_writers_and_takes_no_slot(kg, clock):
+    kg.add_many([fact("a"), fact("b")])
+    then = clock.advance(seconds=1)
+    with graphknow.open(kg.path, clock=clock, graph_in_memory=True) as reader:
+        assert in_graph(reader) == ["a", "b"]
+        clock.advance(seconds=1)
+        kg.retract(iri("a"))
+        reader.add(fact("c"))
+        assert (in_graph(reader), in_graph(reader.at(then))) == (["b", "c"], ["a", "b"])
+        kg.erase(iri("b"))
+        assert (in_graph(reader), in_graph(reader.at(then))) == (["c"], ["a"])
+    assert not list(kg.path.glob("projection/*"))
+
+
 def test_adding_and_finding_take_no_slot(kg):
     assert names([kg.get(kg.add(fact("a")).id), *kg.find()]) == ["a", "a"]
     assert not list(kg.path.glob("projection/*"))

@@ -94,12 +94,14 @@ def open(
     clock: Callable[[], datetime | float] | None = None,
     create: bool = True,
     log: str | None = None,
+    graph_in_memory: bool = False,
 ) -> KnowledgeGraph:
     """Opens the store in a folder, and makes it if `create` allows. Without a path, the store is temporary.
 
     The handle is the operator's, or with `agent` that agent's. `clock` gives the time, as a datetime or
     as seconds since 1970. `log`, such as "nats://host/name", makes the folder a replica of that stream,
-    which it then remembers.
+    which it then remembers. `graph_in_memory` is for long-lived readers: SPARQL that scans is faster, but
+    the first query builds the whole graph, at about 10 KB of memory a fact.
     """
     acting = None if agent is None else acting_agent(agent)
     folder, now = _folder(path), _microseconds(clock)
@@ -109,7 +111,8 @@ def open(
         from graphknow.ledger.cluster.joining import open_replica
 
         ledger = open_replica(folder, now, log, create=create)
-    return KnowledgeGraph(Caller(Engine(ledger, temporary=path is None), acting), owns_store=True)
+    engine = Engine(ledger, temporary=path is None, in_memory=graph_in_memory)
+    return KnowledgeGraph(Caller(engine, acting), owns_store=True)
 
 
 def _folder(path: str | os.PathLike[str] | None) -> Path:

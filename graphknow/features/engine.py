@@ -30,8 +30,9 @@ _RETRY_SECONDS = 0.02
 class Engine:
     """What the handles of one `open` share. The graph is touched only when a call needs it."""
 
-    def __init__(self, ledger: Ledger, *, temporary: bool = False) -> None:
+    def __init__(self, ledger: Ledger, *, temporary: bool = False, in_memory: bool = False) -> None:
         self.ledger = ledger
+        self._in_memory = in_memory
         self._reader: Reader | None = None
         self._workers: Workers | None = None
         self._epoch = ledger.epoch
@@ -48,7 +49,7 @@ class Engine:
 
             with _starting:
                 if self._reader is None:
-                    self._reader = Reader(self.ledger)
+                    self._reader = Reader(self.ledger, self._in_memory)
                     self.on_close(self._reader.close)
         return self._reader
 

@@ -43,14 +43,15 @@ class Question(NamedTuple):
 
 
 class Reader:
-    """Safe to share between threads. It takes a slot when it is first asked."""
+    """Safe to share between threads. It takes a slot when it is first asked, unless it works `in_memory`."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, in_memory: bool = False) -> None:
         self._ledger = ledger
+        self._in_memory = in_memory
         self._lock = threading.RLock()
         self._slot: Slot | None = None
-        # Projections in memory: of the past, or of a store that cannot be written to.
-        self._loose: tuple[int | None, Projection] | None = None
+        # Projections in memory: of one past time, and under None of the present, if that has no slot.
+        self._loose: dict[int | None, Projection] = {}
         self._offers: dict[int, str] = {}
         self._offered_bytes = 0
         # The last event of the ledger when the latest query began.
@@ -107,7 +108,11 @@ class Reader:
     def _caught_up(self, agent: str | None, as_of: int | None, then: Callable[[Projection, View], T]) -> T:
         global _rocksdb_started
         while True:
-            if self._slot is None and as_of is None and os.access(self._ledger.path, os.W_OK):
+            if (
+                not (self._slot or self._in_memory)
+                and as_of is None
+                and os.access(self._ledger.path, os.W_OK)
+            ):
                 _rocksdb_started = True
                 self._slot = Slot(self._ledger)
             with self._ledger.read(agent, as_of) as view:
@@ -135,9 +140,10 @@ class Reader:
                 return self._slot.projection
             self.drop()
             return None
-        if self._loose is None or self._loose[0] != as_of or self._loose[1].marker.epoch != epoch:
-            self._loose = as_of, Projection(ox.Store(), blank_marker(view), on_disk=False)
-        return self._loose[1]
+        if as_of not in self._loose or self._loose[as_of].marker.epoch != epoch:
+            self._loose = {time: kept for time, kept in self._loose.items() if time is None}
+            self._loose[as_of] = Projection(ox.Store(), blank_marker(view), on_disk=False)
+        return self._loose[as_of]
 
     def offer(self, texts: Mapping[int, str]) -> None:
         """Saves expanding records again: these are the fixed triples of some that were just written."""
@@ -147,10 +153,11 @@ class Reader:
             if self._offered_bytes > _OFFERED_BYTES:
                 self._offers.clear()
                 self._offered_bytes = 0
-            if self._slot or len(texts) >= FOLLOWED_RECORDS:
+            follows = len(texts) >= FOLLOWED_RECORDS and not self._in_memory
+            if self._slot or None in self._loose or follows:
                 self._offers.update(texts)
                 self._offered_bytes += sum(map(len, texts.values()))
-            if len(texts) >= FOLLOWED_RECORDS:
+            if follows:
                 self._follow(min(texts) - len(texts))
         finally:
             self._lock.release()
@@ -169,14 +176,14 @@ class Reader:
     def drop_if_older(self, epoch: int) -> None:
         """Lets go of every copy of what has been erased."""
         with self._lock:
-            self._loose = None
+            self._loose = {time: kept for time, kept in self._loose.items() if kept.marker.epoch >= epoch}
             self._offers.clear()
             if self._slot and self._slot.projection.marker.epoch < epoch:
                 self.drop()
 
     def drop(self, *, damaged: bool = False) -> None:
         with self._lock:
-            slot, self._slot, self._loose = self._slot, None, None
+            slot, self._slot, self._loose = self._slot, None, {}
             if slot:
                 slot.release(discard=True)
             if damaged:
@@ -186,7 +193,7 @@ class Reader:
 
     def close(self) -> None:
         with self._lock:
-            slot, self._slot, self._loose = self._slot, None, None
+            slot, self._slot, self._loose = self._slot, None, {}
             if slot is None:
                 return
             outdated = False
@@ -207,7 +214,7 @@ class Reader:
             # Dropping the parent's store would hang, so it is never freed.
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._slot))
             os.close(self._slot.lock)
-        self._slot = self._loose = None
+        self._slot, self._loose = None, {}
 
 
 def _after_fork_in_child() -> None:
