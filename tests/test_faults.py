@@ -81,7 +81,7 @@ def test_a_kill_at_any_point_loses_nothing_and_shows_nothing_half_done(tmp_path,
 
 
 def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**17, 2**17))
 
 
 def test_a_full_disk_is_one_message_and_the_store_is_as_it_was(tmp_path):
@@ -94,6 +94,7 @@ def test_a_full_disk_is_one_message_and_the_store_is_as_it_was(tmp_path):
     with graphknow.open(store) as kg:
         assert names(kg.find()) == ["before"]
         kg.add_many(fact(number) for number in range(4000))
+    assert not (store / "projection").exists()
     starved = run("query", "ASK { ?f a gk:Fact }", store=store, preexec_fn=small_disk)
     assert starved.code == 1
     assert "disk" in starved.err

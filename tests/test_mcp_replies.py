@@ -147,7 +147,7 @@ def test_an_empty_result_says_what_to_try(ann):
     for reply, words in [
         (ann.find(type="papers"), "Did you mean type:paper?"),
         (ann.find(where={"yaer": 1999}), "Did you mean year?"),
-        (ann.find(where={"year": {"$gt": 1990}}), "for ranges use query"),
+        (ann.find(where={"year": ">1990"}), "for ranges use query"),
         (ann.find(subject="Acme Corp"), "facts about 'acme_corp'"),
         (ann.find(type="note"), "Pass history=true to"),
         (ann.find(offset=5), "past the last of 1"),
