@@ -13,8 +13,8 @@ from graphknow.model.record_rdf import links_in, relation_line
 from graphknow.model.standing import Status, status_of
 from graphknow.model.times import LATEST
 
-# Loading a piece takes some twenty times its size in memory.
-PIECE_BYTES = 12 * 2**20
+# Smaller pieces leave RocksDB more files to merge. Loading one takes some ten times its size in memory.
+PIECE_BYTES = 32 * 2**20
 _RECORDS_AT_ONCE = 200
 
 

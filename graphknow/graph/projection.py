@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
-from itertools import chain
+from itertools import chain, islice
 
 import pyoxigraph as ox
 
 from graphknow.graph import quads
-from graphknow.graph.changes import Changes, Piece, as_quads
-from graphknow.graph.marker import MARKERS, Marker
+from graphknow.graph.changes import Changes, Piece
+from graphknow.graph.marker import Marker
 from graphknow.graph.overlaps import Overlaps, suspects
 from graphknow.graph.places import COMPANION, place_of
 from graphknow.graph.sparql import Prepared
@@ -28,9 +28,8 @@ Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
 _COMPACTED_BYTES = 16 * 2**20
-# Oxigraph gives a piece of our size one thread.
-_LOADERS = 2
-_MARKERS_KEPT = 256
+# Enough that a writer prepares its next batch while the last one loads.
+_QUEUED_LOADS = 2
 _DATASETS_KEPT = 4096
 # A system graph is projected only when a query names it. Its module has
 # `changes(before: View | None, view: View) -> Iterator[tuple[str, str]]`: N-Triples to remove and to add.
@@ -48,7 +47,6 @@ class Projection:
         self._compacted = marker.compacted
         self._compactor: threading.Thread | None = None
         self._on_disk = on_disk
-        self._dirt_on_disk = False
         self._next_change = EARLIEST
         self._config = 0
         names = [graph.value for graph in store.named_graphs()]
@@ -57,7 +55,7 @@ class Projection:
         }
         self._overlaps = Overlaps(store, names)
         self._datasets: dict[object, Dataset] = {}
-        self._loader = ThreadPoolExecutor(_LOADERS, "graphknow-load")
+        self._loader = ThreadPoolExecutor(1, "graphknow-load")
         self._loading: deque[Future[None]] = deque()
 
     def catch_up(self, view: View, offers: Mapping[int, str]) -> None:
@@ -73,11 +71,8 @@ class Projection:
             return
         changes = Changes(view, offers)
         chain_hash = timeline.chain_at(view, view.seq) or b""
-        self._write(
-            view,
-            changes.since(marker.seq, marker.time, clock_matters),
-            marker._replace(seq=view.seq, chain=chain_hash.hex(), time=view.now),
-        )
+        self._write(view, changes.since(marker.seq, marker.time, clock_matters))
+        self.marker = marker._replace(seq=view.seq, chain=chain_hash.hex(), time=view.now)
         self._next_change = (
             timeline.next_change(view) if clock_matters else min(self._next_change, changes.next_change)
         )
@@ -94,76 +89,55 @@ class Projection:
                 if piece.size:
                     yield piece
 
-        self._write(view, pieces(), self.marker._replace(layers={**layers, graph: [view.seq, view.now]}))
+        self._write(view, pieces())
+        self.marker = self.marker._replace(layers={**layers, graph: [view.seq, view.now]})
 
-    def _write(self, view: View, pieces: Iterator[Piece], marker: Marker) -> None:
-        first = next(pieces, None)
-        if first is None:
-            # The stored marker is still true.
-            self.marker = marker
-            return
-        if first.size < BULK_BYTES and not first.removed:
-            second = next(pieces, None)
-            if (
-                second is None
-                and not self._suspects(view, first)
-                and not self._overlaps.merges_any(first.graphs)
-            ):
-                self.settle()
-                self._note(first)
-                self._mark(marker._replace(dirty=False), "".join(first.added))
-                return
-            pieces = chain([second] if second else [], pieces)
-        self._begin_rewrite()
-        for piece in chain([first], pieces):
-            self._apply(piece, self._suspects(view, piece))
-        self.marker = marker._replace(number=self.marker.number, dirty=True)
+    def _write(self, view: View, pieces: Iterator[Piece]) -> None:
+        first = list(islice(pieces, 2))
+        for piece in chain(first, pieces):
+            suspects = self._suspects(view, piece)
+            # A query sees all of one small insertion or none of it.
+            is_atomic = len(first) == 1 and piece.size < BULK_BYTES and not piece.removed
+            self.rewrites += not is_atomic
+            self._apply(piece, suspects)
 
     def _suspects(self, view: View, piece: Piece) -> str:
         alone = len(self._graphs) <= 1 and len(self._graphs | piece.graphs) == 1
         return "" if alone else suspects(view, piece)
 
-    def _begin_rewrite(self) -> None:
-        self.rewrites += 1
-        if not self.marker.dirty:
-            self._mark(self.marker._replace(dirty=True))
-            self._dirt_on_disk = False
-
     def _apply(self, piece: Piece, suspects: str) -> None:
         self._note(piece)
         added = "".join(piece.added)
-        self._await_load(0 if piece.removed else _LOADERS - 1)
-        quads.delete(self.store, "".join(piece.removed))
+        overlaps = bool(suspects) or self._overlaps.merges_any(piece.graphs)
+        self.rewrites += overlaps
+        if piece.removed:
+            self.settle()
+            quads.delete(self.store, "".join(piece.removed))
         if len(added) < BULK_BYTES or not self._on_disk:
             quads.insert(self.store, added)
         else:
-            if not self._dirt_on_disk:
-                # The bulk loader's files outlast a power cut, so the mark that disowns them must too.
-                self.store.flush()
-                self._dirt_on_disk = True
+            self.settle(unfinished=_QUEUED_LOADS - 1)
             self._loading.append(self._loader.submit(quads.insert_in_bulk, self.store, added))
-        if suspects or self._overlaps.merges_any(piece.graphs):
-            self._await_load()
+        if overlaps:
+            self.settle()
             if self._overlaps.follow(piece, suspects):
                 self._datasets.clear()
 
-    def _await_load(self, unfinished: int = 0) -> None:
+    def settle(self, unfinished: int = 0) -> None:
+        """Waits for the loading to end. Reads and checkpoints need this."""
         while len(self._loading) > unfinished:
             self._loading[0].result()
             self._loading.popleft()
 
-    def settle(self) -> None:
-        """Waits for the writing to end, and marks the projection clean. Reads and checkpoints need this."""
-        if self.marker.dirty:
-            self._await_load()
-            self._mark(self.marker._replace(dirty=False))
+    def final_marker(self) -> Marker:
+        """What to keep beside the store's files, once it has settled."""
+        return self.marker._replace(written=self.written, compacted=self._compacted)
 
     def compact_if_due(self) -> None:
         """Queries are several times slower on the many files that loading leaves. They go on meanwhile."""
         fresh = self.written - self._compacted
         if self._on_disk and fresh > max(_COMPACTED_BYTES, self._compacted // 3) and not self._compactor:
             self._compacted = self.written
-            self._mark(self.marker)
             self._compactor = threading.Thread(target=self._compact, name="graphknow-compact")
             self._compactor.start()
 
@@ -184,17 +158,6 @@ class Projection:
         if not piece.graphs <= self._graphs:
             self._graphs |= piece.graphs
             self._datasets.clear()
-
-    def _mark(self, marker: Marker, along_with: str = "") -> None:
-        marker = marker._replace(
-            number=self.marker.number + 1, written=self.written, compacted=self._compacted
-        )
-        quads.insert(self.store, along_with + as_quads(MARKERS, marker.triple()))
-        if marker.number % _MARKERS_KEPT == 0:
-            self.store.update(
-                f"CLEAR GRAPH <{MARKERS}>; INSERT DATA {{ GRAPH <{MARKERS}> {{ {marker.triple()} }} }}"
-            )
-        self.marker = marker
 
     def dataset(self, view: View, query: Prepared, history: bool) -> Dataset:
         """The default and named graphs of a query: what the caller may read, narrowed by its FROM clauses."""
@@ -217,10 +180,9 @@ class Projection:
             default = [name for name in default if name not in SYSTEM_GRAPHS]
         named = [name for name in _narrowed(readable, query.named_graphs) if not place_of(name).needs]
         if self._overlaps.disjoint(default) is None:
-            self._begin_rewrite()
+            self.rewrites += 1
             self._overlaps.merge(default)
             self._datasets.clear()
-            self.settle()
         if len(self._datasets) >= _DATASETS_KEPT:
             self._datasets.clear()
         found = self._datasets[key] = _nodes(self._overlaps.disjoint(default) or ()), _nodes(named)

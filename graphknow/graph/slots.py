@@ -11,17 +11,18 @@ from zlib import crc32
 import pyoxigraph as ox
 
 from graphknow.graph import folders
-from graphknow.graph.marker import Marker, blank_marker, read_marker
+from graphknow.graph.marker import PROJECTOR, Marker, blank_marker
 from graphknow.graph.projection import Projection
 from graphknow.ledger import timeline
 from graphknow.ledger.directory import PROJECTION, locked
 from graphknow.ledger.ledger import Ledger
 from graphknow.ledger.view import View
+from graphknow.model import jsontext
 
 # How Oxigraph reports a directory that it cannot read or write.
 DAMAGE = (OSError, RuntimeError)
 
-# Stands in a directory that was closed properly, while it stays closed. No other is trusted.
+# Holds the marker of a directory that was closed properly, while it stays closed. No other is trusted.
 _SEAL = "SEAL"
 _FREE_SLOTS = 2
 # Catching up on this much takes about as long as starting from the checkpoint.
@@ -44,8 +45,19 @@ def _fingerprint(graph: Path) -> bytes:
     return repr(list(sums)).encode()
 
 
-def _seal(graph: Path) -> None:
-    (graph / _SEAL).write_bytes(_fingerprint(graph))
+def _seal(graph: Path, marker: Marker) -> None:
+    text = jsontext.dumps(list(marker))
+    (graph / _SEAL).write_bytes(b"%b\n%d" % (text, crc32(text + _fingerprint(graph))))
+
+
+def _unseal(graph: Path) -> Marker | None:
+    """The marker, if the directory is as it was sealed. From here on it is not trusted until sealed again."""
+    text, _, checksum = (graph / _SEAL).read_bytes().partition(b"\n")
+    (graph / _SEAL).unlink()
+    if checksum != b"%d" % crc32(text + _fingerprint(graph)):
+        return None
+    projector, *rest = jsontext.loads(text)
+    return Marker(projector, *rest) if projector == PROJECTOR else None
 
 
 class Slot:
@@ -81,15 +93,11 @@ class Slot:
         return None
 
     def _opened(self) -> Projection | None:
-        if (self._graph / _SEAL).read_bytes() != _fingerprint(self._graph):
-            return None
-        (self._graph / _SEAL).unlink()
-        store = ox.Store(self._graph)
-        marker = read_marker(store)
+        marker = _unseal(self._graph)
         # Read last, or the marker could be ahead of the view and seem to be of another history.
         with self._ledger.read() as view:
             usable = marker and marker.fits(view) and not self.is_far_behind(view, marker)
-        return Projection(store, marker, on_disk=True) if marker and usable else None
+        return Projection(ox.Store(self._graph), marker, on_disk=True) if marker and usable else None
 
     def is_far_behind(self, view: View, marker: Marker) -> bool:
         """Whether starting from the checkpoint would be quicker."""
@@ -135,7 +143,7 @@ class Slot:
             if compacted or behind >= _FAR_BEHIND_BYTES:
                 folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
-                _seal(self._folder / "next")
+                _seal(self._folder / "next", projection.final_marker())
                 folders.drop_checkpoint(self._root)
                 (self._folder / "next").rename(self._root / f"checkpoint-{marker.epoch}-{marker.seq}")
 
@@ -154,7 +162,7 @@ class Slot:
             if discard:
                 folders.remove(self._folder)
             else:
-                _seal(self._graph)
+                _seal(self._graph, self.projection.final_marker())
                 os.utime(self._folder)
             folders.reclaim(self._root, _FREE_SLOTS - 1)
         folders.unlock(self.lock)
