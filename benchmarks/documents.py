@@ -75,6 +75,8 @@ def main():
 
         held = [task(number) for number in range(size)]
         batch = harness.elapsed(kg.put_many, held) / size, harness.elapsed(peer.add, for_peer(held)) / size
+        # Left unindexed, the batch would slow each of Fluree's later inserts many times over.
+        peer.ledger.index()
         new = [task(size + number) for number in range(TIMED)]
         single = in_turns((kg.put, new), (peer.add, [for_peer([each]) for each in new]))
 

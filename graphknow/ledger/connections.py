@@ -16,7 +16,9 @@ _WAIT_SECONDS = 600
 _FORK_WAIT_SECONDS = 10
 _SETTINGS = (
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-    "PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 33554432; PRAGMA trusted_schema = OFF"
+    "PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 33554432; PRAGMA trusted_schema = OFF;"
+    # A commit that lengthens the WAL takes longer to sync than one that reuses it.
+    "PRAGMA wal_autocheckpoint = 256"
 )
 
 _pools: weakref.WeakSet[Connections] = weakref.WeakSet()
