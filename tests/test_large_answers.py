@@ -95,3 +95,12 @@ def test_only_a_policy_that_bears_on_triples_rebuilds_the_graph(kg):
     assert epoch() == before and kg.check().problems == []
     kg.policy.set(confirmed_at=0.55)
     assert kg.query(confirmed)
+
+
+def test_of_two_large_graphs_that_overlap_only_the_smaller_is_copied(kg, tmp_path):
+    for name, size in (("large", 30_000), ("small", 21_000)):
+        lines = (f"<urn:{name}:{number}> <urn:p> 1 ." for number in range(size))
+        (tmp_path / f"{name}.ttl").write_text("\n".join(["<urn:both> <urn:p> 1 .", *lines]))
+        kg.load(tmp_path / f"{name}.ttl", name)
+    assert kg.query("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }")[0]["n"] == 51_001
+    assert kg._caller.engine.reader.inspect(lambda store, view: len(store)) < 51_002 + 21_000 + 10

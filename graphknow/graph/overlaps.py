@@ -22,7 +22,7 @@ from graphknow.model.iri import COMPANION_GRAPHS
 _FLAGS = ox.NamedNode(COMPANION_GRAPHS + "overlapping")
 _MERGED = COMPANION_GRAPHS + "merged?"
 _MOST_MERGED = 16
-_COUNTED_TRIPLES = 20_000
+_COUNTED_AT_ONCE = 1000
 # After a larger change, making a merged graph afresh is cheaper than mending it.
 _MENDED_BYTES = 2**20
 
@@ -98,10 +98,12 @@ class Overlaps:
                 return [*(graph for graph in graphs if graph not in flagged), members[0], name]
         return None
 
-    def merge(self, graphs: list[str]) -> None:
+    def merge(self, graphs: list[str]) -> int:
+        """Gives the number of triples that it had to look at."""
         if len(self._merged) >= _MOST_MERGED:
             self._drop(next(iter(self._merged)))
-        largest, *others = members = sorted(self._flagged.intersection(graphs), key=self._size, reverse=True)
+        sizes = self._sizes(self._flagged.intersection(graphs))
+        largest, *others = members = sorted(sizes, key=sizes.__getitem__, reverse=True)
         name = _MERGED + quote(jsontext.dumps(members))
         self._store.add_graph(ox.NamedNode(name))
         for graph in others:
@@ -110,7 +112,17 @@ class Overlaps:
                 f"FILTER NOT EXISTS {{ GRAPH <{largest}> {{ ?s ?p ?o }} }} }}"
             )
         self._merged[name] = members
+        return sum(sizes[graph] for graph in others)
 
-    def _size(self, graph: str) -> int:
-        found = self._store.quads_for_pattern(None, None, None, ox.NamedNode(graph))
-        return sum(1 for _ in islice(found, _COUNTED_TRIPLES))
+    def _sizes(self, graphs: Iterable[str]) -> dict[str, int]:
+        """Counts them side by side, and the largest only until it is ahead."""
+        unread = {
+            graph: self._store.quads_for_pattern(None, None, None, ox.NamedNode(graph)) for graph in graphs
+        }
+        sizes = dict.fromkeys(unread, 0)
+        while len(unread) > 1:
+            for graph, rest in list(unread.items()):
+                sizes[graph] += (count := sum(1 for _ in islice(rest, _COUNTED_AT_ONCE)))
+                if count < _COUNTED_AT_ONCE:
+                    del unread[graph]
+        return sizes

@@ -30,6 +30,8 @@ BULK_BYTES = 2**21
 _COMPACTED_BYTES = 16 * 2**20
 # Enough that a writer prepares its next batch while the last one loads.
 _QUEUED_LOADS = 2
+_QUAD_BYTES = 130
+_WORTH_KEEPING = 5000
 _DATASETS_KEPT = 4096
 # A system graph is projected only when a query names it. Its module has
 # `changes(before: View | None, view: View) -> Iterator[tuple[str, str]]`: N-Triples to remove and to add.
@@ -43,7 +45,8 @@ class Projection:
         # Rises before any change that a query under way must not see a part of.
         self.rewrites = 0
         self.written = marker.written
-        self.compactions = 0
+        # Rises with costly work that a new slot should not have to do again.
+        self.improvements = 0
         self._compacted = marker.compacted
         self._compactor: threading.Thread | None = None
         self._on_disk = on_disk
@@ -146,7 +149,7 @@ class Projection:
         with suppress(OSError, RuntimeError):
             self.store.flush()
             self.store.optimize()
-            self.compactions += 1
+            self.improvements += 1
         self._compactor = None
 
     def await_compaction(self) -> None:
@@ -181,7 +184,9 @@ class Projection:
         named = [name for name in _narrowed(readable, query.named_graphs) if not place_of(name).needs]
         if self._overlaps.disjoint(default) is None:
             self.rewrites += 1
-            self._overlaps.merge(default)
+            merged = self._overlaps.merge(default)
+            self.written += merged * _QUAD_BYTES
+            self.improvements += merged > _WORTH_KEEPING
             self._datasets.clear()
         if len(self._datasets) >= _DATASETS_KEPT:
             self._datasets.clear()

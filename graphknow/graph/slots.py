@@ -75,7 +75,7 @@ class Slot:
             folders.reclaim(root, _FREE_SLOTS)
         self._graph = self._folder / "graph"
         self._checked_at = -_CHECKPOINT_BYTES
-        self._compactions = 0
+        self._improvements = 0
         try:
             self.projection = self._reopened() or self._cloned() or self._empty()
         except BaseException:
@@ -126,12 +126,12 @@ class Slot:
             return Projection(ox.Store(self._graph), blank_marker(view), on_disk=True)
 
     def keep_checkpoint(self, view: View) -> None:
-        """Makes this slot the checkpoint, if the last one has fallen well behind it or is less compact."""
+        """Makes this slot the checkpoint, if the last one has fallen well behind it or lacks costly work."""
         projection = self.projection
-        compacted = projection.compactions != self._compactions
-        if not compacted and projection.written - self._checked_at < _CHECKPOINT_BYTES:
+        improved = projection.improvements != self._improvements
+        if not improved and projection.written - self._checked_at < _CHECKPOINT_BYTES:
             return
-        self._checked_at, self._compactions = projection.written, projection.compactions
+        self._checked_at, self._improvements = projection.written, projection.improvements
         # Or a reader that never makes the checkpoint would keep all that it has written in memory.
         projection.store.flush()
         marker = projection.marker
@@ -140,7 +140,7 @@ class Slot:
             if (epoch, seq) > (marker.epoch, marker.seq):
                 return
             behind = timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
-            if compacted or behind >= _FAR_BEHIND_BYTES:
+            if improved or behind >= _FAR_BEHIND_BYTES:
                 folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
                 _seal(self._folder / "next", projection.final_marker())
