@@ -75,10 +75,13 @@ def test_killing_the_leader_and_a_writer_loses_and_doubles_nothing(servers, tmp_
             assert checked.problems == []
             hashes.add(checked.hash)
     assert len(hashes) == 1
-    states = [
-        server["state"] for server in invoke("cluster", "status", "--json", store=kg.path).json["servers"]
-    ]
-    assert (len(states), states[0]) == (3, "leader")
+
+    def has_a_leader_of_three():
+        listed = invoke("cluster", "status", "--json", store=kg.path).json["servers"]
+        return (len(listed), listed[0]["state"]) == (3, "leader")
+
+    # An election may be under way at the first look.
+    until(has_a_leader_of_three)
 
 
 def test_without_a_quorum_writes_fail_and_afterwards_go_on(servers, tmp_path):
