@@ -50,6 +50,11 @@ def place_of(name: str) -> Place:
     return Place(graph, history, draft_of, tuple(needs))
 
 
+def is_place(name: str) -> bool:
+    """Whether a graph of the projection holds data, rather than the projection's own notes."""
+    return name.startswith(COMPANION) or not name.startswith(COMPANION_GRAPHS)
+
+
 def home(record: Record, status: Status) -> str | None:
     """The graph of its fixed triples. Erased records and dropped RDF have none."""
     header = record.header

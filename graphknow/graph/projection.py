@@ -16,11 +16,11 @@ from graphknow.graph import quads
 from graphknow.graph.changes import Changes, Piece
 from graphknow.graph.marker import Marker
 from graphknow.graph.overlaps import Overlaps, suspects
-from graphknow.graph.places import COMPANION, place_of
+from graphknow.graph.places import COMPANION, is_place, place_of
 from graphknow.graph.sparql import Prepared
 from graphknow.ledger import timeline
 from graphknow.ledger.view import View
-from graphknow.model.iri import AUDIT_GRAPH, COMMON_GRAPH, COMPANION_GRAPHS, REGISTRY_GRAPH, SYSTEM_GRAPHS
+from graphknow.model.iri import AUDIT_GRAPH, COMMON_GRAPH, REGISTRY_GRAPH, SYSTEM_GRAPHS
 from graphknow.model.times import EARLIEST
 
 Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
@@ -53,9 +53,7 @@ class Projection:
         self._next_change = EARLIEST
         self._config = 0
         names = [graph.value for graph in store.named_graphs()]
-        self._graphs = {
-            name for name in names if name.startswith(COMPANION) or not name.startswith(COMPANION_GRAPHS)
-        }
+        self._graphs = set(filter(is_place, names))
         self._overlaps = Overlaps(store, names)
         self._datasets: dict[object, Dataset] = {}
         self._loader = ThreadPoolExecutor(1, "graphknow-load")

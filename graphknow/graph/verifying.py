@@ -8,13 +8,9 @@ import pyoxigraph as ox
 
 from graphknow.graph import quads
 from graphknow.graph.changes import Changes
-from graphknow.graph.places import COMPANION
+from graphknow.graph.places import is_place
 from graphknow.ledger.view import View
-from graphknow.model.iri import COMPANION_GRAPHS, SYSTEM_GRAPHS
-
-
-def _holds_records(graph: str) -> bool:
-    return graph.startswith(COMPANION) or not (graph.startswith(COMPANION_GRAPHS) or graph in SYSTEM_GRAPHS)
+from graphknow.model.iri import SYSTEM_GRAPHS
 
 
 def first_difference(store: ox.Store, view: View, folder: Path) -> str | None:
@@ -25,7 +21,7 @@ def first_difference(store: ox.Store, view: View, folder: Path) -> str | None:
         if quad not in store:
             return f"it lacks a triple about {quad.subject}"
     for graph in store.named_graphs():
-        if _holds_records(graph.value):
+        if is_place(graph.value) and graph.value not in SYSTEM_GRAPHS:
             for quad in store.quads_for_pattern(None, None, None, graph):
                 if quad not in fresh:
                     return f"it has a triple too many about {quad.subject}"
