@@ -27,12 +27,12 @@ def erase_parts(log: Log, view: View, turn: Callable[[], AbstractContextManager[
             for subject in subjects:
                 log.broker.run(_delete(log, subject, keep_last=False))
         elif bisect_left(erased, run.first) < bisect_left(erased, run.last + 1):
-            # One at a time, so that the broker never overwrites and deletes in one block at once.
-            with turn():
-                while not log.broker.run(_blank(log, run, among)):
-                    pass
-                for subject in subjects:
-                    log.broker.run(_delete(log, subject, keep_last=True))
+            if not log.broker.run(_blank(log, run, among)):
+                with turn():
+                    while not log.broker.run(_blank(log, run, among)):
+                        pass
+            for subject in subjects:
+                log.broker.run(_delete(log, subject, keep_last=True))
 
 
 async def _blank(log: Log, run: Run, erased: Container[int]) -> bool:
