@@ -38,6 +38,7 @@ class Servers:
         self.credentials = credentials
         self.processes = {}
         self._names = count()
+        self._set_aside = set()
         ports = free_ports(2 * size)
         self.ports, routes = ports[:size], ports[size:]
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -118,9 +119,14 @@ class Servers:
 
         return int(until(name))
 
+    def set_streams_aside(self):
+        """From now on `holding` passes over the streams that exist: earlier tests may have used any word."""
+        self._set_aside = set(self.folder.glob("*/jetstream/*/streams/*"))
+
     def holding(self, text):
         """The servers' files that hold `text`."""
-        files = (file for file in self.folder.rglob("*") if file.is_file())
+        paths = (path for path in self.folder.rglob("*") if self._set_aside.isdisjoint(path.parents))
+        files = (path for path in paths if path.is_file())
         return [file.relative_to(self.folder) for file in files if text.encode() in file.read_bytes()]
 
 

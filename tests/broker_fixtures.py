@@ -9,12 +9,18 @@ import graphknow
 
 
 @pytest.fixture(scope="session")
-def nats_server(tmp_path_factory):
-    """One server that all tests share. Each takes a stream of its own, with `url()`."""
+def shared_server(tmp_path_factory):
     if not PROGRAM:
         pytest.skip(MISSING)
     with Servers(tmp_path_factory.mktemp("nats")) as server:
         yield server
+
+
+@pytest.fixture
+def nats_server(shared_server):
+    """One server that all tests share. Each takes a stream of its own, with `url()`."""
+    shared_server.set_streams_aside()
+    return shared_server
 
 
 @pytest.fixture

@@ -191,6 +191,7 @@ def test_an_erase_that_was_cut_off_is_finished_by_any_node(nodes, nats_server, m
 def test_erasures_in_one_batch_do_not_undo_each_other(nodes, nats_server):
     replicas = [nodes(name) for name in "abc"]
     replicas[0].add_many([note(f"neighbour {number}", fact_id=f"iri://fact/{number}") for number in range(3)])
+    assert nats_server.holding("neighbour ")
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda number: replicas[number].erase(f"iri://fact/{number}"), range(3)))
     assert nats_server.holding("neighbour ") == []
