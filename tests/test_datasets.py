@@ -67,20 +67,25 @@ class Model:
     def triples(self, graph):
         return self.loaded[graph] | self.put[graph] | set(self.relations[graph].values())
 
-    def compare(self, handle, readable, default, named):
+    def compare(self, handle, readable, default, named, by_name):
         clauses = " ".join([*(f"FROM graph:{g}" for g in default), *(f"FROM NAMED graph:{g}" for g in named)])
         default, named = (readable & set(some) if clauses else readable for some in (default, named))
         rows = handle.query(f"SELECT ?s ?n {clauses} {{ ?s :p ?n }}")
         merged = set().union(*map(self.triples, default))
         assert sorted((row["s"][-1], row["n"]) for row in rows) == sorted(merged)
+        if not by_name:
+            return
         rows = handle.query(f"SELECT ?g ?s ?n {clauses} {{ GRAPH ?g {{ ?s :p ?n }} }}")
         quads = [(f"graph:{graph}", *triple) for graph in named for triple in self.triples(graph)]
         assert sorted((row["g"], row["s"][-1], row["n"]) for row in rows) == sorted(quads)
 
 
 @settings(max_examples=40)
-@given(st.lists(_step, min_size=4, max_size=14), _graphs, _graphs, st.sampled_from([1, 4096]))
-def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, default, named, size):
+@given(
+    st.lists(_step, min_size=4, max_size=14), _graphs, _graphs, st.sampled_from([1, 4096]), st.integers(0, 8)
+)
+def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, default, named, size, last):
+    """GRAPH is used in the `last` steps only, since it moves the common graph."""
     with (
         graphknow.open(tmp_path_factory.mktemp("datasets") / "kg") as kg,
         patch.object(pieces, "PIECE_SIZE", size),
@@ -90,8 +95,9 @@ def test_a_triple_counts_once_and_from_only_narrows(tmp_path_factory, steps, def
             model.apply(action, graph, triples)
             if is_read or number == len(steps):
                 for handle, readable in ((kg, set(GRAPHS)), (kg.as_agent("ann"), set(GRAPHS[:3]))):
-                    model.compare(handle, readable, [], [])
-                    model.compare(handle, readable, default, named)
+                    by_name = number >= len(steps) - last
+                    model.compare(handle, readable, [], [], by_name)
+                    model.compare(handle, readable, default, named, by_name)
                 once = kg.query("SELECT (COUNT(*) = COUNT(DISTINCT *) AS ?once) { ?s ?p ?o }", history=True)
                 assert once[0]["once"]
 

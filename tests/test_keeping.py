@@ -76,13 +76,14 @@ def test_check_names_what_was_changed(kg, sql, words):
 @pytest.mark.parametrize(
     "update",
     [
-        "DELETE WHERE { GRAPH ?g { ?s <urn:graphknow:field:name> ?o } }",
-        "INSERT DATA { GRAPH <graph:facts> { <a:a> <a:b> 1 } }",
+        "DELETE WHERE { ?s <urn:graphknow:field:name> ?o }",
+        "INSERT DATA { <a:a> <a:b> 1 }",
+        "INSERT DATA { GRAPH <graph:team> { <a:a> <a:b> 1 } }",
     ],
 )
 def test_check_finds_and_mends_a_graph_that_differs(kg, update):
     kg.add(fact("a"))
-    kg._caller.engine.reader.inspect(lambda store, view: store.update(update))
+    kg._caller.engine.reader.inspect(lambda projection, view: projection.store.update(update))
     assert "the graph differed" in kg.check().problems[0]
     assert kg.check().ok
 

@@ -103,4 +103,4 @@ def test_of_two_large_graphs_that_overlap_only_the_smaller_is_copied(kg, tmp_pat
         (tmp_path / f"{name}.ttl").write_text("\n".join(["<urn:both> <urn:p> 1 .", *lines]))
         kg.load(tmp_path / f"{name}.ttl", name)
     assert kg.query("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }")[0]["n"] == 51_001
-    assert kg._caller.engine.reader.inspect(lambda store, view: len(store)) < 51_002 + 21_000 + 10
+    assert kg._caller.engine.reader.inspect(lambda projection, view: len(projection.store)) < 51_002 + 21_000 + 10

@@ -52,7 +52,7 @@ def check(caller: Caller) -> Checked:
             if not problems:
                 try:
                     difference = caller.engine.reader.inspect(
-                        lambda store, now: first_difference(store, now, folder)
+                        lambda projection, now: first_difference(projection, now, folder)
                     )
                 except DAMAGE as error:
                     difference = str(error)

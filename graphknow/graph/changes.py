@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from graphknow.graph.layout import Layout
 from graphknow.graph.places import Texts, home, place_of, placed
 from graphknow.ledger import records, timeline
 from graphknow.ledger.view import View
@@ -18,17 +19,13 @@ PIECE_BYTES = 32 * 2**20
 _RECORDS_AT_ONCE = 200
 
 
-def as_quads(graph: str, text: str) -> str:
-    # Only the end of a triple has a raw line break.
-    return text.replace(" .\n", f" <{graph}> .\n")
-
-
 class Piece:
     """N-Quads to remove, and then N-Quads to add."""
 
-    __slots__ = ("added", "graphs", "removed", "size", "subjects", "suspects")
+    __slots__ = ("_layout", "added", "graphs", "removed", "size", "subjects", "suspects")
 
-    def __init__(self) -> None:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self.removed: list[str] = []
         self.added: list[str] = []
         self.size = 0
@@ -45,7 +42,7 @@ class Piece:
 
     def _note(self, quads: list[str], graph: str, text: str) -> None:
         if text:
-            quads.append(as_quads(graph, text))
+            quads.append(self._layout.quads(graph, text))
             self.graphs.add(graph)
             self.size += len(text)
 
@@ -57,11 +54,12 @@ class Changes:
     Afterwards, none of the records in the pieces changes by itself before `next_change`.
     """
 
-    def __init__(self, view: View, offers: Mapping[int, str]) -> None:
+    def __init__(self, view: View, offers: Mapping[int, str], layout: Layout) -> None:
         self._view = view
+        self._layout = layout
         self._policy = view.policy
         self._offers = offers
-        self._piece = Piece()
+        self._piece = Piece(layout)
         self.next_change = LATEST
 
     def since(self, seq: int, time: int, clock_matters: bool) -> Iterator[Piece]:
@@ -85,7 +83,7 @@ class Changes:
             yield self._cut()
 
     def _cut(self) -> Piece:
-        piece, self._piece = self._piece, Piece()
+        piece, self._piece = self._piece, Piece(self._layout)
         return piece
 
     def _status(self, record: Record) -> Status:

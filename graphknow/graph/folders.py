@@ -16,6 +16,8 @@ from graphknow.ledger.directory import PROJECTION, locked
 
 # What features derive from the ledger and can make again.
 CACHE = "cache"
+# A file that is there once a query has needed the common graph's name.
+NAMED = "named"
 
 
 def remove(folder: Path) -> None:

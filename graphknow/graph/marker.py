@@ -22,6 +22,7 @@ class Marker(NamedTuple):
     # The bytes of N-Quads that have been written in all, and by the last compaction.
     written: int = 0
     compacted: int = 0
+    common_is_nameless: bool = False
 
     def fits(self, view: View) -> bool:
         """Whether catching up from here gives the view's graph."""
@@ -30,5 +31,5 @@ class Marker(NamedTuple):
         )
 
 
-def blank_marker(view: View) -> Marker:
-    return Marker(PROJECTOR, view.settings.epoch, 0, "", view.now, {})
+def blank_marker(view: View, *, common_is_nameless: bool = False) -> Marker:
+    return Marker(PROJECTOR, view.settings.epoch, 0, "", view.now, {}, 0, 0, common_is_nameless)

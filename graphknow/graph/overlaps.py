@@ -14,6 +14,7 @@ import pyoxigraph as ox
 
 from graphknow.graph import quads
 from graphknow.graph.changes import Piece
+from graphknow.graph.layout import Layout, graph_of
 from graphknow.ledger import records
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
@@ -41,8 +42,9 @@ def suspects(view: View, piece: Piece) -> str:
 
 
 class Overlaps:
-    def __init__(self, store: ox.Store, graphs: Iterable[str]) -> None:
+    def __init__(self, store: ox.Store, graphs: Iterable[str], layout: Layout) -> None:
         self._store = store
+        self._layout = layout
         self._flagged = {quad.subject.value for quad in store.quads_for_pattern(None, None, None, _FLAGS)}  # type: ignore[union-attr]
         # The graphs behind each merged one, the largest first. The least recently made comes first.
         self._merged: dict[str, list[str]] = {
@@ -71,7 +73,7 @@ class Overlaps:
 
     def _holders(self, quad: ox.Quad) -> set[str]:
         found = self._store.quads_for_pattern(quad.subject, quad.predicate, quad.object)
-        return {name for each in found if not (name := each.graph_name.value).startswith(_MERGED)}  # type: ignore[union-attr]
+        return {name for name in map(graph_of, found) if not name.startswith(_MERGED)}
 
     def _flag(self, graphs: set[str]) -> None:
         self._store.extend(ox.Quad(ox.NamedNode(graph), _FLAGS, _FLAGS, _FLAGS) for graph in graphs)
@@ -108,8 +110,8 @@ class Overlaps:
         self._store.add_graph(ox.NamedNode(name))
         for graph in others:
             self._store.update(
-                f"INSERT {{ GRAPH <{name}> {{ ?s ?p ?o }} }} WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} "
-                f"FILTER NOT EXISTS {{ GRAPH <{largest}> {{ ?s ?p ?o }} }} }}"
+                f"INSERT {{ GRAPH <{name}> {{ ?s ?p ?o }} }} WHERE {{ {self._layout.pattern(graph)} "
+                f"FILTER NOT EXISTS {{ {self._layout.pattern(largest)} }} }}"
             )
         self._merged[name] = members
         return sum(sizes[graph] for graph in others)
@@ -117,7 +119,8 @@ class Overlaps:
     def _sizes(self, graphs: Iterable[str]) -> dict[str, int]:
         """Counts them side by side, and the largest only until it is ahead."""
         unread = {
-            graph: self._store.quads_for_pattern(None, None, None, ox.NamedNode(graph)) for graph in graphs
+            graph: self._store.quads_for_pattern(None, None, None, self._layout.node(graph))
+            for graph in graphs
         }
         sizes = dict.fromkeys(unread, 0)
         while len(unread) > 1:

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from importlib import import_module
 from itertools import chain, islice
 
 import pyoxigraph as ox
 
 from graphknow.graph import quads
 from graphknow.graph.changes import Changes, Piece
+from graphknow.graph.layout import Layout, Node, graphs_in
 from graphknow.graph.marker import Marker
 from graphknow.graph.overlaps import Overlaps, suspects
 from graphknow.graph.places import COMPANION, is_place, place_of
 from graphknow.graph.sparql import Prepared
 from graphknow.ledger import timeline
 from graphknow.ledger.view import View
-from graphknow.model.iri import AUDIT_GRAPH, COMMON_GRAPH, REGISTRY_GRAPH, SYSTEM_GRAPHS
+from graphknow.model.iri import COMMON_GRAPH, REGISTRY_GRAPH, SYSTEM_GRAPHS
 from graphknow.model.times import EARLIEST
 
-Dataset = tuple[list[ox.NamedNode], list[ox.NamedNode]]
+Dataset = tuple[list[Node], list[ox.NamedNode]]
 
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
@@ -33,9 +33,8 @@ _QUEUED_LOADS = 2
 _QUAD_BYTES = 130
 _WORTH_KEEPING = 5000
 _DATASETS_KEPT = 4096
-# A system graph is projected only when a query names it. Its module has
-# `changes(before: View | None, view: View) -> Iterator[tuple[str, str]]`: N-Triples to remove and to add.
-_LAYERS = {REGISTRY_GRAPH: "graphknow.graph.registry_graph", AUDIT_GRAPH: "graphknow.graph.audit_graph"}
+# Moving a triple costs more than projecting it, and a move is held in memory.
+_MOST_MOVED = 100_000
 
 
 class Projection:
@@ -44,20 +43,37 @@ class Projection:
         self.marker = marker
         # Rises before any change that a query under way must not see a part of.
         self.rewrites = 0
-        self.written = marker.written
         # Rises with costly work that a new slot should not have to do again.
         self.improvements = 0
-        self._compacted = marker.compacted
         self._compactor: threading.Thread | None = None
         self._on_disk = on_disk
         self._next_change = EARLIEST
         self._config = 0
-        names = [graph.value for graph in store.named_graphs()]
-        self._graphs = set(filter(is_place, names))
-        self._overlaps = Overlaps(store, names)
-        self._datasets: dict[object, Dataset] = {}
         self._loader = ThreadPoolExecutor(1, "graphknow-load")
         self._loading: deque[Future[None]] = deque()
+        self._survey()
+
+    def _survey(self) -> None:
+        names = graphs_in(self.store)
+        self.layout = Layout(self.marker.common_is_nameless)
+        self._graphs = set(filter(is_place, names))
+        self._overlaps = Overlaps(self.store, names, self.layout)
+        self._datasets: dict[object, Dataset] = {}
+
+    def name_common_graph(self) -> bool:
+        """False, with nothing changed, if it is so large that a new projection is the quicker way."""
+        self.settle()
+        nameless = self.store.quads_for_pattern(None, None, None, ox.DefaultGraph())
+        count = sum(1 for _ in islice(nameless, _MOST_MOVED))
+        if count == _MOST_MOVED:
+            return False
+        self.rewrites += 1
+        self.improvements += 1
+        self.store.update(f"MOVE DEFAULT TO <{COMMON_GRAPH}>")
+        self.marker = self.marker._replace(common_is_nameless=False)
+        self._count(count * _QUAD_BYTES)
+        self._survey()
+        return True
 
     def catch_up(self, view: View, offers: Mapping[int, str]) -> None:
         """Brings the graph to the view. It may still be writing afterwards: see `settle`."""
@@ -70,21 +86,25 @@ class Projection:
         clock_matters = not marker.time <= view.now < self._next_change
         if marker.seq == view.seq and not clock_matters:
             return
-        changes = Changes(view, offers)
+        changes = Changes(view, offers, self.layout)
         chain_hash = timeline.chain_at(view, view.seq) or b""
         self._write(view, changes.since(marker.seq, marker.time, clock_matters))
-        self.marker = marker._replace(seq=view.seq, chain=chain_hash.hex(), time=view.now)
+        self.marker = self.marker._replace(seq=view.seq, chain=chain_hash.hex(), time=view.now)
         self._next_change = (
             timeline.next_change(view) if clock_matters else min(self._next_change, changes.next_change)
         )
 
     def catch_up_layer(self, view: View, graph: str) -> None:
+        """A system graph is projected only when a query names it."""
+        from graphknow.graph import audit_graph, registry_graph
+
+        changes = registry_graph.changes if graph == REGISTRY_GRAPH else audit_graph.changes
         layers = self.marker.layers
         before = view.at(*layers[graph]) if graph in layers else None
 
         def pieces() -> Iterator[Piece]:
-            for removed, added in import_module(_LAYERS[graph]).changes(before, view):  # type: ignore[index]
-                piece = Piece()
+            for removed, added in changes(before, view):
+                piece = Piece(self.layout)
                 piece.remove(graph, removed)
                 piece.add(graph, added)
                 if piece.size:
@@ -130,15 +150,12 @@ class Projection:
             self._loading[0].result()
             self._loading.popleft()
 
-    def final_marker(self) -> Marker:
-        """What to keep beside the store's files, once it has settled."""
-        return self.marker._replace(written=self.written, compacted=self._compacted)
-
     def compact_if_due(self) -> None:
         """Queries are several times slower on the many files that loading leaves. They go on meanwhile."""
-        fresh = self.written - self._compacted
-        if self._on_disk and fresh > max(_COMPACTED_BYTES, self._compacted // 3) and not self._compactor:
-            self._compacted = self.written
+        marker = self.marker
+        is_due = marker.written - marker.compacted > max(_COMPACTED_BYTES, marker.compacted // 3)
+        if is_due and self._on_disk and not self._compactor:
+            self.marker = marker._replace(compacted=marker.written)
             self._compactor = threading.Thread(target=self._compact, name="graphknow-compact")
             self._compactor.start()
 
@@ -154,8 +171,11 @@ class Projection:
         if compactor := self._compactor:
             compactor.join()
 
+    def _count(self, written: int) -> None:
+        self.marker = self.marker._replace(written=self.marker.written + written)
+
     def _note(self, piece: Piece) -> None:
-        self.written += piece.size
+        self._count(piece.size)
         if not piece.graphs <= self._graphs:
             self._graphs |= piece.graphs
             self._datasets.clear()
@@ -183,12 +203,13 @@ class Projection:
         if self._overlaps.disjoint(default) is None:
             self.rewrites += 1
             merged = self._overlaps.merge(default)
-            self.written += merged * _QUAD_BYTES
+            self._count(merged * _QUAD_BYTES)
             self.improvements += merged > _WORTH_KEEPING
             self._datasets.clear()
         if len(self._datasets) >= _DATASETS_KEPT:
             self._datasets.clear()
-        found = self._datasets[key] = _nodes(self._overlaps.disjoint(default) or ()), _nodes(named)
+        disjoint = self._overlaps.disjoint(default) or ()
+        found = self._datasets[key] = list(map(self.layout.node, disjoint)), list(map(ox.NamedNode, named))
         return found
 
     def close(self) -> None:
@@ -200,7 +221,3 @@ class Projection:
 
 def _narrowed(graphs: list[str], wanted: tuple[str, ...] | None) -> list[str]:
     return graphs if wanted is None else [name for name in graphs if place_of(name).graph in wanted]
-
-
-def _nodes(graphs: Iterable[str]) -> list[ox.NamedNode]:
-    return [ox.NamedNode(graph) for graph in graphs]

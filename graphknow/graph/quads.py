@@ -9,6 +9,11 @@ import pyoxigraph as ox
 _FORMAT = ox.RdfFormat.N_QUADS
 
 
+def as_quads(graph: str, text: str) -> str:
+    # Only the end of a triple has a raw line break.
+    return text.replace(" .\n", f" <{graph}> .\n")
+
+
 def parsed(text: str, format: ox.RdfFormat = _FORMAT) -> Iterator[ox.Quad]:
     # Every IRI was checked when its record was written.
     return ox.parse(text, format, rename_blank_nodes=False, lenient=True)

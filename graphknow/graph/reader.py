@@ -93,19 +93,21 @@ class Reader:
                 projection.compact_if_due()
             return projection, found
 
-        return self._caught_up(question.agent, question.as_of, dataset)
+        return self._caught_up(question.agent, question.as_of, dataset, question.query.names_common_graph)
 
-    def inspect(self, look: Callable[[ox.Store, View], T]) -> T:
+    def inspect(self, look: Callable[[Projection, View], T]) -> T:
         """Calls `look` with the whole projection, which holds still meanwhile, and the view that it shows."""
 
         def settled(projection: Projection, view: View) -> T:
             projection.settle()
-            return look(projection.store, view)
+            return look(projection, view)
 
         with self._lock:
             return self._caught_up(None, None, settled)
 
-    def _caught_up(self, agent: str | None, as_of: int | None, then: Callable[[Projection, View], T]) -> T:
+    def _caught_up(
+        self, agent: str | None, as_of: int | None, then: Callable[[Projection, View], T], named: bool = False
+    ) -> T:
         global _rocksdb_started
         while True:
             if (
@@ -116,10 +118,10 @@ class Reader:
                 _rocksdb_started = True
                 self._slot = Slot(self._ledger)
             with self._ledger.read(agent, as_of) as view:
-                projection = self._projection(view, as_of)
-                if projection is None:
-                    continue
                 try:
+                    projection = self._projection(view, as_of, named)
+                    if projection is None:
+                        continue
                     projection.catch_up(view, self._offers)
                     self._offers.clear()
                     self._offered_bytes = 0
@@ -129,13 +131,15 @@ class Reader:
                     self.drop()
                     raise
 
-    def _projection(self, view: View, as_of: int | None) -> Projection | None:
+    def _projection(self, view: View, as_of: int | None, named: bool) -> Projection | None:
         """None if the slot had to be given up."""
         epoch = view.settings.epoch
         if self._slot and as_of is None:
             marker = self._slot.projection.marker
-            if marker.epoch == epoch and (
-                view.seq - marker.seq < 8 or not self._slot.is_far_behind(view, marker)
+            if (
+                marker.epoch == epoch
+                and (view.seq - marker.seq < 8 or not self._slot.is_far_behind(view, marker))
+                and (not (named and marker.common_is_nameless) or self._slot.name_common_graph())
             ):
                 return self._slot.projection
             self.drop()

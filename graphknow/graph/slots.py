@@ -81,7 +81,21 @@ class Slot:
         except BaseException:
             folders.unlock(self.lock)
             raise
-        self._opened_at = self.projection.written
+        self._opened_at = self.projection.marker.written
+
+    def _wants_names(self) -> bool:
+        return (self._root / folders.NAMED).exists()
+
+    def _is_outdated(self, marker: Marker) -> bool:
+        return marker.common_is_nameless and self._wants_names()
+
+    def name_common_graph(self) -> bool:
+        """In this slot and all later ones. False if this one should make way for a later one."""
+        with locked(self._root):
+            if not self._wants_names():
+                folders.drop_checkpoint(self._root)
+                (self._root / folders.NAMED).touch()
+        return self.projection.name_common_graph()
 
     def _reopened(self) -> Projection | None:
         if not self._graph.exists():
@@ -94,10 +108,12 @@ class Slot:
 
     def _opened(self) -> Projection | None:
         marker = _unseal(self._graph)
+        if marker is None or self._is_outdated(marker):
+            return None
         # Read last, or the marker could be ahead of the view and seem to be of another history.
         with self._ledger.read() as view:
-            usable = marker and marker.fits(view) and not self.is_far_behind(view, marker)
-        return Projection(ox.Store(self._graph), marker, on_disk=True) if marker and usable else None
+            usable = marker.fits(view) and not self.is_far_behind(view, marker)
+        return Projection(ox.Store(self._graph), marker, on_disk=True) if usable else None
 
     def is_far_behind(self, view: View, marker: Marker) -> bool:
         """Whether starting from the checkpoint would be quicker."""
@@ -123,27 +139,27 @@ class Slot:
     def _empty(self) -> Projection:
         folders.remove(self._graph)
         with self._ledger.read() as view:
-            return Projection(ox.Store(self._graph), blank_marker(view), on_disk=True)
+            marker = blank_marker(view, common_is_nameless=not self._wants_names())
+        return Projection(ox.Store(self._graph), marker, on_disk=True)
 
     def keep_checkpoint(self, view: View) -> None:
         """Makes this slot the checkpoint, if the last one has fallen well behind it or lacks costly work."""
-        projection = self.projection
+        projection, marker = self.projection, self.projection.marker
         improved = projection.improvements != self._improvements
-        if not improved and projection.written - self._checked_at < _CHECKPOINT_BYTES:
+        if not improved and marker.written - self._checked_at < _CHECKPOINT_BYTES:
             return
-        self._checked_at, self._improvements = projection.written, projection.improvements
+        self._checked_at, self._improvements = marker.written, projection.improvements
         # Or a reader that never makes the checkpoint would keep all that it has written in memory.
         projection.store.flush()
-        marker = projection.marker
         with locked(self._root):
             _, epoch, seq = folders.checkpoint(self._root)
-            if (epoch, seq) > (marker.epoch, marker.seq):
+            if (epoch, seq) > (marker.epoch, marker.seq) or self._is_outdated(marker):
                 return
             behind = timeline.weight_between(view, seq * (epoch == marker.epoch), marker.seq, 2000)
             if improved or behind >= _FAR_BEHIND_BYTES:
                 folders.remove(self._folder / "next")
                 projection.store.backup(self._folder / "next")
-                _seal(self._folder / "next", projection.final_marker())
+                _seal(self._folder / "next", marker)
                 folders.drop_checkpoint(self._root)
                 (self._folder / "next").rename(self._root / f"checkpoint-{marker.epoch}-{marker.seq}")
 
@@ -152,7 +168,7 @@ class Slot:
         try:
             if not discard:
                 self.projection.settle()
-                if self.projection.written != self._opened_at:
+                if self.projection.marker.written != self._opened_at:
                     # Or the next process to open it would replay RocksDB's log.
                     self.projection.store.flush()
         except DAMAGE:
@@ -162,7 +178,7 @@ class Slot:
             if discard:
                 folders.remove(self._folder)
             else:
-                _seal(self._graph, self.projection.final_marker())
+                _seal(self._graph, self.projection.marker)
                 os.utime(self._folder)
             folders.reclaim(self._root, _FREE_SLOTS - 1)
         folders.unlock(self.lock)

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import pyoxigraph as ox
 
 from graphknow.errors import Invalid, LimitExceeded, QueryError, StoreError, shown
+from graphknow.graph.layout import Node
 from graphknow.graph.results import Answer, Rows, Triples
 from graphknow.graph.sparql_outline import NO_SERVICE, PREDECLARED, Outline, Slot, outline
 from graphknow.graph.sparql_tokens import place
 from graphknow.model import limits
-from graphknow.model.iri import SYSTEM_GRAPHS, checked, resolve
+from graphknow.model.iri import COMMON_GRAPH, SYSTEM_GRAPHS, checked, resolve
 from graphknow.model.terms import term_text
 
 ANSWER_ROWS = 5_000_000
@@ -25,7 +26,7 @@ Results = ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples
 _CACHED_LENGTH = 2**14
 SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
 # A backslash could spell the others.
-_GUARDED = ("service", "from", "graph:", "\\")
+_GUARDED = ("service", "from", "graph", "\\")
 _NO_PARAMETERS: frozenset[str] = frozenset()
 _COLLECTIONS = (list, tuple, set, frozenset)
 _cached_outline = lru_cache(maxsize=512)(outline)
@@ -39,6 +40,7 @@ class Prepared(NamedTuple):
     default_graphs: tuple[str, ...] | None
     named_graphs: tuple[str, ...] | None
     system_graphs: frozenset[str]
+    opens_common_graph: bool
     # It might crash or hang the parser, so it runs in a worker process.
     risky: bool
     base: str | None
@@ -46,6 +48,11 @@ class Prepared(NamedTuple):
     source: str
     slots: tuple[Slot, ...]
     fillings: tuple[str, ...]
+
+    @property
+    def names_common_graph(self) -> bool:
+        """Whether it needs the common graph among its named graphs."""
+        return self.opens_common_graph and (self.named_graphs is None or COMMON_GRAPH in self.named_graphs)
 
 
 def prepare(sparql: str, params: Mapping[str, object] | None = None, base: str | None = None) -> Prepared:
@@ -65,10 +72,10 @@ def plain(sparql: str) -> Prepared | None:
     """
     if len(sparql) > limits.QUERY_OPERATORS // 2 or sum(map(sparql.count, "({[<")) > limits.QUERY_NESTING:
         return None
-    folded = sparql.lower()
+    folded = sparql.lower().replace("<urn:graphknow:", "<")
     if any(map(folded.__contains__, _GUARDED)):
         return None
-    return Prepared(sparql, None, None, frozenset(), False, None, sparql, (), ())
+    return Prepared(sparql, None, None, frozenset(), False, False, None, sparql, (), ())
 
 
 def bind(sparql: str, params: Mapping[str, object] | None, base: str | None) -> tuple[Prepared, bool]:
@@ -101,6 +108,7 @@ def _filled(source: str, shape: Outline, values: dict[str, object], base: str | 
         shape.named_graphs,
         shape.system_graphs,
     )
+    opens_common_graph = shape.opens_common_graph
     pieces: list[str] = []
     fillings = []
     position = size = 0
@@ -108,7 +116,9 @@ def _filled(source: str, shape: Outline, values: dict[str, object], base: str | 
         filling = _value_text(values[slot.parameter], slot) if slot.parameter else ""
         if "<graph:" in filling:
             system_graphs |= {graph for graph in SYSTEM_GRAPHS if f"<{graph}>" in filling}
-        if slot.role == "default graph":
+        if slot.role == "graph":
+            opens_common_graph |= filling == f"<{COMMON_GRAPH}>"
+        elif slot.role == "default graph":
             default_graphs += (filling[1:-1],)
         elif slot.role == "named graph":
             named_graphs += (filling[1:-1],)
@@ -125,6 +135,7 @@ def _filled(source: str, shape: Outline, values: dict[str, object], base: str | 
         default_graphs if shape.has_dataset else None,
         named_graphs if shape.has_dataset else None,
         system_graphs,
+        opens_common_graph,
         shape.risky,
         base,
         source,
@@ -229,7 +240,7 @@ def materialised(results: Results) -> Answer:
 def evaluate(
     store: ox.Store,
     prepared: Prepared,
-    default_graphs: list[ox.NamedNode],
+    default_graphs: list[Node],
     named_graphs: list[ox.NamedNode],
     take: Callable[[Results], Any] = materialised,
 ) -> Any:

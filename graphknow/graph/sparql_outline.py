@@ -10,7 +10,7 @@ import pyoxigraph as ox
 from graphknow.errors import QueryError, did_you_mean, shown
 from graphknow.graph.sparql_tokens import Token, place, scan
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.iri import SYSTEM_GRAPHS
+from graphknow.model.iri import COMMON_GRAPH, SYSTEM_GRAPHS
 
 PREDECLARED = {**PREFIXES, "": FIELD, "graph": "graph:"}
 NO_SERVICE = "SERVICE is not allowed: a query never reaches the network. Load the data into a graph instead."
@@ -37,6 +37,8 @@ class Outline(NamedTuple):
     named_graphs: tuple[str, ...]
     has_dataset: bool
     system_graphs: frozenset[str]
+    # Whether it has a GRAPH pattern that could match in the common graph, parameters aside.
+    opens_common_graph: bool
     is_update: bool
     risky: bool
 
@@ -104,12 +106,15 @@ def outline(text: str, parameters: frozenset[str], base: str | None) -> Outline:
     projected: set[str] = set()
     form = ""
     has_dataset = False
+    open_graphs = 0
     for index, token in enumerate(tokens):
         kind, word = token.kind, token.text
         if kind == "word":
             _check_word(text, token)
             form = form or (word if word in _FORMS else "")
             has_dataset = has_dataset or word == "FROM"
+            # Oxigraph takes keywords that run together.
+            open_graphs += "GRAPH" in word
             if word in _CLAUSES:
                 clauses[token.depth] = word
         elif kind == "mark":
@@ -118,11 +123,14 @@ def outline(text: str, parameters: frozenset[str], base: str | None) -> Outline:
         elif kind == "variable":
             if word[1:] in parameters:
                 slots += _slots_for(text, tokens, index, clauses, projected)
+                open_graphs -= slots[-1].role == "graph"
         elif iri := names.read(tokens, index):
             if iri in SYSTEM_GRAPHS:
                 system_graphs.add(iri)
-            if index and tokens[index - 1].text in dataset:
-                dataset[tokens[index - 1].text].append(iri)
+            before = tokens[index - 1].text if index else ""
+            if before in dataset:
+                dataset[before].append(iri)
+            open_graphs -= before == "GRAPH" and iri != COMMON_GRAPH
             # In an update Oxigraph would read `MOVE graph:a` as `MOVE GRAPH :a`.
             if kind == "private" or (kind == "name" and form in _UPDATES and "\\" not in word):
                 slots.append(Slot(token.start, token.end, f"<{iri}>"))
@@ -138,6 +146,7 @@ def outline(text: str, parameters: frozenset[str], base: str | None) -> Outline:
         tuple(dataset["NAMED"]),
         has_dataset,
         frozenset(system_graphs),
+        open_graphs > 0,
         form in _UPDATES,
         risky,
     )

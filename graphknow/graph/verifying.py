@@ -8,21 +8,21 @@ import pyoxigraph as ox
 
 from graphknow.graph import quads
 from graphknow.graph.changes import Changes
+from graphknow.graph.layout import graph_of
 from graphknow.graph.places import is_place
+from graphknow.graph.projection import Projection
 from graphknow.ledger.view import View
 from graphknow.model.iri import SYSTEM_GRAPHS
 
 
-def first_difference(store: ox.Store, view: View, folder: Path) -> str | None:
-    fresh = ox.Store(folder / "graph")
-    for piece in Changes(view, {}).since(0, view.now, clock_matters=False):
+def first_difference(projection: Projection, view: View, folder: Path) -> str | None:
+    store, fresh = projection.store, ox.Store(folder / "graph")
+    for piece in Changes(view, {}, projection.layout).since(0, view.now, clock_matters=False):
         quads.insert_in_bulk(fresh, "".join(piece.added))
     for quad in fresh:
         if quad not in store:
             return f"it lacks a triple about {quad.subject}"
-    for graph in store.named_graphs():
-        if is_place(graph.value) and graph.value not in SYSTEM_GRAPHS:
-            for quad in store.quads_for_pattern(None, None, None, graph):
-                if quad not in fresh:
-                    return f"it has a triple too many about {quad.subject}"
+    for quad in store:
+        if quad not in fresh and is_place(graph := graph_of(quad)) and graph not in SYSTEM_GRAPHS:
+            return f"it has a triple too many about {quad.subject}"
     return None

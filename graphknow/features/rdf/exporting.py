@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, cast
 from graphknow.errors import NotFound
 from graphknow.features.engine import Caller
 from graphknow.features.rdf.pieces import lines_in, tagged, untagged
-from graphknow.graph.changes import as_quads
 from graphknow.graph.places import home, place_of
+from graphknow.graph.quads import as_quads
 from graphknow.graph.results import Triples
 from graphknow.ledger import loaded, records
 from graphknow.ledger.ledger import store_error

@@ -12,7 +12,6 @@ from graphknow.features.rdf.exporting import texts_in
 from graphknow.features.rdf.pieces import lines_in, subject_of
 from graphknow.features.rdf.update_text import Update
 from graphknow.graph import quads
-from graphknow.graph.changes import as_quads
 from graphknow.ledger import records
 from graphknow.ledger.view import View
 from graphknow.model.iri import owner_of
@@ -50,7 +49,7 @@ def differences(view: View, update: Update, default: str) -> dict[str, Differenc
         if graph == default and update.uses_default:
             quads.insert(store, text)
         if graph != default or is_named:
-            quads.insert(store, as_quads(graph, text))
+            quads.insert(store, quads.as_quads(graph, text))
     before = _lines(store)
     try:
         update.run_on(store)
