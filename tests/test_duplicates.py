@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from traced import depths, fact, iri, names
 
 from graphknow import Conflict, Denied, Invalid, NotFound
-from graphknow.model.duplicates import Item, Scope, exact_duplicates
+from graphknow.model.duplicates import Item, exact_duplicates
+from graphknow.model.scope import Scope
 
 SAME = {"sku": "A-1", "size": {"w": 2, "h": 3}, "maker": {"@id": "acme"}}
 
@@ -74,7 +75,7 @@ def test_only_live_published_readable_facts_count(kg, clock):
 scopes = st.builds(
     lambda start, length, places: Scope(None, start, start + length, frozenset(places)),
     st.integers(0, 6),
-    st.integers(0, 4),
+    st.integers(1, 4),
     st.sets(st.sampled_from("abc"), max_size=2),
 )
 

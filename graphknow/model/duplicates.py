@@ -1,4 +1,4 @@
-"""What makes facts exact duplicates, and where and when they must hold to be duplicates at all."""
+"""What makes facts exact duplicates, and how they fall into groups that overlap."""
 
 from __future__ import annotations
 
@@ -9,30 +9,7 @@ from typing import Any, NamedTuple
 from graphknow.model import jsontext
 from graphknow.model.fields import link_target
 from graphknow.model.record import Record
-from graphknow.model.times import EARLIEST, LATEST
-
-
-class Scope(NamedTuple):
-    """The scenario, window and places in which a fact holds. No places means everywhere."""
-
-    scenario: str | None = None
-    start: int = EARLIEST
-    end: int = LATEST
-    places: frozenset[str] = frozenset()
-
-    def shared_with(self, other: Scope) -> Scope | None:
-        """The part that both cover. Windows that only touch, as one hour and the next do, share none."""
-        if self == other:
-            return self
-        start, end = max(self.start, other.start), min(self.end, other.end)
-        touching = start == end and self.start < self.end and other.start < other.end
-        places = self.places & other.places if self.places and other.places else self.places or other.places
-        if self.scenario != other.scenario or start > end or touching:
-            return None
-        return Scope(self.scenario, start, end, places) if places or not self.places else None
-
-    def covers(self, other: Scope) -> bool:
-        return self.shared_with(other) == other
+from graphknow.model.scope import Scope, scope_of
 
 
 class Item(NamedTuple):
@@ -56,8 +33,7 @@ class Match(NamedTuple):
 
 def item_of(fact: Record) -> Item:
     header, detail = fact.header, fact.detail
-    window = detail.get("valid_from", EARLIEST), detail.get("valid_to", LATEST)
-    scope = Scope(detail.get("scenario"), *window, frozenset(detail.get("geo_scope", ())))
+    scope = scope_of(detail)
     return Item(fact.seq, header["type"], header["owner"], detail.get("subject"), fact.content, scope)
 
 
@@ -78,7 +54,7 @@ def _one_spelling(value: Any) -> Any:
 
 
 def are_exact_duplicates(one: Item, other: Item) -> bool:
-    return one.scope.shared_with(other.scope) is not None and content(one) == content(other)
+    return one.scope.overlaps(other.scope) and content(one) == content(other)
 
 
 def exact_duplicates(items: Iterable[Item]) -> list[Match]:
@@ -109,16 +85,10 @@ def _alike(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterable[l
 
 
 def _in_time(items: list[Item]) -> list[Item]:
-    return sorted(items, key=lambda item: (item.scope.start, item.scope.end, item.seq))
+    return sorted(items, key=lambda item: (item.scope.start, item.scope.stop, item.seq))
 
 
 def _by_scope(items: list[Item]) -> Iterator[tuple[Scope, list[Item]]]:
-    # Two windows that only touch would both overlap the instant between them.
-    yield from _swept([item for item in items if item.scope.start < item.scope.end])
-    yield from _swept([item for item in items if item.scope.start >= item.scope.end])
-
-
-def _swept(items: list[Item]) -> Iterator[tuple[Scope, list[Item]]]:
     # In order of their start, an item need only try the latest group of each of its places.
     scopes: list[Scope] = []
     groups: list[list[Item]] = []
@@ -150,11 +120,11 @@ def _pairs_for(lonely: set[int], items: list[Item]) -> Iterator[list[Item]]:
         meets = [*sorted(scope.places), everywhere] if scope.places else [anywhere]
         for place in meets:
             for other in [*waiting.pop(place, ()), *([longest[place]] if place in longest else ())]:
-                if not lonely.isdisjoint((item.seq, other.seq)) and scope.shared_with(other.scope):
+                if not lonely.isdisjoint((item.seq, other.seq)) and scope.overlaps(other.scope):
                     lonely -= {item.seq, other.seq}
                     yield [other, item]
         for place in (*(scope.places or [everywhere]), anywhere):
-            if place not in longest or scope.end >= longest[place].scope.end:
+            if place not in longest or scope.stop >= longest[place].scope.stop:
                 longest[place] = item
             if item.seq in lonely:
                 waiting[place].append(item)

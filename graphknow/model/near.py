@@ -15,7 +15,8 @@ from itertools import product
 from typing import NamedTuple
 
 from graphknow.model import wording as said
-from graphknow.model.duplicates import Item, Match, Scope, coinciding, content
+from graphknow.model.duplicates import Item, Match, coinciding, content
+from graphknow.model.scope import Scope
 from graphknow.model.similarity import Pair, similar_pairs
 
 _LEAST = 0.25  # below this nothing is a duplicate, unless the caller says so
@@ -103,7 +104,7 @@ def _neighbours(statements: list[_Statement], least: float) -> list[Pair]:
 
 def _kept_apart(one: _Statement, other: _Statement) -> bool:
     mine, theirs = one.words, other.words
-    if not one.scope.shared_with(other.scope) or said.speak_of_other_things(mine, theirs):
+    if not one.scope.overlaps(other.scope) or said.speak_of_other_things(mine, theirs):
         return True
     if one.subject and other.subject:
         return (

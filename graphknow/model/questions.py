@@ -10,8 +10,9 @@ import numpy as np
 
 from graphknow.model.agreement import Integers
 from graphknow.model.record import Detail
+from graphknow.model.scope import places_of, scope_of
 from graphknow.model.sheet import Sheet
-from graphknow.model.statement import places_of, topic_of
+from graphknow.model.statement import topic_of
 from graphknow.model.voices import Claim, Origins, uncounted, value_key
 
 K = TypeVar("K", bound=Hashable)
@@ -73,9 +74,13 @@ def questions_of(sheet: Sheet, key: Sequence[str], at: int | None) -> Questions:
         row = np.argsort(number, kind="stable")[len(ungrouped) :]
         return Questions(key, topics, [Setting()] * len(topics), number[row], row, ungrouped)
     alike: defaultdict[tuple[Hashable, Setting], list[int]] = defaultdict(list)
-    for position, (topic, detail) in enumerate(zip(about, details, strict=True)):
+    facts = list(zip(about, details, strict=True))
+    begun = {(topic, each.get("scenario")) for topic, each in facts if each.get("valid_from", "") == at}
+    for position, (topic, detail) in enumerate(facts):
         if topic is not None:
-            alike[topic, setting_of(detail, at)].append(position)
+            # At the instant when one window hands over to the next, only the next holds.
+            has_ended = (topic, detail.get("scenario")) in begun and scope_of(detail).stop == at
+            alike[topic, setting_of(detail, None if at is None else at + has_ended)].append(position)
     split = [
         (topic, setting._replace(places=places), here)
         for (topic, setting), rows in alike.items()

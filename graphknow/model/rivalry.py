@@ -8,7 +8,8 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from graphknow.model.declarations import Declaration, declaration_for
-from graphknow.model.statement import Extent, Statement, extent_of, fields_in, topic_of, value_at
+from graphknow.model.scope import Scope, scope_of
+from graphknow.model.statement import Statement, fields_in, topic_of, value_at
 from graphknow.model.voices import value_key
 
 EXCLUSIVE, REFUTES, POSSIBLE = "exclusive", "refutes", "possible"
@@ -37,12 +38,12 @@ class Dispute(NamedTuple):
 
     def beaten_by(self, winners: Side) -> Iterator[tuple[Statement, Statement]]:
         """Each fact of another side, with the first of the winners that it contradicts, if there is one."""
-        extents = {extent_of(winner.detail): winner for winner in reversed(winners)}
-        ranked = sorted(extents.items(), key=lambda pair: pair[1].seq != winners[0].seq)
+        scopes = {scope_of(winner.detail): winner for winner in reversed(winners)}
+        ranked = sorted(scopes.items(), key=lambda pair: pair[1].seq != winners[0].seq)
         won = {winner.seq for winner in winners}
         for loser in self.statements:
-            extent = extent_of(loser.detail)
-            rivals = (winner for own, winner in ranked if self.kind == REFUTES or own.overlaps(extent))
+            scope = scope_of(loser.detail)
+            rivals = (winner for own, winner in ranked if self.kind == REFUTES or own.overlaps(scope))
             if loser.seq not in won and (winner := next(rivals, None)):
                 yield loser, winner
 
@@ -72,11 +73,11 @@ def questions_in(
 
 
 def disputes_over(kind: str, field: str, statements: Sequence[Statement]) -> Iterator[Dispute]:
-    """Groups of the facts, oldest first, that differing values with overlapping extents join."""
+    """Groups of the facts, oldest first, that differing values with overlapping scopes join."""
     values = [value_key(value_at(each.payload, field)) for each in statements]
     if len(set(values)) < 2:
         return
-    stances = [_Stance(extent_of(each.detail), value) for each, value in zip(statements, values, strict=True)]
+    stances = [_Stance(scope_of(each.detail), value) for each, value in zip(statements, values, strict=True)]
     group_of = _grouped(list(dict.fromkeys(stances)))
     groups: defaultdict[int, dict[Hashable, Side]] = defaultdict(dict)
     for statement, stance in zip(statements, stances, strict=True):
@@ -88,13 +89,13 @@ def disputes_over(kind: str, field: str, statements: Sequence[Statement]) -> Ite
 
 
 class _Stance(NamedTuple):
-    extent: Extent
+    scope: Scope
     value: Hashable
 
 
 def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
     """A number for each stance, the same for those that a chain of contradictions joins."""
-    stances.sort(key=lambda stance: stance.extent.start)
+    stances.sort(key=lambda stance: stance.scope.start)
     parent = list(range(len(stances)))
 
     def root(at: int) -> int:
@@ -104,14 +105,14 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
         return at
 
     def stop(at: int) -> int:
-        return stances[at].extent.stop
+        return stances[at].scope.stop
 
     def sweep(here: list[int]) -> None:
         earlier: dict[Hashable, list[int]] = {}
         for at in sorted(here):
-            extent, value = stances[at]
+            scope, value = stances[at]
             own = earlier.pop(value, [])
-            met = [[other for other in same if stop(other) > extent.start] for same in earlier.values()]
+            met = [[other for other in same if stop(other) > scope.start] for same in earlier.values()]
             for other in (other for same in met for other in same):
                 parent[root(other)] = root(at)
             # They are one group now, and whatever meets it meets one of the two values that last longest.
@@ -120,12 +121,12 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
             earlier = {stances[other].value: [other] for other in longest} | {value: own}
 
     local: defaultdict[str, list[int]] = defaultdict(list)
-    everywhere: defaultdict[Extent, list[int]] = defaultdict(list)
-    for at, (extent, _) in enumerate(stances):
-        for place in extent.places:
+    everywhere: defaultdict[Scope, list[int]] = defaultdict(list)
+    for at, (scope, _) in enumerate(stances):
+        for place in scope.places:
             local[place].append(at)
-        if not extent.places:
-            everywhere[extent].append(at)
+        if not scope.places:
+            everywhere[scope].append(at)
     sweep([at for same in everywhere.values() for at in same])
     # Values with one window have just been joined, so two of them stand for all.
     envoys = [at for same in everywhere.values() for at in same[:2]]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from graphknow.model.expand import is_link
 from graphknow.model.record import Detail, Record
+from graphknow.model.scope import places_of
 from graphknow.model.times import EARLIEST, LATEST
 from graphknow.model.voices import value_key
 
@@ -52,10 +53,6 @@ class Extent(NamedTuple):
     def covers(self, other: Extent) -> bool:
         everywhere = not self.places or (bool(other.places) and other.places <= self.places)
         return self.start <= other.start and other.stop <= self.stop and everywhere
-
-
-def places_of(detail: Detail) -> frozenset[str]:
-    return frozenset(place.casefold() for place in detail.get("geo_scope", ()))
 
 
 def extent_of(detail: Detail) -> Extent:

@@ -14,7 +14,8 @@ from graphknow.model.declarations import declaration_for
 from graphknow.model.envelope import read_envelope
 from graphknow.model.iri import COMMON_GRAPH, entity_iri
 from graphknow.model.questions import Ballots, Questions, Setting, setting_of
-from graphknow.model.statement import places_of, topic_of, value_at
+from graphknow.model.scope import places_of
+from graphknow.model.statement import topic_of, value_at
 from graphknow.model.voices import value_key
 
 

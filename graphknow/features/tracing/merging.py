@@ -91,7 +91,7 @@ class _Plan:
 
         def rank(member: _Member) -> tuple[object, ...]:
             scope, status = member.item.scope, member.status
-            reach = (scope.start - scope.end, bool(scope.places), -len(scope.places), -member.expires)
+            reach = (scope.start - scope.stop, bool(scope.places), -len(scope.places), -member.expires)
             standing = (-STATES.index(status.state), -(status.confidence or 0), member.record.seq)
             return (
                 member.graph != COMMON_GRAPH,
@@ -177,7 +177,7 @@ def _require_alike(keeper: _Member, other: _Member) -> None:
     mine, theirs = keeper.item, other.item
     if mine.type != theirs.type:
         difference = "their types differ"
-    elif not mine.scope.shared_with(theirs.scope):
+    elif not mine.scope.overlaps(theirs.scope):
         difference = "they hold in different scenarios, times or places"
     elif (
         mine.subject

@@ -1,0 +1,44 @@
+"""Where and when a fact holds: the one rule for duplicates, merges and conflicts."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from graphknow.model.record import Detail
+from graphknow.model.times import EARLIEST, LATEST
+
+
+class Scope(NamedTuple):
+    """`stop` is outside the window, so one hour does not overlap the next. No places means everywhere."""
+
+    scenario: str | None = None
+    start: int = EARLIEST
+    stop: int = LATEST
+    places: frozenset[str] = frozenset()
+
+    def shared_with(self, other: Scope) -> Scope | None:
+        """The part in which both hold, if there is one."""
+        if self == other:
+            return self
+        start, stop = max(self.start, other.start), min(self.stop, other.stop)
+        places = self.places & other.places if self.places and other.places else self.places or other.places
+        if self.scenario != other.scenario or start >= stop or (self.places and not places):
+            return None
+        return Scope(self.scenario, start, stop, places)
+
+    def overlaps(self, other: Scope) -> bool:
+        return self.shared_with(other) is not None
+
+    def covers(self, other: Scope) -> bool:
+        return self.shared_with(other) == other
+
+
+def places_of(detail: Detail) -> frozenset[str]:
+    return frozenset(place.casefold() for place in detail.get("geo_scope", ()))
+
+
+def scope_of(detail: Detail) -> Scope:
+    """A window that ends where it begins holds for that one instant."""
+    start = detail.get("valid_from", EARLIEST)
+    stop = max(detail.get("valid_to", LATEST), start + 1)
+    return Scope(detail.get("scenario"), start, stop, places_of(detail))
