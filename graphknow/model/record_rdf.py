@@ -15,7 +15,7 @@ from graphknow.model.iri import derived, entity_iri
 from graphknow.model.record import Detail, Header, Record
 from graphknow.model.standing import Status, Taint
 from graphknow.model.terms import term_text, to_python
-from graphknow.model.times import format_time
+from graphknow.model.times import LATEST, format_time
 
 # Each predicate with the spaces around it, ready to join.
 _P = {name: f" <{iri}> " for name, iri in FACT_TERMS.items()}
@@ -50,6 +50,21 @@ def fact_text(header: Header, detail: Detail, payload: dict[str, Any]) -> str:
     if header["type"] == RELATION:
         lines.append(relation_line(detail, payload))
     return "".join(lines)
+
+
+def restamp(header: Header, text: str, time: int) -> str:
+    """Moves the timestamp in a fact's header, and its expiry with it. Gives its `fact_text` as it then is."""
+    if "expires" in header:
+        expires = min(header["expires"] + time - header["time"], LATEST)
+        text = _retimed(text, _P["expires_at"], header["expires"], expires)
+        header["expires"] = expires
+    text = _retimed(text, _TIME, header["time"], time)
+    header["time"] = time
+    return text
+
+
+def _retimed(text: str, predicate: str, old: int, new: int) -> str:
+    return text.replace(f'{predicate}"{format_time(old)}"', f'{predicate}"{format_time(new)}"', 1)
 
 
 def _describe_detail(lines: list[str], id: str, detail: Detail) -> None:
