@@ -216,7 +216,7 @@ def test_a_plain_query_is_one_that_the_guard_would_leave_as_it_is(middle):
     for text in (middle, f"ASK {middle} {{}}", f"ASK {{ {middle} }}"):
         if quick := sparql.plain(text):
             try:
-                assert sparql.prepare(text)._replace(risky=False) == quick
+                assert sparql.prepare(text)._replace(risky=quick.risky) == quick
             except GraphknowError:
                 with pytest.raises(SyntaxError):
                     sparql.ox.Store().query(text, prefixes=sparql.PREDECLARED)

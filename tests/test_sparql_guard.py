@@ -237,7 +237,21 @@ def test_a_query_past_a_limit_is_refused(text):
     ids=lambda text: text[:12],
 )
 def test_what_could_hang_or_crash_the_parser_is_risky(expression):
-    assert sparql.prepare(f"ASK {{ FILTER({expression}) }}").risky
+    text = f"ASK {{ FILTER({expression}) }}"
+    assert sparql.prepare(text).risky
+    assert (sparql.plain(text) or sparql.prepare(text)).risky
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ASK { ?s gkk:p ?o }", "ASK { ?s ?p <acme> }", "ASK { ?s ?p 'a }", "ASK {", "CLEAR ALL", "ASK ?s", ""],
+)
+def test_a_query_that_skips_the_guard_fails_in_the_same_words(text):
+    with pytest.raises(QueryError) as guarded:
+        ask(text)
+    with pytest.raises(QueryError) as quick:
+        sparql.evaluate(ox.Store(), sparql.plain(text), GRAPH, GRAPH)
+    assert str(quick.value) == str(guarded.value)
 
 
 def test_long_data_is_neither_risky_nor_past_a_limit():

@@ -155,9 +155,12 @@ class Caller(NamedTuple):
         timeout: float | None = None,
         base: str | None = None,
     ) -> Answer:
-        from graphknow.graph.sparql import prepare
+        from graphknow.graph.sparql import plain, prepare
 
-        return self.answer(prepare(sparql, params, base), history=history, timeout=timeout)
+        query = None if params or base is not None else plain(sparql)
+        if query is None or query.risky:
+            query = prepare(sparql, params, base)
+        return self.answer(query, history=history, timeout=timeout)
 
     def answer(
         self,

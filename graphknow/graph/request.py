@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyoxigraph as ox
 
-from graphknow.errors import LimitExceeded, QueryError
+from graphknow.errors import LimitExceeded
 from graphknow.graph.desk import Desk
 from graphknow.graph.reader import Question
 from graphknow.graph.results import serialize
-from graphknow.graph.sparql import Prepared, Results, materialised, plain, prepare
+from graphknow.graph.sparql import Results, materialised, plain, prepare
 from graphknow.model.iri import SYSTEM_GRAPHS
 
 if TYPE_CHECKING:
@@ -61,13 +60,8 @@ class Request(NamedTuple):
     max_bytes: int
 
     def answer(self, desk: Desk) -> Written:
-        if not self.params and self.base is None and (query := plain(self.sparql)):
-            # If it is malformed, the guard has the better words.
-            with suppress(QueryError):
-                return self._answer(desk, query)
-        return self._answer(desk, prepare(self.sparql, self.params, self.base))
-
-    def _answer(self, desk: Desk, query: Prepared) -> Written:
+        query = None if self.params or self.base is not None else plain(self.sparql)
+        query = query or prepare(self.sparql, self.params, self.base)
         if self.dataset:
             default, named = self.dataset
             system = frozenset(SYSTEM_GRAPHS).intersection(default + named)

@@ -14,7 +14,7 @@ from graphknow.errors import Invalid, LimitExceeded, QueryError, StoreError, sho
 from graphknow.graph.layout import Node
 from graphknow.graph.results import Answer, Rows, Triples
 from graphknow.graph.sparql_outline import NO_SERVICE, PREDECLARED, Outline, Slot, outline
-from graphknow.graph.sparql_tokens import place
+from graphknow.graph.sparql_tokens import SAFE_NESTING, SAFE_OPERATORS, place
 from graphknow.model import limits
 from graphknow.model.iri import COMMON_GRAPH, SYSTEM_GRAPHS, checked, resolve
 from graphknow.model.terms import term_text
@@ -26,8 +26,10 @@ Results = ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples
 _CACHED_LENGTH = 2**14
 SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
 # A backslash could spell the others.
-_GUARDED = ("service", "from", "graph", "\\")
-_NO_PARAMETERS: frozenset[str] = frozenset()
+_GUARDED = re.compile(r"service|from|graph|\\|\ufeff")
+_MIGHT_NEST = re.compile(r"[({[!]|<<")
+_NOTHING: frozenset[str] = frozenset()
+_PREFIXES = [(f"{name}:", name, iri) for name, iri in PREDECLARED.items()]
 _COLLECTIONS = (list, tuple, set, frozenset)
 _cached_outline = lru_cache(maxsize=512)(outline)
 
@@ -65,17 +67,21 @@ def prepare(sparql: str, params: Mapping[str, object] | None = None, base: str |
     return prepared
 
 
-def plain(sparql: str) -> Prepared | None:
-    """A short query with no text that the guard acts on, not read token by token. For a worker process only.
+def plain(sparql: object) -> Prepared | None:
+    """A short query with no text that the guard acts on, not read token by token.
 
-    It is not known to be safe to parse, nor to be a query at all.
+    It may be malformed, which `evaluate` finds out. Any but the smallest counts as risky.
     """
-    if len(sparql) > limits.QUERY_OPERATORS // 2 or sum(map(sparql.count, "({[<")) > limits.QUERY_NESTING:
+    if not isinstance(sparql, str) or len(sparql) > limits.QUERY_OPERATORS // 2:
         return None
-    folded = sparql.lower().replace("<urn:graphknow:", "<")
-    if any(map(folded.__contains__, _GUARDED)):
+    if _GUARDED.search(sparql.lower().replace("<urn:graphknow:", "<")):
         return None
-    return Prepared(sparql, None, None, frozenset(), False, False, None, sparql, (), ())
+    nesting = len(_MIGHT_NEST.findall(sparql))
+    if nesting > limits.QUERY_NESTING:
+        return None
+    # An operator comes with an operand.
+    risky = nesting > SAFE_NESTING or len(sparql) > 2 * SAFE_OPERATORS
+    return Prepared(sparql, None, None, _NOTHING, False, risky, None, sparql, (), ())
 
 
 def bind(sparql: str, params: Mapping[str, object] | None, base: str | None) -> tuple[Prepared, bool]:
@@ -89,7 +95,7 @@ def bind(sparql: str, params: Mapping[str, object] | None, base: str | None) -> 
     if base is not None:
         checked(base, "base")
     read = _cached_outline if len(source) <= _CACHED_LENGTH else outline
-    shape = read(source, frozenset(values) if values else _NO_PARAMETERS, base)
+    shape = read(source, frozenset(values) if values else _NOTHING, base)
     return _filled(source, shape, values, base), shape.is_update
 
 
@@ -252,12 +258,16 @@ def evaluate(
             store.query(
                 prepared.text,
                 base_iri=prepared.base,
-                prefixes=PREDECLARED,
+                # Oxigraph checks the IRI of each prefix that it is given.
+                prefixes={name: iri for written, name, iri in _PREFIXES if written in prepared.text},
                 default_graph=default_graphs,  # type: ignore[arg-type]
                 named_graphs=named_graphs,  # type: ignore[arg-type]
             )
         )
     except (SyntaxError, UnicodeError) as error:
+        if not prepared.slots:
+            # It may have passed as `plain`, and the guard has the better words.
+            prepare(prepared.source, base=prepared.base)
         failure: Exception = syntax_error(prepared, error)
     except RuntimeError as error:
         kind = StoreError if "corruption" in str(error).lower() else QueryError

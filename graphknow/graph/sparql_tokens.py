@@ -32,9 +32,9 @@ _OPERATORS = frozenset([*"+-*/|^!.;,({[", "||", "&&", "<<"])
 # Oxigraph's parser reads what stands inside these twice, so that nesting them takes exponential time.
 _REREAD = frozenset({"SUBSTR", "REGEX", "REPLACE", "GROUP_CONCAT", "!"})
 _SAFE_REREADS = 8
-_SAFE_NESTING = 5
+SAFE_NESTING = 5
 # Planning a join takes cubic time, and a thread may have a small stack.
-_SAFE_OPERATORS = 200
+SAFE_OPERATORS = 200
 
 
 class Token(NamedTuple):
@@ -97,11 +97,11 @@ def scan(text: str) -> Scan:
         )
     if doubtful:
         # The parser may see brackets and operators where we saw an IRI, a string or a comment.
-        might_nest = sum(map(text.count, _CLOSER)) > _SAFE_NESTING
-        return Scan(tokens, might_nest or sum(map(text.count, _OPERATORS)) > _SAFE_OPERATORS)
+        might_nest = sum(map(text.count, _CLOSER)) > SAFE_NESTING
+        return Scan(tokens, might_nest or sum(map(text.count, _OPERATORS)) > SAFE_OPERATORS)
     if len(brackets) > 1:
         _refuse_unclosed(text, tokens, brackets)
-    return Scan(tokens, operators > _SAFE_OPERATORS or (deepest > 3 and _might_multiply(tokens)))
+    return Scan(tokens, operators > SAFE_OPERATORS or (deepest > 3 and _might_multiply(tokens)))
 
 
 def _might_multiply(tokens: list[Token]) -> bool:
