@@ -11,14 +11,14 @@ from graphknow.ledger.neighbourhood import Neighbourhood
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.record import Detail, Header, Record
-from graphknow.model.record_rdf import status_text
+from graphknow.model.record_rdf import restamp, status_text
 from graphknow.model.standing import Status
 
 
 class Pending:
     """A record that is not stored yet. `text` is its fixed N-Triples, and `body` comes from `pack`."""
 
-    __slots__ = ("body", "detail", "header", "is_new", "looks_outside", "position", "text")
+    __slots__ = ("body", "detail", "header", "is_new", "is_undated", "looks_outside", "position", "text")
 
     def __init__(self, header: Header, detail: Detail, body: bytes, text: str, position: int = 0) -> None:
         self.header = header
@@ -28,6 +28,8 @@ class Pending:
         self.position = position
         # Its id was made at random, so nothing can clash with it.
         self.is_new = False
+        # It gave no timestamp, so it takes that of its commit.
+        self.is_undated = False
         self.looks_outside = False
 
     def candidate(self) -> Candidate:
@@ -61,5 +63,8 @@ def check_in_place(view: View, batch: Sequence[Pending]) -> dict[int, str]:
 
 def store(tx: Transaction, batch: Sequence[Pending]) -> list[Record]:
     """Appends the records. They are given as they came in: what they inherit shows in `records.by_seq`."""
+    for pending in batch:
+        if pending.is_undated:
+            pending.text = restamp(pending.header, pending.text, tx.now)
     logged = tx.append([Event("records.added", pending.header, pending.body) for pending in batch])
     return [Record(event.seq, event.time, event.header, event.body) for event in logged]

@@ -85,7 +85,9 @@ def _checked(
     if hints:
         detail["hints"] = hints
     text = fact_text(header, detail, payload)
-    return Pending(header, detail, pack(detail, document), text, position)
+    pending = Pending(header, detail, pack(detail, document), text, position)
+    pending.is_undated = not fact.get("timestamp")
+    return pending
 
 
 def same_content(pending: Pending, record: Record) -> bool:

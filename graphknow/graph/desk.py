@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import resource
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
@@ -28,13 +29,25 @@ class Desk:
         try:
             return self.reader.answer(question, self._start_limits)
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-            resource.setrlimit(resource.RLIMIT_DATA, self._own_limits)
+            self._end_limits()
+
+    @contextmanager
+    def limited(self) -> Iterator[None]:
+        """For a job that needs no graph."""
+        self._start_limits()
+        try:
+            yield
+        finally:
+            self._end_limits()
 
     def _start_limits(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, self.seconds)
         with suppress(ValueError):  # The system's own limit is lower.
             resource.setrlimit(resource.RLIMIT_DATA, (self.memory, self._own_limits[1]))
+
+    def _end_limits(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        resource.setrlimit(resource.RLIMIT_DATA, self._own_limits)
 
     def close(self) -> None:
         try:

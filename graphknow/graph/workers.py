@@ -38,6 +38,8 @@ class Worker:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 process_group=0,
+                # Or glibc raises the threshold, and keeps the memory of what RocksDB has flushed.
+                env={"MALLOC_MMAP_THRESHOLD_": str(2**19), **os.environ},
             )
 
     def reply(self) -> Any:
