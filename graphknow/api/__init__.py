@@ -21,7 +21,7 @@ from graphknow.api.recall import Recall
 from graphknow.api.serving import Serving
 from graphknow.api.sharing import Sharing
 from graphknow.api.tracing import Tracing
-from graphknow.errors import Denied, Invalid, shown
+from graphknow.errors import Denied
 from graphknow.features.engine import Caller, Engine
 from graphknow.ledger.directory import LOG_FILE
 from graphknow.ledger.ledger import Clock, Ledger
@@ -120,8 +120,6 @@ def _folder(path: str | os.PathLike[str] | None) -> Path:
         from tempfile import mkdtemp
 
         path = mkdtemp(prefix="graphknow-")
-    if not isinstance(path, str | os.PathLike) or path == "":
-        raise Invalid(f"path: expected a folder, not {shown(path)}. Leave it out for a temporary store.")
     return folder_of(path)
 
 

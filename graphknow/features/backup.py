@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 from pathlib import Path
 
-from graphknow.errors import Conflict, Invalid, shown
+from graphknow.errors import Conflict, Invalid
 from graphknow.features.engine import Caller
 from graphknow.ledger import directory
 from graphknow.ledger.ledger import store_error
@@ -17,8 +16,6 @@ def backup(caller: Caller, path: PathLike) -> Path:
     caller.require_present()
     with caller.read() as view:
         view.access.require_operator("back the store up")
-        if not isinstance(path, str | os.PathLike) or path == "":
-            raise Invalid(f"path: expected a new folder, not {shown(path)}.")
         target = folder_of(path)
         if target.is_relative_to(caller.engine.ledger.path):
             raise Invalid(f"{path} is inside the store. Name a folder outside it.")

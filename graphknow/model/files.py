@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from graphknow.errors import Invalid, LimitExceeded, NotFound
+from graphknow.errors import Invalid, LimitExceeded, NotFound, shown
 
 PathLike = str | os.PathLike[str]
 
@@ -28,12 +28,24 @@ def complaints_about(path: PathLike) -> Iterator[None]:
         raise Invalid(f"{path}: {error.strerror or error}.") from None
 
 
-def folder_of(path: PathLike) -> Path:
-    """One spelling for a folder, however it was reached."""
+def path_of(given: object, field: str = "path", expected: str = "the name of a file") -> Path:
+    """A caller's path, with ~ as the home folder."""
+    if not isinstance(given, str | os.PathLike) or given == "" or "\0" in str(given):
+        raise Invalid(f"{field}: expected {expected}, not {shown(given)}.")
     try:
-        return Path(os.path.realpath(Path(path).expanduser()))
+        return Path(given).expanduser()
     except RuntimeError:
-        raise Invalid(f"{path}: no such home folder. Write the path in full.") from None
+        raise Invalid(f"{given}: no such home folder. Write the path in full.") from None
+
+
+def folder_of(given: object, field: str = "path") -> Path:
+    """One spelling for a folder, however it was reached."""
+    return Path(os.path.realpath(path_of(given, field, "a folder")))
+
+
+def legible(name: str) -> str:
+    """A file's name or a shell's word as UTF-8 text, whatever the locale."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def name_of(path: PathLike) -> str:
@@ -44,7 +56,7 @@ def name_of(path: PathLike) -> str:
 def open_text(path: PathLike) -> Iterator[TextIO]:
     """A UTF-8 file, or stdin for "-"."""
     with complaints_about(name_of(path)):
-        source = sys.stdin.fileno() if path == STDIN else path
+        source = sys.stdin.fileno() if path == STDIN else path_of(path)
         with open(source, encoding="utf-8-sig", closefd=path != STDIN) as file:
             yield file
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from pyoxigraph import NamedNode
@@ -100,6 +101,9 @@ def _resolve(text: str, namespace: str, field: str) -> IRI:
         return checked(FIELD + text[1:] if text[0] == ":" else expand_prefix(text), field)
     if _UUID.fullmatch(text) and namespace == ENTITY:
         return IRI("urn:uuid:" + text.lower())
+    if namespace != FIELD:
+        # macOS writes é as two characters. A field keeps the spelling of its key.
+        text = unicodedata.normalize("NFC", text)
     return checked(namespace + "/".join(encode_key(part) if part else "" for part in text.split("/")), field)
 
 

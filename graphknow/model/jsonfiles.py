@@ -112,6 +112,8 @@ class _Reader:
         self._window = _SMALLEST_WINDOW
 
     def records(self) -> Iterator[Record]:
+        if self._name.lower().endswith((".csv", ".tsv")) and self._cursor.next_sign() not in "[{":
+            raise Invalid(f"{self._name}: records are read as JSON, not as a table. Save it as JSON Lines.")
         while self._cursor.next_sign() == "[":
             yield from self._array()
         while self._cursor.next_sign():
@@ -174,7 +176,7 @@ class _Reader:
     def _broken_at(self, error: json.JSONDecodeError) -> _Broken:
         line = self._cursor.line + error.lineno - 1
         column = error.colno + (self._cursor.column - 1 if error.lineno == 1 else 0)
-        return _Broken(_syntax(line, column, _problem(error)), line)
+        return _Broken(_syntax(line, column, jsontext.problem(error)), line)
 
     def _give_up_line(self, broken: _Broken, place: Place) -> GraphknowError:
         """The error of a broken line. Raises it if the record seems to go on below, as no guess is safe."""
@@ -202,14 +204,6 @@ def _parse(text: str) -> tuple[Any, int]:
         except GraphknowError as named:
             return named, end
         return refusal, end
-
-
-def _problem(error: json.JSONDecodeError) -> str:
-    found = error.doc[error.pos : error.pos + _LONGEST_TOKEN].partition("\n")[0]
-    if found.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
-        return f"A comma stands before {found[0]!r}"
-    problem = error.msg.removesuffix(" at").removesuffix(" starting")
-    return f"{problem}, at {found!r}" if found else problem
 
 
 def _syntax(line: int, column: int, problem: str) -> Invalid:

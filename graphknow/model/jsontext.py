@@ -18,6 +18,12 @@ from graphknow.model.iri import id_in
 _HAS_BIG_INTEGER = b" "
 _TOO_DEEP = f"the JSON is nested deeper than the limit of {limits.NESTING} levels. Flatten it."
 _BIGGEST = 10**limits.INTEGER_DIGITS
+_QUOTED = 12
+_NOT_JSON = {
+    ("//", "/*", "#"): "JSON has no comments",
+    ("```",): "A Markdown fence is no part of JSON",
+    ("'", "“", "”"): 'JSON has only straight double quotes (")',
+}
 
 
 def dumps(value: Any, *, sort: bool = False) -> bytes:
@@ -171,4 +177,18 @@ def parse(text: str) -> Any:
     except RecursionError:
         raise LimitExceeded(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        raise Invalid(f"broken JSON at line {error.lineno}, column {error.colno}: {error.msg}.") from None
+        raise Invalid(
+            f"broken JSON at line {error.lineno}, column {error.colno}: {problem(error)}."
+        ) from None
+
+
+def problem(error: json.JSONDecodeError) -> str:
+    """What is wrong where the parser stopped, in the terms of what people save."""
+    found = error.doc[error.pos : error.pos + _QUOTED].partition("\n")[0]
+    if not error.doc.strip():
+        return "It is empty"
+    if found.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
+        return f"A comma stands before {found[0]!r}"
+    named = (cause for start, cause in _NOT_JSON.items() if found.startswith(start))
+    cause = next(named, error.msg.removesuffix(" at").removesuffix(" starting"))
+    return f"{cause}, at {found!r}" if found else cause

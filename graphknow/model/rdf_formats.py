@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import PurePath
 
 from pyoxigraph import RdfFormat
 
 from graphknow.errors import Invalid, did_you_mean, shown
-from graphknow.model.files import PathLike
+from graphknow.model.files import PathLike, path_of
 
 FORMATS = {
     "turtle": RdfFormat.TURTLE,
@@ -36,9 +35,7 @@ def is_gzipped(path: PathLike) -> bool:
 
 def format_of(path: PathLike, name: str | None) -> RdfFormat:
     """The syntax that `name` gives, such as "turtle", "ttl" or "JSON-LD"; else the one of the extension."""
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise Invalid(f"path: expected the name of a file, not {shown(path)}.")
-    extension = PurePath(str(path).lower().removesuffix(".gz")).suffix[1:]
+    extension = PurePath(path_of(path).name.lower().removesuffix(".gz")).suffix[1:]
     key = extension if name is None else str(name).lower().replace("-", "").replace("/", "")
     if syntax := FORMATS.get(_EXTENSIONS.get(key, key)):
         return syntax

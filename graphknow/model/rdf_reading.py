@@ -12,14 +12,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import TextIOWrapper
 from itertools import islice
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple, cast
 
 import pyoxigraph as ox
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
-from graphknow.model.files import STDIN, PathLike, complaints_about, name_of
+from graphknow.model.files import STDIN, PathLike, complaints_about, name_of, path_of
 from graphknow.model.rdf_formats import is_gzipped
 from graphknow.model.rdf_guard import inspect
 
@@ -44,7 +43,7 @@ def opened(path: PathLike, syntax: ox.RdfFormat) -> Iterator[RdfFile]:
     """Opens a file, or stdin for "-". Whatever goes wrong while it is read is told with its name."""
     name = name_of(path)
     with complaints_about(name), _told_with(name, syntax), ExitStack() as stack:
-        raw: IO[bytes] = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
+        raw: IO[bytes] = sys.stdin.buffer if path == STDIN else stack.enter_context(path_of(path).open("rb"))
         if path == STDIN or not raw.seekable():
             pipe, raw = raw, stack.enter_context(TemporaryFile())
             shutil.copyfileobj(pipe, raw)

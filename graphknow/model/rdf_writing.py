@@ -16,7 +16,7 @@ import pyoxigraph as ox
 
 from graphknow.errors import Invalid
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.files import STDIN, PathLike, complaints_about
+from graphknow.model.files import STDIN, PathLike, complaints_about, path_of
 from graphknow.model.rdf_formats import is_gzipped
 
 _LINE_SYNTAXES = (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS)
@@ -31,7 +31,7 @@ def destination(path: PathLike) -> Iterator[IO[bytes]]:
         return
     with (
         complaints_about(path),
-        _whole(Path(path)) as file,
+        _whole(path_of(path)) as file,
         gzip.GzipFile("", "wb", 6, file, mtime=0) if is_gzipped(path) else nullcontext(file) as output,
     ):
         yield cast("IO[bytes]", output)

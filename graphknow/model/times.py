@@ -35,6 +35,15 @@ _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _PARTS = re.compile(rf"(?:{_PART.pattern}){{1,6}}")
 _ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd]){{0,2}})(?:t((?:{_NUMBER}[hms]){{1,3}}))?")
+_MONTH_NAMES = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
+_MONTHS = _MONTH_NAMES.split()
+_YEAR, _MONTH, _DAY = "(?P<year>[0-9]{4})", r"(?P<month>[A-Z]{3,9})\.?", "(?P<day>[0-9]{1,2})"
+_WEEKDAY = "(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]{0,6},? )?"
+_DATE_FORMS = (
+    f"{_YEAR}[/.年-](?P<month>[0-9]{{1,2}})[/.月-]{_DAY}日?",
+    f"{_WEEKDAY}{_DAY}[ -]{_MONTH}[ -]{_YEAR}",
+    f"{_WEEKDAY}{_MONTH} {_DAY},? {_YEAR}",
+)
 
 
 def to_datetime(time: int) -> datetime:
@@ -57,20 +66,37 @@ def format_time(time: int) -> str:
 
 
 def parse_time(value: object, field: str, *, end_of_day: bool = False) -> int:
-    """An ISO 8601 time. No zone means UTC; a date alone is its first or, on request, its last instant."""
-    text = value.isoformat() if isinstance(value, date) else value
+    """ISO 8601, or a date that reads one way only, such as 2027/1/4 or 4 Jan 2027.
+
+    No zone means UTC. A date alone is its first or, on request, its last instant.
+    """
+    text = str(value).strip().upper() if isinstance(value, str | date) else ""
     try:
-        if not isinstance(text, str):
-            raise ValueError
-        text = text.strip().upper()
-        time = from_datetime(datetime.fromisoformat(text))
+        moment = datetime.fromisoformat(text)
     except ValueError:
-        raise Invalid(
-            f"{field}: {shown(value)} is not an ISO 8601 time. Write 2027-01-04T10:00:00Z or 2027-01-04."
-        ) from None
-    if end_of_day and len(text) <= len("2027-01-04"):
-        time += DAY - 1
-    return _in_range(time, field)
+        try:
+            moment = datetime.fromisoformat(text := _as_iso(text))
+        except ValueError:
+            either = re.match(r"[0-9]{1,2}[/.-][0-9]{1,2}[/.-][0-9]", text)
+            cause = "is in a form read day first or month first" if either else "is not an ISO 8601 time"
+            raise Invalid(
+                f"{field}: {shown(value)} {cause}. Write 2027-01-04T10:00:00Z or 2027-01-04."
+            ) from None
+    is_whole_day = end_of_day and len(text) <= len("2027-01-04")
+    return _in_range(from_datetime(moment) + (DAY - 1 if is_whole_day else 0), field)
+
+
+def _as_iso(text: str) -> str:
+    # strptime would read the names of months by the locale.
+    text = re.sub(r" ?(UTC|GMT)$", "Z", text)
+    for form in _DATE_FORMS:
+        if found := re.fullmatch(rf"{form}(?:[T, ] ?(?P<time>[0-9]{{1,2}}:.*))?", text):
+            name = found["month"]
+            month = next((at for at, full in enumerate(_MONTHS, 1) if full.startswith(name)), name)
+            day = f"{found['year']}-{month:0>2}-{found['day']:0>2}"
+            hour, _, rest = (found["time"] or "").partition(":")
+            return f"{day}T{hour:0>2}:{rest}" if hour else day
+    return text
 
 
 def _in_range(time: int, field: str) -> int:

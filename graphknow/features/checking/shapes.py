@@ -21,7 +21,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import limits
 from graphknow.model.context import SH
-from graphknow.model.files import PathLike, read_text
+from graphknow.model.files import PathLike, legible, read_text
 from graphknow.model.iri import IRI
 
 _LONGEST_NAME = 200
@@ -74,7 +74,7 @@ def add(
     text = _source(path, text)
     if name is None:
         name = (
-            PurePath(path).stem
+            legible(PurePath(path).stem)
             if path
             else "shapes-" + blake2b(ascii(text).encode(), digest_size=4).hexdigest()
         )
@@ -92,7 +92,7 @@ def _source(path: object, text: object) -> str:
         if len(text) > limits.RULE_BYTES:
             raise LimitExceeded(f"text: longer than the limit of {limits.RULE_BYTES:,} characters. Split it.")
         return text.removeprefix("\ufeff")
-    if text is not None or not isinstance(path, str | os.PathLike) or not str(path).isprintable():
+    if text is not None or not isinstance(path, str | os.PathLike) or "\n" in str(path):
         raise Invalid("give either the path of a Turtle file, or the Turtle itself as text=.")
     if PurePath(path).suffix.lower() in _OTHER_SYNTAXES:
         raise Invalid(f"{path}: shapes are read as Turtle. Convert it, or for a JSON Schema use schemas add.")

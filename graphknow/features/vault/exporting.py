@@ -11,13 +11,13 @@ from urllib.parse import unquote
 from graphknow.features.engine import Caller
 from graphknow.features.evolution import conflicts
 from graphknow.features.evolution.conflicts import Contradiction
-from graphknow.features.vault.folder import Exported, folder_of, write_notes
+from graphknow.features.vault.folder import Exported, write_notes
 from graphknow.features.vault.notes import NOTES
 from graphknow.features.vault.pages import code, file_name, page, tag, wikilink
 from graphknow.ledger.find import matching
 from graphknow.model.fact import Fact
 from graphknow.model.fields import link_target
-from graphknow.model.files import PathLike
+from graphknow.model.files import PathLike, folder_of
 from graphknow.model.filters import read_filters
 from graphknow.model.iri import compact
 from graphknow.model.record import Record
@@ -36,7 +36,7 @@ Held = tuple[Record, Status]
 
 
 def export(caller: Caller, folder: PathLike, filters: Mapping[str, Any]) -> Exported:
-    root = folder_of(folder)
+    root = folder_of(folder, "dir")
     with caller.read() as view:
         criteria = read_filters(filters, caller.agent, view.now)
     contradictions = conflicts.listed(caller, criteria.type, criteria.subject, None, "all", True, None)

@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from graphknow.errors import Invalid, shown
+from graphknow.errors import Invalid
 from graphknow.ledger.directory import locked
-from graphknow.model.files import PathLike, complaints_about
+from graphknow.model.files import complaints_about
 
 # The hashes of what earlier exports wrote, by path. A file is ours only while it has one of them.
 MANIFEST = ".graphknow-export.json"
@@ -31,12 +31,6 @@ class Exported:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-
-def folder_of(given: PathLike) -> Path:
-    if not isinstance(given, str | os.PathLike) or given == "" or "\0" in str(given):
-        raise Invalid(f"dir: expected a vault's folder, not {shown(given)}.")
-    return Path(os.path.realpath(Path(given).expanduser()))
 
 
 def located(root: Path, path: str) -> Path:

@@ -14,13 +14,13 @@ from graphknow.features.documents.putting import put_many
 from graphknow.features.documents.versions import retract_documents
 from graphknow.features.engine import Caller
 from graphknow.features.lifecycle import event_about
-from graphknow.features.vault.folder import folder_of, located, spelled
+from graphknow.features.vault.folder import located, spelled
 from graphknow.features.vault.notes import NOTES, Converter, Note, note_iri, read_note
 from graphknow.ledger import records
 from graphknow.ledger.find import matching
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.excerpt import NOTE
-from graphknow.model.files import PathLike, complaints_about, read_text
+from graphknow.model.files import PathLike, complaints_about, folder_of, legible, read_text
 from graphknow.model.filters import Criteria
 from graphknow.model.iri import graph_iri
 from graphknow.model.record import Record
@@ -57,10 +57,10 @@ class Loaded:
 
 
 def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) -> Loaded:
-    root = folder_of(folder)
+    root = folder_of(folder, "dir")
     if name is not None and (not isinstance(name, str) or not name):
         raise Invalid(f"name: expected the vault's name as text, not {shown(name)}.")
-    vault, target = name or _legible(spelled(root.name)), graph_iri(graph, caller.agent)
+    vault, target = name or legible(spelled(root.name)), graph_iri(graph, caller.agent)
     caller.require_present()
     problems: list[Problem] = []
     paths = list(map(spelled, _files(root)))
@@ -117,10 +117,6 @@ def _files(root: Path) -> Iterator[str]:
         yield from (within.removeprefix("./") + name for name in sorted(files + linked) if name[0] != ".")
 
 
-def _legible(name: str) -> str:
-    return name.encode(errors="surrogateescape").decode(errors="replace")
-
-
 def _read(root: Path, paths: list[str], problems: list[Problem]) -> dict[str, Note]:
     notes: dict[str, Note] = {}
     for path in paths:
@@ -131,7 +127,7 @@ def _read(root: Path, paths: list[str], problems: list[Problem]) -> dict[str, No
                     raise Invalid(f"it has the same name as {notes[note.id].path}. Rename one")
             except GraphknowError as error:
                 cause = error.cause.removeprefix(f"{located(root, path)}: ").rstrip(".")
-                problems.append(Problem(_legible(path), cause, False))
+                problems.append(Problem(legible(path), cause, False))
     return notes
 
 
@@ -139,7 +135,7 @@ def _text(root: Path, path: str) -> str:
     file = located(root, path)
     if path.endswith("/") or not Path(os.path.realpath(file)).is_relative_to(root):
         raise Invalid("it is a symbolic link to a folder or out of the vault, which is not followed")
-    if path != _legible(path):
+    if path != legible(path):
         raise Invalid("its name is not UTF-8. Rename it")
     with complaints_about(file):
         if not file.is_file():
