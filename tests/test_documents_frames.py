@@ -110,6 +110,21 @@ def test_a_fact_is_framed_with_its_subject_and_sources(tasks):
     }
 
 
+def test_a_name_that_a_facts_envelope_lacks_is_a_field_of_its_payload(tasks):
+    payload = {"units": 12, "box": {"w": 2, "h": 3}, "task": {"@id": ONE}, "state": "Ohio", "@type": "x"}
+    fact = tasks.add({"semantic_type": "stock", "payload": payload})
+    assert tasks.frame(fact, ["units", "box.w", "task.summary", "state", "payload.state", "@type"]) == {
+        "@id": fact.id,
+        "units": 12,
+        "box": {"w": 2},
+        "task": {"@id": ONE, "summary": "bob"},
+        "state": "open",
+        "payload": {"state": "Ohio"},
+        "@type": "stock",
+    }
+    assert "units" not in tasks.frame(fact)
+
+
 def test_a_document_with_its_own_context_is_framed_in_its_own_words(kg):
     terms = {"@vocab": "http://ex.org/", "id": "@id", "p": "http://p.org/", "knows": {"@type": "@id"}}
     kg.contexts.add("https://ex.org/c", {"@context": terms})

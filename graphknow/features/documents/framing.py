@@ -40,7 +40,11 @@ class _Framer:
 
     def node(self, node: Node, rule: Rules | bool) -> dict[str, Any]:
         self._path.append(node.data["@id"])
-        result = {"@id": node.data["@id"], **self._fields(node, node.data, rule)}
+        data = node.data
+        if node.is_fact and not isinstance(rule, bool) and isinstance(payload := data.get("payload"), dict):
+            # A name that the envelope lacks is a field of the payload, as in `where` and in a share.
+            data = {key: value for key, value in payload.items() if key[:1] != "@"} | data
+        result = {"@id": data["@id"], **self._fields(node, data, rule)}
         self._path.pop()
         return result
 
