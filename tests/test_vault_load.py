@@ -314,3 +314,22 @@ def test_any_text_becomes_a_document(store, head, body):
     for text in (f"---\n{head}\n---\n{body}", f"---\nk: '[[{head}]]'\n---\n[[{body}]]"):
         document = Converter(read_note("a/b.md", text), Resolver(["a/b.md"], {})).document("v")
         assert store.put(document).id == NOTE + "a/b"
+
+
+def test_a_load_that_cannot_finish_a_rename_changes_nothing(kg, vault):
+    vault["old.md"] = "about it"
+    kg.vault.load(vault)
+    (vault.root / "old.md").rename(vault.root / "new.md")
+    with kg.as_agent("ann").intend(NOTE + "old", "reading it"), pytest.raises(Conflict, match="reading it"):
+        kg.vault.load(vault)
+    assert [note.id for note in kg.find()] == [NOTE + "old"]
+
+
+def test_no_reader_sees_a_load_half_done(tmp_path, vault):
+    with graphknow.open(tmp_path / "kg") as kg:
+        vault["old.md"] = "about it"
+        kg.vault.load(vault)
+        (vault.root / "old.md").rename(vault.root / "new.md")
+        vault["wrong.md"] = "---\nstatus: deprecated\n---\n"
+        kg.vault.load(vault)
+        assert [note.id for note in kg.at(kg.get(NOTE + "new").timestamp).find()] == [NOTE + "new"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -137,8 +137,12 @@ def put_many(
     *,
     retract: Iterable[str] = (),
     wait: Duration | None = None,
+    then: Callable[[Transaction], None] | None = None,
 ) -> Put:
-    """One commit, all or nothing. An id in `retract` that the graph lacks, or that is put, is passed over."""
+    """One commit, all or nothing, which `then` may add to.
+
+    An id in `retract` that the graph lacks, or that is put, is passed over.
+    """
     for name, items in (("documents", documents), ("retract", retract)):
         if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
             raise Invalid(f"{name}: expected a list, not {shown(items)}. For one document, use put.")
@@ -152,6 +156,8 @@ def put_many(
             tx.claim(making.graph)
         retracted = retract_documents(tx, making.graph, leaving)
         count = [outcome for outcome, _ in _store(tx, making.rules, batch)].count
+        if then:
+            then(tx)
         return Put(count("added"), count("replaced"), count("unchanged") + repeats, retracted, dropped)
 
     return caller.write(decide, wait)

@@ -64,7 +64,7 @@ def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tupl
     header.pop("replaces", None)
     header.pop("parts", None)
     header.pop("corrects", None)
-    header["owner"] = tx.access.actor
+    header["owner"], header["time"] = tx.access.actor, tx.now
     ownership.check_id(tx.agent, header["id"])
     if old:
         header["replaces"] = [old.seq]

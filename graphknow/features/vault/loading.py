@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from graphknow.features import ownership
 from graphknow.features.documents.putting import put_many
 from graphknow.features.documents.versions import retract_documents
 from graphknow.features.engine import Caller
+from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about
 from graphknow.features.vault.folder import located, spelled
 from graphknow.features.vault.notes import NOTES, Converter, Note, note_iri, read_note
@@ -85,18 +87,14 @@ def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) 
         {id: ours[id].document for id in gone}, {id: documents[id] for id in notes.keys() - known}
     )
 
-    with caller.read() as view:
-        for id in renames:
-            if not ownership.may_edit(view.access, ours[id]):
-                ownership.require_producer(view.access, ours[id], "rename")
+    deprecated = [id for id in {*due, *live} if id in notes and notes[id].deprecated]
+    retire = partial(_retire, target, renames, deprecated) if renames or deprecated else None
     try:
-        put_many(caller, [documents[id] for id in due], target, retract=gone - renames.keys())
+        put_many(caller, [documents[id] for id in due], target, retract=gone - renames.keys(), then=retire)
     except GraphknowError as error:
         where = "" if error.position is None else f"{notes[due[error.position]].path}: "
         raise type(error)(where + error.cause) from None
-    deprecated = [id for id in {*due, *live} if id in notes and notes[id].deprecated]
-    if renames or deprecated:
-        caller.write(lambda tx: _retire(tx, target, renames, deprecated))
+
     changed = len(known.intersection(due))
     added, removed = len(due) - changed - len(renames), len(gone) - len(renames)
     return Loaded(added, changed, len(renames), removed, len(notes) - len(due), sorted(problems))
@@ -181,14 +179,14 @@ def _renames(gone: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     return {same.pop(0): id for id in sorted(new) if sources and (same := sources.get(content(new[id])))}
 
 
-def _retire(tx: Transaction, graph: str, renames: dict[str, str], deprecated: list[str]) -> None:
+def _retire(graph: str, renames: dict[str, str], deprecated: list[str], tx: Transaction) -> None:
     """A note that only moved taints nothing that derives from it."""
     tx.claim(graph)
     for old, new in renames.items():
         for record in records.readable(tx, old):
             if record.header["graph"] == graph and not record.standing.retired:
-                if not ownership.may_edit(tx.access, record):
-                    ownership.require_producer(tx.access, record, "rename")
+                ownership.require_producer(tx.access, record, "rename")
+                guard(tx, graph, ownership.touched_by(record.header, record.detail))
                 moved = event_about(
                     record, "records.retired", reason="retracted", replaced_by=new, harmless=True
                 )
