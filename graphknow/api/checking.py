@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from graphknow.features.checking.schemas import Schema
     from graphknow.features.checking.shapes import ShapeFile
     from graphknow.model.files import PathLike
+    from graphknow.model.times import Duration
 
 
 class Schemas(Part):
@@ -82,11 +83,18 @@ class Checking(Part):
     def shapes(self) -> Shapes:
         return Shapes(self._caller)
 
-    def validate(self, graph: str | None = None, *, inference: Literal["none", "rdfs"] = "none") -> Report:
+    def validate(
+        self,
+        graph: str | None = None,
+        *,
+        inference: Literal["none", "rdfs"] = "none",
+        timeout: Duration | None = None,
+    ) -> Report:
         """Checks the live data that the caller may read, or one graph of it, against every shape.
 
-        Links may lead into any graph that the caller may read. "rdfs" first adds what RDFS entails.
+        Links may lead into any graph that the caller may read. "rdfs" first adds what RDFS entails. With
+        `timeout`, it runs in a worker process, as a query does.
         """
         from graphknow.features.checking import validation
 
-        return validation.validate(self._caller, graph, inference)
+        return validation.validate(self._caller, graph, inference, timeout)

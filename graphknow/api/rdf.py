@@ -62,14 +62,16 @@ class Rdf(Part):
         graph: str | None = None,
         base: str | None = None,
         wait: Duration | None = None,
+        timeout: Duration | None = None,
     ) -> Changed:
         """Changes loaded RDF with SPARQL Update, all or nothing. Only the operator may.
 
-        A pattern outside GRAPH reads and writes `graph`, which is the common graph unless named.
+        A pattern outside GRAPH reads and writes `graph`, which is the common graph unless named. With
+        `timeout`, it runs in a worker process, as a query does.
         """
         from graphknow.features.rdf.updating import update
 
-        return update(self._caller, sparql, params, graph=graph, base=base, wait=wait)
+        return update(self._caller, sparql, params, graph=graph, base=base, wait=wait, timeout=timeout)
 
     def export(
         self, path: PathLike, graph: str | None = None, format: str | None = None, *, history: bool = False

@@ -4,50 +4,71 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from graphknow.check.engines import VIOLATION, Finding
 from graphknow.check.shapegraph import PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target, built_in
 from graphknow.check.triples import closure, only, split
 from graphknow.check.whole import Inspector
 from graphknow.errors import Invalid, NotFound, shown
+from graphknow.features.bounded import in_worker
 from graphknow.features.checking.report import Report, Result, result_of
 from graphknow.features.engine import Caller
-from graphknow.features.rdf.exporting import texts_in
+from graphknow.features.rdf.exporting import system_text, texts_in
 from graphknow.ledger.view import View
 from graphknow.model.iri import AUDIT_GRAPH, SYSTEM_GRAPHS, derived, graph_iri, owner_of
 
 if TYPE_CHECKING:
-    from graphknow.graph.results import Triples
+    from graphknow.graph.desk import Desk
+    from graphknow.model.times import Duration
 
 _CHUNK = 1000
 _COPY = "urn:graphknow:copy:"
 
 
-def validate(caller: Caller, graph: str | None, inference: str) -> Report:
+def validate(caller: Caller, graph: str | None, inference: str, timeout: Duration | None) -> Report:
     if inference not in ("none", "rdfs"):
         raise Invalid(f'inference: expected "none" or "rdfs", not {shown(inference)}.')
     within = None if graph is None else graph_iri(graph, caller.agent)
+    run = _Run(caller.agent, caller.as_of, within, inference == "rdfs")
     with caller.read() as view:
-        audits = view.access.audits
-    if within and within in SYSTEM_GRAPHS and audits:
-        return _of_system_graph(caller, within)
-    with caller.read() as view:
-        if within and within not in view.access.readable and graph != "private":
+        is_system = within in SYSTEM_GRAPHS and view.access.audits
+        if within and not is_system and within not in view.access.readable and graph != "private":
             raise NotFound(f"there is no graph {within}. See graphs list.")
+        if not is_system and timeout is None:
+            return run.report(view)
+    if within and is_system:
+        return _of_system_graph(caller, within)
+    report: Report = in_worker(caller, run, timeout, "the validation", caller.engine.ledger.clock())
+    return report
+
+
+class _Run(NamedTuple):
+    """One call of `validate`. It can be sent to a worker."""
+
+    agent: str | None
+    as_of: int | None
+    within: str | None
+    rdfs: bool
+
+    def answer(self, desk: Desk) -> Report:
+        with desk.limited(), desk.ledger.read(self.agent, self.as_of) as view:
+            return self.report(view)
+
+    def report(self, view: View) -> Report:
         rules = view.rules("shape")
         gating = ShapeGraph(
             [*built_in(), *(each.body.decode() for each in rules if not each.header["validate_only"])]
         )
         own = ShapeGraph(built_in()).targets
-        results, checked = _by_built_in(view, Inspector(gating, own), within)
+        results, checked = _by_built_in(view, Inspector(gating, own), self.within)
         # The shapes that gate run apart from the rest, on the gate's engine, so that the two agree.
         every = ShapeGraph([*built_in(), *(each.body.decode() for each in rules)])
         for shapes, done in ((gating, set(own)), (every, set(gating.targets))):
             if targets := [target for target in shapes.targets if target not in done]:
-                results += _Survey(view, shapes, targets, within, rdfs=inference == "rdfs").results()
-    results.sort(key=lambda result: (result.severity != VIOLATION, result.message))
-    return Report(results, checked)
+                results += _Survey(view, shapes, targets, self.within, rdfs=self.rdfs).results()
+        results.sort(key=lambda result: (result.severity != VIOLATION, result.message))
+        return Report(results, checked)
 
 
 def broken_by(view: View, text: str, texts: Sequence[str], examples: int) -> tuple[int, tuple[str, ...]]:
@@ -66,10 +87,8 @@ def broken_by(view: View, text: str, texts: Sequence[str], examples: int) -> tup
 
 
 def _of_system_graph(caller: Caller, graph: str) -> Report:
-    """These graphs are views of the ledger, so only the projection has their text."""
     shapes = ShapeGraph(built_in("audit" if graph == AUDIT_GRAPH else "registry"))
-    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": graph}))
-    text = "".join([f"{triple} .\n" for triple in found.terms])
+    text = system_text(caller, graph)
     return Report(_results(Inspector(shapes, shapes.targets), text), len({row[0] for row in split(text)}))
 
 

@@ -25,18 +25,16 @@ from graphknow.model.rdf_formats import format_of
 from graphknow.model.rdf_writing import destination, write
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import record_text
+from graphknow.model.result import Result
 
 if TYPE_CHECKING:
     import rdflib
 
 
 @dataclass(frozen=True, slots=True)
-class Exported:
+class Exported(Result):
     triples: int
     syntax: str
-
-    def to_json(self) -> dict[str, object]:
-        return {"triples": self.triples, "syntax": self.syntax}
 
 
 def texts_in(
@@ -60,8 +58,13 @@ def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[s
             return
         if not (wanted in SYSTEM_GRAPHS and view.access.audits):
             raise NotFound(f"there is no graph {wanted}. See `graphknow graphs list`.")
-    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": wanted}))
-    yield wanted, "".join([f"{triple} .\n" for triple in found.terms])
+    yield wanted, system_text(caller, wanted)
+
+
+def system_text(caller: Caller, graph: str) -> str:
+    """The registry and the audit are views of the ledger, so only the projection has their N-Triples."""
+    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": graph}))
+    return "".join([f"{triple} .\n" for triple in found.terms])
 
 
 def export(caller: Caller, path: PathLike, graph: str | None, format: str | None, history: bool) -> Exported:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyoxigraph as ox
 
@@ -16,6 +16,9 @@ from graphknow.ledger import records
 from graphknow.ledger.view import View
 from graphknow.model.iri import owner_of
 from graphknow.model.record import Record
+
+if TYPE_CHECKING:
+    from graphknow.graph.desk import Desk
 
 _ANY = "<urn:x> <urn:x> "
 
@@ -32,9 +35,44 @@ def reached(view: View, update: Update, default: str) -> set[str]:
     return {*named, *([default] if update.uses_default else ())}
 
 
-def differences(view: View, update: Update, default: str) -> dict[str, Difference]:
+class Trial(NamedTuple):
+    """An update, and the N-Quads that it runs on. It can be sent to a worker."""
+
+    update: Update
+    default: str
+    texts: list[str]
+
+    def run(self) -> dict[str, Difference]:
+        """By graph, in Oxigraph's spelling."""
+        store = ox.Store()
+        for text in self.texts:
+            quads.insert(store, text)
+        before = _lines(store)
+        try:
+            self.update.run_on(store)
+        except RuntimeError as error:
+            raise QueryError(f"the update cannot be run: {error}.") from None
+        after = _lines(store)
+
+        found: dict[str, Difference] = {}
+        for name in before.keys() | after.keys():
+            old, new = before.get(name, set()), after.get(name, set())
+            if old != new:
+                difference = found.setdefault(name or self.default, Difference(set(), set()))
+                difference.removed.update(old - new)
+                difference.added.update(new - old)
+        return found
+
+    def answer(self, desk: Desk) -> dict[str, Difference]:
+        with desk.limited():
+            return self.run()
+
+
+def differences(
+    view: View, update: Update, default: str, run: Callable[[Trial], dict[str, Difference]]
+) -> dict[str, Difference]:
     """By graph. Raises Denied if a triple of a fact or document would go."""
-    store, graphs = ox.Store(), reached(view, update, default)
+    graphs, trial = reached(view, update, default), Trial(update, default, [])
     # The default graph of the scratch store is a second copy of `default`.
     is_named = update.any_graph or default in update.graphs
     if is_named and update.uses_default and update.is_compound:
@@ -47,23 +85,10 @@ def differences(view: View, update: Update, default: str) -> dict[str, Differenc
         graph = record.header["graph"]
         held[graph].append((record, text))
         if graph == default and update.uses_default:
-            quads.insert(store, text)
+            trial.texts.append(text)
         if graph != default or is_named:
-            quads.insert(store, quads.as_quads(graph, text))
-    before = _lines(store)
-    try:
-        update.run_on(store)
-    except RuntimeError as error:
-        raise QueryError(f"the update cannot be run: {error}.") from None
-    after = _lines(store)
-    found: dict[str, Difference] = {}
-    for name in before.keys() | after.keys():
-        old, new = before.get(name, set()), after.get(name, set())
-        if old != new:
-            difference = found.setdefault(name or default, Difference(set(), set()))
-            difference.removed.update(old - new)
-            difference.added.update(new - old)
-    return _as_written(found, held, update)
+            trial.texts.append(quads.as_quads(graph, text))
+    return _as_written(run(trial), held, update)
 
 
 def _near(view: View, update: Update) -> list[Record] | None:

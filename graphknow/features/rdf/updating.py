@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from graphknow.errors import Denied
+from graphknow.features.bounded import in_worker
 from graphknow.features.engine import Caller
 from graphknow.features.rdf.editing import Editor
 from graphknow.features.rdf.loading import also_in, claim_all
 from graphknow.features.rdf.pieces import subject_of
-from graphknow.features.rdf.scratch import differences, not_loaded, reached
+from graphknow.features.rdf.scratch import Trial, differences, not_loaded, reached
 from graphknow.features.rdf.update_text import read_update
 from graphknow.ledger import loaded, records
 from graphknow.ledger.transaction import Transaction
@@ -29,18 +31,22 @@ def update(
     graph: str | None,
     base: str | None,
     wait: Duration | None,
+    timeout: Duration | None,
 ) -> Changed:
+    def run(trial: Trial) -> Any:
+        return trial.run() if timeout is None else in_worker(caller, trial, timeout, "the update", view.now)
+
     caller.require_present()
     with caller.read() as view:
         view.access.require_operator("run a SPARQL Update")
         default, request = graph_iri(graph, None), read_update(sparql, params, base)
         _refuse_system_graphs({default, *request.graphs})
-        seen, found = view.seq, differences(view, request, default)
+        seen, found = view.seq, differences(view, request, default, run)
 
     def decide(tx: Transaction) -> Changed:
         # It ran outside the lock, and runs again only if what it read has changed since.
         is_stale = loaded.has_changed(tx, reached(tx, request, default), seen)
-        changes = differences(tx, request, default) if is_stale else found
+        changes = differences(tx, request, default, run) if is_stale else found
         _refuse_system_graphs(changes)
         claim_all(tx, [checked(name, "graph") for name in changes])
         editors, done = [Editor(tx, name, caller.engine.ledger.path) for name in changes], []

@@ -1,0 +1,26 @@
+"""Work that only a process that can be killed keeps within a time: SPARQL outside `query`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from graphknow.errors import LimitExceeded
+from graphknow.features.engine import Caller
+from graphknow.model import limits
+from graphknow.model.times import SECOND, parse_duration
+
+if TYPE_CHECKING:
+    from graphknow.graph.desk import Job
+
+# A timer takes no more.
+_LONGEST = 2**29
+
+
+def in_worker(caller: Caller, job: Job, timeout: object, name: str, now: int) -> Any:
+    """The job's answer. `name` is what a refusal calls it, and `now` is the worker's clock."""
+    seconds = min(parse_duration(timeout, "timeout") / SECOND, _LONGEST)
+    try:
+        with caller.engine.workers.asked(job, now, seconds, limits.QUERY_MEMORY) as worker:
+            return worker.reply()
+    except LimitExceeded as error:
+        raise LimitExceeded(error.cause.replace("the query", name, 1)) from None
