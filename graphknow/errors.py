@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 
 
@@ -74,3 +75,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known word, or nothing."""
     match = nearest(word, known)
     return f" Did you mean {match}?" if match else ""
+
+
+def needs_extra(feature: str, extra: str) -> str:
+    """It names this interpreter, since the `pip` on the path may be another's."""
+    import shlex
+
+    command = shlex.join([sys.executable, "-m", "pip", "install", f"graphknow[{extra}]"])
+    return f'{feature} needs the extra "{extra}". Run: {command}'

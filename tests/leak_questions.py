@@ -219,7 +219,7 @@ _TEXTS = [*_words(WORDS), *(["calls", *flags] for flags in _FLAGS[5:])]
 COMMANDS = {
     "believe": [["quota", "limit"], ["quota", "topsecre"], ["covert_typo", "limit"]],
     "conflicts list": _PLAIN,
-    "conflicts show": [],
+    "conflicts get": [],
     "describe": _words(NODES),
     "duplicates list": [[], ["--near"], ["--type", "covert_typo"]],
     "explain": _words(IDS),

@@ -148,7 +148,7 @@ def test_a_store_that_appears_meanwhile_gets_the_write(store):
                 rival.add(GOOD)
         return kg.add(GOOD)
 
-    fact = first_write.write(str(store), None, work, new=True)
+    fact = first_write.write(str(store), None, work)
     assert count(store) == 2
     assert invoke("get", fact.id, store=store).code == 0
 

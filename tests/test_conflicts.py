@@ -204,5 +204,5 @@ def test_the_commands(tmp_path):
     shown = invoke("conflicts", "resolve", store=store).out
     assert all(part in shown for part in ("corroboration", "0.739", "(outvoted)", r"5\u001b0"))
     assert max(map(len, shown.splitlines())) <= 80
-    assert invoke("conflicts", "show", listed["id"], store=store).out == shown
+    assert invoke("conflicts", "get", listed["id"], store=store).out == shown
     assert invoke("conflicts", "reopen", listed["id"], "--json", store=store).json["status"] == "open"

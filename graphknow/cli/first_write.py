@@ -16,7 +16,7 @@ T = TypeVar("T")
 Work = Callable[[graphknow.KnowledgeGraph], T]
 
 
-def is_new(store: str) -> bool:
+def _is_new(store: str) -> bool:
     path = folder_of(store)
     # Beside a mount point is another disk, which may be too small for the work.
     return not path.exists() or (path.is_dir() and not path.is_mount() and not any(path.iterdir()))
@@ -37,9 +37,12 @@ def start(store: str, work: Work[T], agent: str | None = None) -> tuple[T, bool]
         return outcome, move_store(Path(trial), path)
 
 
-def write(store: str, agent: str | None, work: Work[T], new: bool) -> T:
-    """`work(kg)`. It is called twice if the store is `new` and another process creates it first."""
-    if new:
+def write(store: str, agent: str | None, work: Work[T], may_repeat: Callable[[], bool] = lambda: True) -> T:
+    """`work(kg)`. It is called twice if another process creates the store first.
+
+    `may_repeat` is asked beforehand, if the store is new. If it says no, the work is done in place.
+    """
+    if _is_new(store) and may_repeat():
         outcome, is_stored = start(store, work, agent)
         if is_stored:
             return outcome

@@ -31,7 +31,7 @@ class Inputs(ExitStack):
         self._starts: list[int] = []
         self._names: list[str] = []
 
-    def keep_streams(self) -> None:
+    def keep_streams(self) -> bool:
         """Copies stdin and pipes to disk, so that the records can be read twice."""
         for word in self._words:
             if word not in self._held and (word == STDIN or not Path(word).is_file()):
@@ -39,6 +39,7 @@ class Inputs(ExitStack):
                 with open_text(word) as stream:
                     shutil.copyfileobj(stream, copy)
                 self._held[word] = copy, name_of(word)
+        return True
 
     def __iter__(self) -> Iterator[Any]:
         self._lines, self._starts, self._names = array("Q"), [], []

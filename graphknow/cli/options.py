@@ -57,6 +57,12 @@ draft_option = click.option("--draft", is_flag=True, help="Hide it from other ag
 wait_option = click.option(
     "--wait", metavar="DURATION", help="Wait this long, as 30s, for another agent's intent to end."
 )
+timeout_option = click.option(
+    "--timeout",
+    metavar="DURATION",
+    callback=lambda ctx, param, value: seconds(value, "--timeout"),
+    help="Stop after this long: 10 (seconds) or 2m.",
+)
 _as_of_option = click.option(
     "--as-of", metavar="TIME", help="Read what the store knew then: 2027-01-04T10:00Z, or 2h (ago)."
 )
@@ -66,6 +72,28 @@ def _decorated(callback: Callback, decorators: Iterable[Decorator]) -> Callback:
     for decorator in reversed(list(decorators)):
         callback = decorator(callback)
     return callback
+
+
+def store_options(callback: Callback) -> Callback:
+    """Adds --store, --agent and --json, for a command that opens the store itself."""
+    return _decorated(callback, [store_option, agent_option, json_option])
+
+
+def fields_option(help: str) -> Decorator:
+    """Adds --fields, as a list of names or None."""
+
+    def names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+        return [name.strip() for listed in given for name in listed.split(",")] or None
+
+    return click.option("--fields", "--field", multiple=True, metavar="A,B.C", callback=names, help=help)
+
+
+class ListsByDefault(click.Group):
+    """A group that runs `list` when no subcommand is named."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        listing = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if listing else args)
 
 
 def with_store(*, create: bool = False, as_of: bool = False) -> Decorator:
@@ -82,9 +110,7 @@ def with_store(*, create: bool = False, as_of: bool = False) -> Decorator:
                 # Closing may wait for a compaction.
                 sys.stdout.flush()
 
-        return _decorated(
-            call, [*([_as_of_option] if as_of else []), store_option, agent_option, json_option]
-        )
+        return _decorated(call, [_as_of_option, store_options] if as_of else [store_options])
 
     return decorate
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from graphknow.errors import Invalid, StoreError, shown
+from graphknow.errors import Invalid, StoreError, needs_extra, shown
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-NEEDS_EXTRA = "semantic search needs an extra. Run: pip install 'graphknow[semantic]'"
 # Small models read a few hundred tokens, so more text would only be tokenised and dropped.
 _LONGEST_TEXT = 4000
 
@@ -45,7 +44,7 @@ def _load(model: str, *, download: bool) -> Any:
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
     except ImportError:
-        raise StoreError(NEEDS_EXTRA) from None
+        raise StoreError(needs_extra("semantic search", "semantic")) from None
     disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
     return SentenceTransformer(model, device="cpu", local_files_only=not download)
 

@@ -1,5 +1,3 @@
-"""`graphknow add`"""
-
 from __future__ import annotations
 
 import sys
@@ -32,9 +30,7 @@ class _Outcome(NamedTuple):
 @options.draft_option
 @options.graph_option
 @options.wait_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool, **choices: Any) -> None:
     """Validate facts and store them.
 
@@ -52,9 +48,7 @@ def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a file of facts, or pipe them in.")
     with Inputs(files or [STDIN]) as inputs:
-        if new := first_write.is_new(store):
-            inputs.keep_streams()
-        outcome = first_write.write(store, agent, lambda kg: _add(kg, inputs, **choices), new)
+        outcome = first_write.write(store, agent, lambda kg: _add(kg, inputs, **choices), inputs.keep_streams)
     _report(outcome, inputs, as_json)
 
 

@@ -20,7 +20,7 @@ def command(kg: KnowledgeGraph, as_json: bool) -> None:
     """
     checked = kg.check()
     if as_json:
-        print_json(checked.to_json())
+        print_json(checked)
     elif checked.ok:
         echo(f"OK: {counted(checked.events, 'event')}, and the graph agrees with them. The chain ends in")
         echo(checked.hash)

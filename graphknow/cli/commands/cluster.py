@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 import graphknow
-from graphknow.cli.options import agent_option, json_option, store_option
+from graphknow.cli.options import store_options
 from graphknow.cli.output import counted, echo, print_json
 from graphknow.cli.tables import print_table
 from graphknow.errors import Denied
@@ -33,7 +33,7 @@ def _print_status(store: str, as_json: bool, address: str | None = None) -> None
 
     found = status(folder_of(store), address)
     if as_json:
-        print_json(found.to_json())
+        print_json(found)
         return
     echo(f"A replica of {found.log}, with {counted(found.events, 'event')}.")
     echo(f"Hash: {found.hash}")
@@ -43,9 +43,7 @@ def _print_status(store: str, as_json: bool, address: str | None = None) -> None
 
 @command.command()
 @click.argument("address")
-@store_option
-@agent_option
-@json_option
+@store_options
 def join(address: str, store: str, agent: str | None, as_json: bool) -> None:
     """Make the store a replica of a stream.
 
@@ -62,9 +60,7 @@ def join(address: str, store: str, agent: str | None, as_json: bool) -> None:
 
 
 @command.command()
-@store_option
-@agent_option
-@json_option
+@store_options
 def status(store: str, agent: str | None, as_json: bool) -> None:
     """Catch up, and show the stream, the hash of its last event and its servers.
 
@@ -77,9 +73,7 @@ def status(store: str, agent: str | None, as_json: bool) -> None:
 
 
 @command.command()
-@store_option
-@agent_option
-@json_option
+@store_options
 def leave(store: str, agent: str | None, as_json: bool) -> None:
     """Make a replica a store of its own, with what it holds now.
 

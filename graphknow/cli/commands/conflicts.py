@@ -104,18 +104,18 @@ def list_conflicts(
                     80,
                 )
             )
-    note(f"{counted(len(found), 'conflict')}." + " `conflicts show ID` gives the scores." * bool(found))
+    note(f"{counted(len(found), 'conflict')}." + " `conflicts get ID` gives the scores." * bool(found))
 
 
-@command.command("show")
+@command.command("get")
 @click.argument("id")
 @with_store(as_of=True)
-def show(kg: KnowledgeGraph, id: str, as_json: bool) -> None:
+def get(kg: KnowledgeGraph, id: str, as_json: bool) -> None:
     """Show a conflict's sides and their scores.
 
     \b
     Example:
-      graphknow conflicts show conflict:5f0c2a9d41e7b3086c1d
+      graphknow conflicts get conflict:5f0c2a9d41e7b3086c1d
     """
     _show(kg.conflicts.get(id), as_json)
 

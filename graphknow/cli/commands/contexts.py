@@ -1,5 +1,3 @@
-"""`graphknow contexts`"""
-
 from __future__ import annotations
 
 import click
@@ -25,9 +23,7 @@ def command() -> None:
 @command.command("add")
 @click.argument("url")
 @click.argument("file", required=False)
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def add(url: str, file: str | None, store: str, agent: str | None, as_json: bool) -> None:
     """Keep a copy of the context at URL.
 
@@ -38,9 +34,7 @@ def add(url: str, file: str | None, store: str, agent: str | None, as_json: bool
       graphknow contexts add https://schema.org schemaorgcontext.jsonld
       graphknow contexts add https://www.w3.org/ns/activitystreams
     """
-    context = first_write.write(
-        store, agent, lambda kg: kg.contexts.add(url, file), first_write.is_new(store)
-    )
+    context = first_write.write(store, agent, lambda kg: kg.contexts.add(url, file))
     if as_json:
         print_json(context)
     else:

@@ -1,5 +1,3 @@
-"""`graphknow demo`"""
-
 from __future__ import annotations
 
 import os

@@ -1,5 +1,3 @@
-"""`graphknow describe`"""
-
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence

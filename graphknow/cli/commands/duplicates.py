@@ -1,5 +1,3 @@
-"""`graphknow duplicates`"""
-
 from __future__ import annotations
 
 from typing import Any
@@ -19,13 +17,7 @@ _threshold_option = click.option(
 )
 
 
-class _ListingByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        listing = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
-        return super().parse_args(ctx, ["list", *args] if listing else args)
-
-
-@click.group(cls=_ListingByDefault, no_args_is_help=False)
+@click.group(cls=options.ListsByDefault, no_args_is_help=False)
 def command() -> None:
     """Find facts that say the same, and merge them.
 

@@ -23,7 +23,7 @@ def command(kg: KnowledgeGraph, ids: tuple[str, ...], graph: str | None, as_json
     """
     erased = kg.erase(*ids, graph=graph)
     if as_json:
-        print_json(erased.to_json())
+        print_json(erased)
     else:
         echo(f"Erased {counted(erased.records, 'record')}." if erased.records else "Erased already.")
     if erased.copies_held:

@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from graphknow import KnowledgeGraph
-from graphknow.cli.options import with_store
+from graphknow.cli.options import holding_graph_option, with_store
 from graphknow.cli.output import display, echo, print_json
 from graphknow.cli.tables import print_fields, print_table
 from graphknow.features.evolution.explaining import Step
@@ -16,7 +16,7 @@ def _told(step: Step) -> str:
 
 @click.command()
 @click.argument("id")
-@click.option("--graph", metavar="NAME", help="Its graph, if several hold the id.")
+@holding_graph_option
 @with_store(as_of=True)
 def command(kg: KnowledgeGraph, id: str, graph: str | None, as_json: bool) -> None:
     """Show each step that led to a fact's confidence and state.

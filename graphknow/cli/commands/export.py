@@ -1,5 +1,3 @@
-"""`graphknow export`"""
-
 from __future__ import annotations
 
 import sys

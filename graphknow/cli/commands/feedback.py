@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from graphknow import KnowledgeGraph
-from graphknow.cli.options import with_store
+from graphknow.cli.options import holding_graph_option, with_store
 from graphknow.cli.output import echo, print_json
 from graphknow.ledger.feedback import KINDS
 
@@ -13,7 +13,7 @@ from graphknow.ledger.feedback import KINDS
 @click.argument("kind", type=click.Choice(KINDS))
 @click.option("--note", metavar="TEXT", help="What you found.")
 @click.option("--evidence", metavar="ID", multiple=True, help="A fact or any IRI that shows it. Repeatable.")
-@click.option("--graph", metavar="NAME", help="Its graph, if several hold the id.")
+@holding_graph_option
 @with_store()
 def command(
     kg: KnowledgeGraph,

@@ -1,5 +1,3 @@
-"""`graphknow frame`"""
-
 from __future__ import annotations
 
 import json
@@ -18,16 +16,14 @@ from graphknow.model.files import name_of, read_text
 @click.command()
 @click.argument("id")
 @click.argument("frame", required=False)
-@click.option(
-    "--field", "fields", metavar="NAME", multiple=True, help="In place of FRAME: a field or a.path."
-)
+@options.fields_option("In place of FRAME: only these fields. May be repeated.")
 @click.option("--depth", type=int, metavar="STEPS", help="Embed linked nodes, this many steps away at most.")
 @click.option("--budget", type=int, metavar="TOKENS", help="Give up detail to fit this many tokens.")
 @click.option("--history", is_flag=True, help="Include what is deprecated.")
 @options.holding_graph_option
 @options.with_store(as_of=True)
 def command(
-    kg: KnowledgeGraph, id: str, frame: str | None, fields: tuple[str, ...], as_json: bool, **how: Any
+    kg: KnowledgeGraph, id: str, frame: str | None, fields: list[str] | None, as_json: bool, **how: Any
 ) -> None:
     """Show a document, fact or entity as JSON, cut to a frame.
 
@@ -37,12 +33,12 @@ def command(
     \b
     Examples:
       graphknow frame iri://task/1 '{"status": {}, "assignee": {"summary": {}}}'
-      graphknow frame iri://task/1 --field status --field parent_task.summary
+      graphknow frame iri://task/1 --fields status,parent_task.summary
       graphknow frame entity:alice --depth 2 --budget 200
     """
     if frame is not None and fields:
-        raise click.UsageError("Give FRAME or --field, not both.")
-    result = kg.frame(id, fields or None if frame is None else _read(frame), **how)
+        raise click.UsageError("Give FRAME or --fields, not both.")
+    result = kg.frame(id, fields if frame is None else _read(frame), **how)
     if how["budget"] is None:
         print_json(result)
     else:

@@ -1,5 +1,3 @@
-"""`graphknow get`"""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""`graphknow history`"""
-
 from __future__ import annotations
 
 import click

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphknow import KnowledgeGraph
-from graphknow.cli.options import wait_option, with_store
+from graphknow.cli.options import ListsByDefault, wait_option, with_store
 from graphknow.cli.output import echo, print_json
 from graphknow.cli.tables import print_table
 from graphknow.features.intents import Intent, held
@@ -13,14 +13,7 @@ from graphknow.features.intents import Intent, held
 _graph_option = click.option("--graph", metavar="NAME", help='Its graph: a name, an IRI or "private".')
 
 
-class _ListsByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
-            args = ["list", *args]
-        return super().parse_args(ctx, args)
-
-
-@click.group(cls=_ListsByDefault)
+@click.group(cls=ListsByDefault)
 def command() -> None:
     """Show who is working on what, or say that you are. Alone, it lists.
 

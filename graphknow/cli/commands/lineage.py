@@ -1,5 +1,3 @@
-"""`graphknow lineage`"""
-
 from __future__ import annotations
 
 from typing import Any

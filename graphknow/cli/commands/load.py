@@ -1,5 +1,3 @@
-"""`graphknow load`"""
-
 from __future__ import annotations
 
 from itertools import islice
@@ -13,6 +11,7 @@ from graphknow.cli import first_write, options
 from graphknow.cli.output import echo, print_json, progress
 from graphknow.cli.rdf import print_changed, syntax_option
 from graphknow.jsonld.options import RDF_DIRECTIONS
+from graphknow.model.files import STDIN
 from graphknow.model.rdf_change import Changed
 
 _STEPS = 100
@@ -28,9 +27,7 @@ _STEPS = 100
 @click.option("--lenient", is_flag=True, help="Report what JSON-LD would drop, and store the rest.")
 @click.option("--rdf-direction", type=click.Choice(RDF_DIRECTIONS), help="How to keep JSON-LD's @direction.")
 @options.wait_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool, **how: Any) -> None:
     """Store the triples of RDF files, all or nothing.
 
@@ -54,8 +51,8 @@ def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool
             return kg.load(files, progress=advance, **how)
 
     # A first write may have to be done twice, and a pipe can be read only once.
-    is_first = first_write.is_new(store) and not any(file == "-" or Path(file).is_fifo() for file in files)
-    changed = first_write.write(store, agent, load, is_first)
+    has_pipe = any(file == STDIN or Path(file).is_fifo() for file in files)
+    changed = first_write.write(store, agent, load, lambda: not has_pipe)
     if as_json:
         print_json(changed)
         return

@@ -1,5 +1,3 @@
-"""`graphknow log`"""
-
 from __future__ import annotations
 
 from typing import Any

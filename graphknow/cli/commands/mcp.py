@@ -1,5 +1,3 @@
-"""`graphknow mcp`"""
-
 from __future__ import annotations
 
 import logging
@@ -11,7 +9,7 @@ import click
 import graphknow
 from graphknow.cli import options
 from graphknow.cli.output import note
-from graphknow.errors import GraphknowError
+from graphknow.errors import GraphknowError, needs_extra
 
 
 @click.command()
@@ -39,7 +37,7 @@ def command(store: str, agent: str, timeout: str | None) -> None:
     except ImportError as error:
         if (error.name or "").partition(".")[0] == "graphknow":
             raise
-        raise GraphknowError('mcp needs the extra "mcp": run `pip install ".[mcp]"` in a clone.') from None
+        raise GraphknowError(needs_extra("mcp", "mcp")) from None
     from graphknow.integrations.mcp.tool import QUERY_SECONDS, Session
 
     seconds = min(options.seconds(timeout, "--timeout") or QUERY_SECONDS, 2**29)

@@ -1,5 +1,3 @@
-"""`graphknow publish`"""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""`graphknow put`"""
-
 from __future__ import annotations
 
 import sys
@@ -25,9 +23,7 @@ from graphknow.model.files import STDIN
 @click.option("--rdf-direction", type=click.Choice(RDF_DIRECTIONS), help="How to keep @direction in RDF.")
 @options.graph_option
 @options.wait_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool, **how: Any) -> None:
     """Store JSON-LD documents, replacing those with the same @id.
 
@@ -43,9 +39,9 @@ def command(files: tuple[str, ...], store: str, agent: str | None, as_json: bool
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name a file of documents, or pipe them in.")
     with Inputs(files or [STDIN]) as inputs:
-        if new := first_write.is_new(store):
-            inputs.keep_streams()
-        counts, document = first_write.write(store, agent, lambda kg: _put(kg, inputs, how), new)
+        counts, document = first_write.write(
+            store, agent, lambda kg: _put(kg, inputs, how), inputs.keep_streams
+        )
     if as_json:
         print_json({**counts.to_json(), **({"id": document.id, "document": document} if document else {})})
         return

@@ -1,5 +1,3 @@
-"""`graphknow query`"""
-
 from __future__ import annotations
 
 from typing import Any
@@ -18,7 +16,7 @@ from graphknow.cli.signals import stoppable
 @answers.param_option
 @answers.format_option
 @click.option("--history", is_flag=True, help="Include deprecated facts and old versions.")
-@click.option("--timeout", metavar="DURATION", help="Stop the query after this long: 10 (seconds) or 2m.")
+@options.timeout_option
 @options.with_store(as_of=True)
 def command(
     kg: KnowledgeGraph,
@@ -27,7 +25,7 @@ def command(
     params: dict[str, Any],
     format: str | None,
     history: bool,
-    timeout: str | None,
+    timeout: float | None,
     as_json: bool,
 ) -> None:
     """Answer a SPARQL query from the live data that you may read.
@@ -44,7 +42,7 @@ def command(
     """
     format = options.chosen_format(format, as_json)
     text = answers.sparql_from(sparql, file)
-    how: dict[str, Any] = {"history": history, "timeout": options.seconds(timeout, "--timeout")}
+    how: dict[str, Any] = {"history": history, "timeout": timeout}
     with stoppable():
         answer = kg.query(text, params, **how)
         hints = kg.why_empty(text, params, history=history) if answers.is_empty(answer) else []

@@ -1,5 +1,3 @@
-"""`graphknow reaffirm`"""
-
 from __future__ import annotations
 
 import click

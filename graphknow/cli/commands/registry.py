@@ -1,5 +1,3 @@
-"""`graphknow registry`"""
-
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -69,9 +67,7 @@ def resolve(kg: KnowledgeGraph, iri: str, history: bool, as_json: bool) -> None:
 @_layer_option
 @click.option("--type", metavar="TYPE", help="What it is.")
 @_graph_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def register(iri: str, layer: str, store: str, agent: str | None, as_json: bool, **how: Any) -> None:
     """Record that something is kept outside the store.
 
@@ -79,9 +75,7 @@ def register(iri: str, layer: str, store: str, agent: str | None, as_json: bool,
     Example:
       graphknow registry register iri://checkpoint/7 --layer s3 --type Checkpoint
     """
-    location = first_write.write(
-        store, agent, lambda kg: kg.registry.register(iri, layer, **how), first_write.is_new(store)
-    )
+    location = first_write.write(store, agent, lambda kg: kg.registry.register(iri, layer, **how))
     if as_json:
         print_json(location)
         return

@@ -1,5 +1,3 @@
-"""`graphknow relate`"""
-
 from __future__ import annotations
 
 from typing import Any
@@ -28,9 +26,7 @@ from graphknow.cli.records import print_outcome
 @options.draft_option
 @options.graph_option
 @options.wait_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def command(object: str, literal: bool, store: str, agent: str | None, as_json: bool, **given: Any) -> None:
     """State a link between two entities, as a fact.
 
@@ -54,4 +50,4 @@ def command(object: str, literal: bool, store: str, agent: str | None, as_json: 
     def relate(kg: KnowledgeGraph) -> Fact:
         return kg.relate(object=value, literal=literal, **fields)
 
-    print_outcome(first_write.write(store, agent, relate, first_write.is_new(store)), as_json)
+    print_outcome(first_write.write(store, agent, relate), as_json)

@@ -1,5 +1,3 @@
-"""`graphknow retract`"""
-
 from __future__ import annotations
 
 import click

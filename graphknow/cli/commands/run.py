@@ -1,5 +1,3 @@
-"""`graphknow run`"""
-
 from __future__ import annotations
 
 from functools import partial
@@ -17,7 +15,7 @@ from graphknow.cli.templates import print_templates
 @click.argument("words", metavar="[KEY=VALUE]...", nargs=-1, callback=partial(options.parse_pairs, read=str))
 @click.option("--list", "explain", is_flag=True, help="Explain the templates, or just NAME.")
 @answers.format_option
-@click.option("--timeout", metavar="DURATION", help="Stop the query after this long: 10 (seconds) or 2m.")
+@options.timeout_option
 @options.with_store(as_of=True)
 def command(
     kg: KnowledgeGraph,
@@ -25,7 +23,7 @@ def command(
     words: dict[str, str],
     explain: bool,
     format: str | None,
-    timeout: str | None,
+    timeout: float | None,
     as_json: bool,
 ) -> None:
     """Run a SPARQL template by name.
@@ -47,5 +45,5 @@ def command(
     untyped = {each.name for each in kg.templates.get(name).parameters if each.kind == "value"}
     params = {key: answers.param_value(word) if key in untyped else word for key, word in words.items()}
     with stoppable():
-        answer = kg.templates.run(name, params, timeout=options.seconds(timeout, "--timeout"))
+        answer = kg.templates.run(name, params, timeout=timeout)
     answers.print_answer(answer, format)

@@ -1,5 +1,3 @@
-"""`graphknow schemas`."""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -41,7 +39,7 @@ def add(kg: KnowledgeGraph, type: str, file: str, as_json: bool) -> None:
     """
     schema = kg.schemas.add(type, file)
     if as_json:
-        print_json(schema.to_json())
+        print_json(schema)
         return
     verb = "Added" if schema.added else "Already had"
     older = "" if schema.newest else " It is not the newest."
@@ -64,7 +62,7 @@ def list_(kg: KnowledgeGraph, type: str | None, as_json: bool) -> None:
     """
     schemas = kg.schemas.list(type)
     if as_json:
-        print_json([schema.to_json() for schema in schemas])
+        print_json(schemas)
     elif schemas:
         rows = [(each.type, each.id, "by default" if each.newest else "when named") for each in schemas]
         print_table(("type", "schema", "enforced"), rows)
@@ -84,6 +82,6 @@ def remove(kg: KnowledgeGraph, name: str, as_json: bool) -> None:
     """
     removed = kg.schemas.remove(name)
     if as_json:
-        print_json([schema.to_json() for schema in removed])
+        print_json(removed)
     else:
         echo("\n".join(f"Removed {display(each.id)} from {display(each.type)}." for each in removed))

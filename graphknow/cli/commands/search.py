@@ -8,7 +8,7 @@ from graphknow import KnowledgeGraph
 from graphknow.cli import tables
 from graphknow.cli.options import with_filters, with_store
 from graphknow.cli.output import display, echo, note, one_line, print_json, summary
-from graphknow.model.excerpt import Excerpts, gist
+from graphknow.model.excerpt import ELLIPSIS, Excerpts, gist
 from graphknow.model.fact import Fact
 from graphknow.model.hit import Hit
 
@@ -60,7 +60,7 @@ def _print(hit: Hit, excerpts: Excerpts) -> None:
         about = [display(record.type), display(record.producer)]
         about += [record.reason or ""] + ["tainted"] * record.tainted
         shown = record.payload if isinstance(record, Fact) else gist(record.payload, record.type)
-        text = summary(excerpts.of(shown, width * _LINES))
+        text = summary(excerpts.of(shown, width * _LINES)).replace(f"{ELLIPSIS}: {ELLIPSIS}", ELLIPSIS)
     else:
         about, text = [f"label in {display(hit.graph)}"], one_line(excerpts.of(hit.label, width * _LINES))
     tables.print_heading("  ".join(filter(None, [display(hit.id), f"{hit.score:.2f}", *about])))

@@ -1,5 +1,3 @@
-"""`graphknow serve`"""
-
 from __future__ import annotations
 
 import logging
@@ -14,7 +12,7 @@ import click
 import graphknow
 from graphknow.cli import options
 from graphknow.cli.output import echo, note, print_json_line
-from graphknow.errors import GraphknowError
+from graphknow.errors import GraphknowError, needs_extra
 from graphknow.server.settings import MIB, Settings
 
 _DEFAULT = Settings()
@@ -67,9 +65,7 @@ def _time_option(name: str, default: float, help: str) -> options.Decorator:
 @_size_option("--max-result", _DEFAULT.max_result, "Refuse a larger answer.")
 @_size_option("--max-body", _DEFAULT.max_body, "Refuse a larger request.")
 @_time_option("--drain", _DEFAULT.drain, "When told to stop, wait this long for requests to end.")
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.store_options
 def command(store: str, agent: str | None, as_json: bool, **settings: Any) -> None:
     """Serve the store over HTTP: SPARQL, JSON routes, MCP and the fact browser.
 
@@ -80,7 +76,7 @@ def command(store: str, agent: str | None, as_json: bool, **settings: Any) -> No
       graphknow serve --port 8080
     """
     if not all(map(find_spec, ("httptools", "mcp", "starlette", "uvicorn"))):
-        raise GraphknowError('serve needs the extra "server": run `pip install ".[server]"` in a clone.')
+        raise GraphknowError(needs_extra("serve", "server"))
     if not settings["host"].strip():
         raise click.BadParameter(
             "it is empty. Give an address, or leave the option out.", param_hint="--host"

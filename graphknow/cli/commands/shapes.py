@@ -1,5 +1,3 @@
-"""`graphknow shapes`."""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -43,7 +41,7 @@ def add(kg: KnowledgeGraph, file: str, name: str | None, validate_only: bool, as
     """
     added = kg.shapes.add(file, name=name, validate_only=validate_only)
     if as_json:
-        print_json(added.to_json())
+        print_json(added)
         return
     verb = {"added": "Added", "replaced": "Replaced"}.get(added.outcome or "", "Already had")
     aim = f"for {display(added.targets)}" if added.targets else "which have no target of their own"
@@ -67,7 +65,7 @@ def list_(kg: KnowledgeGraph, as_json: bool) -> None:
     """
     files = kg.shapes.list()
     if as_json:
-        print_json([each.to_json() for each in files])
+        print_json(files)
     elif files:
         rows = [
             (each.name, "validate" if each.validate_only else "every write", each.targets) for each in files
@@ -89,6 +87,6 @@ def remove(kg: KnowledgeGraph, name: str, as_json: bool) -> None:
     """
     removed = kg.shapes.remove(name)
     if as_json:
-        print_json(removed.to_json())
+        print_json(removed)
     else:
         echo(f"Removed the shapes {one_line(removed.name)}.")

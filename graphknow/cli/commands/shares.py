@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphknow import KnowledgeGraph
-from graphknow.cli.options import holding_graph_option, with_store
+from graphknow.cli.options import fields_option, holding_graph_option, with_store
 from graphknow.cli.output import display, echo, print_json
 from graphknow.cli.tables import print_fields, print_table
 
@@ -46,13 +46,11 @@ def _print(shares: list[Share]) -> None:
 @click.argument("iri")
 @click.option("--to", required=True, multiple=True, metavar="AGENT", help="The receiver.")
 @click.option("--ttl", metavar="DURATION", help="How long it lasts: 600, 90m or 7d. Default: 1h.")
-@click.option("--fields", multiple=True, metavar="A,B.C", help="Lend only these fields. May be repeated.")
+@fields_option("Lend only these fields. May be repeated.")
 @click.option("--reference", is_flag=True, help="Lend only its id.")
 @holding_graph_option
 @with_store()
-def create(
-    kg: KnowledgeGraph, iri: str, to: tuple[str, ...], fields: tuple[str, ...], as_json: bool, **options: Any
-) -> None:
+def create(kg: KnowledgeGraph, iri: str, to: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Lend a fact or document from a graph that you may write to.
 
     \b
@@ -61,8 +59,7 @@ def create(
     """
     if len(to) > 1:
         raise click.UsageError("--to is given twice. A share is for one agent: create one for each.")
-    names = [name.strip() for listed in fields for name in listed.split(",")] if fields else None
-    share = kg.shares.create(iri, to[0], fields=names, **options)
+    share = kg.shares.create(iri, to[0], **options)
     print_json(share) if as_json else _print([share])
 
 

@@ -1,5 +1,3 @@
-"""`graphknow stats`"""
-
 from __future__ import annotations
 
 from collections.abc import Mapping

@@ -1,5 +1,3 @@
-"""`graphknow templates`"""
-
 from __future__ import annotations
 
 import click

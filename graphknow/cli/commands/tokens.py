@@ -1,5 +1,3 @@
-"""`graphknow tokens`"""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

@@ -1,5 +1,3 @@
-"""`graphknow update`"""
-
 from __future__ import annotations
 
 from typing import Any
@@ -18,9 +16,8 @@ from graphknow.cli.signals import stoppable
 @answers.param_option
 @click.option("--graph", metavar="NAME", help="The graph of patterns outside GRAPH. Default: graph:facts.")
 @options.wait_option
-@options.store_option
-@options.agent_option
-@options.json_option
+@options.timeout_option
+@options.store_options
 def command(
     sparql: str | None, file: str | None, store: str, agent: str | None, as_json: bool, **how: Any
 ) -> None:
@@ -36,9 +33,7 @@ def command(
     """
     text = answers.sparql_from(sparql, file)
     with stoppable():
-        changed = first_write.write(
-            store, agent, lambda kg: kg.update(text, **how), first_write.is_new(store)
-        )
+        changed = first_write.write(store, agent, lambda kg: kg.update(text, **how))
     if as_json:
         print_json(changed)
     elif changed.graphs:

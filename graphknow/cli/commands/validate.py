@@ -1,5 +1,3 @@
-"""`graphknow validate`."""
-
 from __future__ import annotations
 
 from collections import Counter
@@ -7,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from graphknow.cli.options import with_store
+from graphknow.cli.options import timeout_option, with_store
 from graphknow.cli.output import counted, display, echo, note, one_line, print_json
 from graphknow.cli.tables import print_heading, screen_width, wrap
 
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
 )
 @click.option("--report", "as_turtle", is_flag=True, help="Print the W3C validation report, in Turtle.")
 @click.option("--limit", type=click.IntRange(0), default=20, metavar="N", help="List N results. Default: 20.")
+@timeout_option
 @with_store(as_of=True)
 def command(
     kg: KnowledgeGraph,
@@ -30,6 +29,7 @@ def command(
     inference: Literal["none", "rdfs"],
     as_turtle: bool,
     limit: int,
+    timeout: float | None,
     as_json: bool,
 ) -> None:
     """Check the stored data against every shape.
@@ -43,9 +43,9 @@ def command(
     """
     if as_json and as_turtle:
         raise click.UsageError("--json and --report are two forms of the result. Choose one.")
-    report = kg.validate(graph, inference=inference)
+    report = kg.validate(graph, inference=inference, timeout=timeout)
     if as_json:
-        print_json(report.to_json())
+        print_json(report)
     elif as_turtle:
         echo(report.to_turtle().rstrip())
     else:

@@ -1,5 +1,3 @@
-"""`graphknow watch`"""
-
 from __future__ import annotations
 
 import signal
