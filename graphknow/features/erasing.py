@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from graphknow.errors import Invalid, NotFound
 from graphknow.features.engine import Caller
@@ -15,18 +15,16 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.iri import IRI, graph_iri, record_id
 from graphknow.model.record import Record
+from graphknow.model.result import Result
 
 
 @dataclass(frozen=True, slots=True)
-class Erased:
+class Erased(Result):
     """`records` counts versions and copies. Live processes drop the `copies_held` at their next call."""
 
     ids: list[IRI]
     records: int
     copies_held: int
-
-    def to_json(self) -> dict[str, object]:
-        return asdict(self)
 
 
 def _versions(view: View, id: str, graph: str | None) -> list[Record]:

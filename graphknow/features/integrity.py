@@ -12,17 +12,20 @@ from graphknow.graph.slots import DAMAGE
 from graphknow.graph.verifying import first_difference
 from graphknow.ledger import verifying
 from graphknow.ledger.ledger import store_error
+from graphknow.model.result import Result
 
 _MOST_PROBLEMS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class Checked(Result):
     """`hash` ends the chain. Keep it elsewhere, and a rewritten or shortened history will show too."""
 
     events: int
     hash: str
     problems: list[str]
+
+    _derived = ("ok",)
 
     @property
     def ok(self) -> bool:
@@ -30,9 +33,6 @@ class Checked:
 
     def __bool__(self) -> bool:
         return self.ok
-
-    def to_json(self) -> dict[str, object]:
-        return {"ok": self.ok, "events": self.events, "hash": self.hash, "problems": self.problems}
 
 
 def check(caller: Caller) -> Checked:

@@ -95,6 +95,3 @@ class SetAside(Result):
     error: str | None
     set_aside_at: datetime
     retrying: bool
-
-    def to_json(self) -> dict[str, Any]:
-        return {**Result.to_json(self), "fact": self.fact.to_json()}

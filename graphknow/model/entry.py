@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from graphknow.model.iri import IRI
-from graphknow.model.times import format_time, from_datetime
+from graphknow.model.result import Result
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Result):
     """`actor` did `action` to `id`. `text` is the note that was given, or the start of what was added.
 
     `seq` is the event's number in the ledger. Agents get None: the gaps would count what they may not see.
@@ -28,6 +28,4 @@ class Entry:
     seq: int | None = None
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "seq"}
-        numbered = {} if self.seq is None else {"seq": self.seq}
-        return numbered | fields | {"time": format_time(from_datetime(self.time))}
+        return {name: value for name, value in Result.to_json(self).items() if value or name != "seq"}

@@ -49,6 +49,15 @@ def link_target(value: Any) -> str | None:
     return None
 
 
+def link_targets(value: Any) -> Iterator[str]:
+    """What the links at any depth lead to."""
+    if target := link_target(value):
+        yield target
+    elif type(value) is dict or type(value) is list:
+        for item in value.values() if type(value) is dict else value:
+            yield from link_targets(item)
+
+
 def has_value(data: dict[str, Any], path: str, wanted: Any) -> bool:
     """Whether the field is `wanted`, or is an array that holds it. None matches a null or missing field."""
     values = _values_at(data, path)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphknow.model.iri import IRI
+from graphknow.model.result import Result
 
 
 class GraphChange(NamedTuple):
@@ -18,12 +19,14 @@ class GraphChange(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Changed:
+class Changed(Result):
     """`also_in` are other graphs that describe the same subjects; `dropped` is what `lenient` left out."""
 
     graphs: tuple[GraphChange, ...]
     also_in: tuple[IRI, ...] = ()
     dropped: tuple[str, ...] = ()
+
+    _derived = ("added", "removed", "unchanged")
 
     @property
     def added(self) -> int:
@@ -37,24 +40,11 @@ class Changed:
     def unchanged(self) -> int:
         return sum(each.unchanged for each in self.graphs)
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            "added": self.added,
-            "removed": self.removed,
-            "unchanged": self.unchanged,
-            "graphs": [each._asdict() for each in self.graphs],
-            "also_in": list(self.also_in),
-            "dropped": list(self.dropped),
-        }
-
 
 @dataclass(frozen=True, slots=True)
-class Dropped:
+class Dropped(Result):
     """`removed` counts triples. `kept` counts the graph's live facts and documents, which a drop leaves."""
 
     graph: IRI
     removed: int
     kept: int
-
-    def to_json(self) -> dict[str, object]:
-        return {"graph": self.graph, "removed": self.removed, "kept": self.kept}

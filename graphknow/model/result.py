@@ -20,8 +20,10 @@ class Result:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Result):
+    if hasattr(value, "to_json"):
         return value.to_json()
+    if hasattr(value, "_asdict"):
+        return {name: _plain(item) for name, item in value._asdict().items()}
     if isinstance(value, datetime):
         return iso(value)
     return [_plain(item) for item in value] if isinstance(value, tuple | list) else value

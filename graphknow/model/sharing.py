@@ -9,22 +9,11 @@ from typing import Any
 
 from graphknow.model.context import AGENT
 from graphknow.model.iri import IRI, decode_key
-from graphknow.model.jsonout import iso
-
-
-class _Plain:
-    def to_json(self) -> dict[str, Any]:
-        return {name: _json(value) for name, value in vars(self).items()}
-
-
-def _json(value: object) -> object:
-    if isinstance(value, datetime):
-        return iso(value)
-    return list(value) if isinstance(value, tuple) else value
+from graphknow.model.result import Result
 
 
 @dataclass(frozen=True)
-class Graph(_Plain):
+class Graph(Result):
     """`access` is the caller's own level. `grants`, by agent or "*", is None unless it may change them."""
 
     iri: IRI
@@ -34,7 +23,7 @@ class Graph(_Plain):
 
 
 @dataclass(frozen=True)
-class Agent(_Plain):
+class Agent(Result):
     iri: IRI
     role: str | None
     description: str | None
@@ -45,7 +34,7 @@ class Agent(_Plain):
 
 
 @dataclass(frozen=True)
-class Share(_Plain):
+class Share(Result):
     """The loan of the fact or document `iri`.
 
     `form` is whole, fields or reference, and `fields` is None for a whole one. `state` is active, expired,
@@ -64,7 +53,7 @@ class Share(_Plain):
 
 
 @dataclass(frozen=True)
-class AuditEntry(_Plain):
+class AuditEntry(Result):
     """`event_type` is Created, Resolved, Revoked, Expired or Denied. Nobody is the `actor` of an expiry.
 
     A Resolved entry has the `version` that was read and, unless it was read whole, the `fields`.

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import takewhile
 from typing import Any
@@ -19,6 +19,7 @@ from graphknow.errors import Invalid, QueryError, did_you_mean, shown
 from graphknow.model import jsontext
 from graphknow.model.context import AGENT, ENTITY, FIELD, TYPE
 from graphknow.model.iri import graph_iri, resolve
+from graphknow.model.result import Result
 from graphknow.model.times import parse_moment, to_datetime
 
 _NAMESPACES = {"iri": ENTITY, "entity": ENTITY, "agent": AGENT, "type": TYPE, "field": FIELD}
@@ -29,7 +30,7 @@ _RESERVED = ("self", "template")
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(Result):
     """`kind` says how a value is read: as a short name in some namespace, a time, text or a number."""
 
     name: str
@@ -66,7 +67,7 @@ def _number(value: object, field: str) -> object:
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class Template(Result):
     """With `history`, its query also sees deprecated facts."""
 
     name: str
@@ -94,9 +95,6 @@ class Template:
             if parameter.required and name not in values:
                 raise QueryError(f"the parameter {name} is missing. Call it as: {self.usage}")
         return {name: known[name].read(value, agent, now) for name, value in values.items()}
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"parameters": [asdict(parameter) for parameter in self.parameters]}
 
 
 def parse(name: str, sparql: str, *, built_in: bool) -> Template:

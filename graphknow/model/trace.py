@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from graphknow.model.glance import glance
 from graphknow.model.iri import IRI, compact
 from graphknow.model.record import Record
+from graphknow.model.result import Result
 from graphknow.model.standing import Status
 
 Direction = Literal["lineage", "impact"]
@@ -136,9 +137,6 @@ class Edge(NamedTuple):
     relation: str
     source: IRI
 
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
-
 
 class Branch(NamedTuple):
     """A line of the tree. `repeated` marks a node that is shown in full elsewhere."""
@@ -151,21 +149,13 @@ class Branch(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Trace:
+class Trace(Result):
     """`nodes` are without the start, the nearest first, each once."""
 
     direction: Direction
     start: Node
     nodes: list[Node]
     edges: list[Edge]
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "direction": self.direction,
-            "start": self.start.to_json(),
-            "nodes": [node.to_json() for node in self.nodes],
-            "edges": [edge.to_json() for edge in self.edges],
-        }
 
     def to_mermaid(self) -> str:
         """A Mermaid flowchart, with arrows from sources to what derives from them."""

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from graphknow.model.context import RELATION
 from graphknow.model.declarations import Declaration, declaration_for
-from graphknow.model.fields import link_target
+from graphknow.model.fields import link_targets
 from graphknow.model.iri import IRI
 from graphknow.model.result import Result
 from graphknow.model.statement import Statement, fields_in, value_at
@@ -56,19 +55,11 @@ def length_text(time: int) -> str:
     return f"{round(time / size, 1):,g} {name}"
 
 
-def _linked_to(value: Any) -> Iterator[str]:
-    if target := link_target(value):
-        yield target
-    elif type(value) is dict or type(value) is list:
-        for item in value.values() if type(value) is dict else value:
-            yield from _linked_to(item)
-
-
 def isolated(facts: Sequence[Statement], cited: set[str]) -> list[Statement]:
     """Those that link to nothing, that nothing links to, and whose subject no other fact has or links to."""
     mentions, alone = Counter(cited), []
     for each in facts:
-        targets = [*_linked_to(each.payload), *(id for ids in each.links.values() for id in ids)]
+        targets = [*link_targets(each.payload), *(id for ids in each.links.values() for id in ids)]
         mentions.update(targets)
         if subject := each.detail.get("subject"):
             mentions[subject] += 1

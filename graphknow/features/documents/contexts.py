@@ -17,19 +17,17 @@ from graphknow.ledger.view import Rule, View
 from graphknow.model import jsontext, limits
 from graphknow.model.files import read_text
 from graphknow.model.iri import IRI, checked
-from graphknow.model.times import format_time, from_datetime, to_datetime
+from graphknow.model.result import Result
+from graphknow.model.times import to_datetime
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class Context(Result):
     """`terms` counts the terms that the copy itself defines."""
 
     url: IRI
     terms: int
     added_at: datetime
-
-    def to_json(self) -> dict[str, object]:
-        return {"url": self.url, "terms": self.terms, "added_at": format_time(from_datetime(self.added_at))}
 
 
 def contexts_of(view: View) -> Mapping[str, bytes]:

@@ -21,6 +21,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.model.fact import Document
 from graphknow.model.iri import record_id
 from graphknow.model.record import Record
+from graphknow.model.result import Result
 from graphknow.model.times import Duration
 
 _CHUNK = 1000
@@ -45,16 +46,12 @@ class Dropped(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Put:
+class Put(Result):
     added: int
     replaced: int
     unchanged: int
     retracted: int
     dropped: list[Dropped]
-
-    def to_json(self) -> dict[str, object]:
-        counts = {name: getattr(self, name) for name in ("added", "replaced", "unchanged", "retracted")}
-        return {**counts, "dropped": [each._asdict() for each in self.dropped]}
 
 
 def _refuse_first(refusals: Mapping[int, str]) -> None:

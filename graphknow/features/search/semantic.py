@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller
@@ -16,6 +15,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import embedding
 from graphknow.model.files import PathLike
+from graphknow.model.result import Result
 
 Progress = Callable[[Sequence[int]], Iterable[int]]
 
@@ -23,15 +23,12 @@ _RULE = {"kind": "semantic", "key": "model"}
 
 
 @dataclass(frozen=True, slots=True)
-class SemanticStatus:
+class SemanticStatus(Result):
     """`model` is None while it is off. The counts are of the records and labels that the caller may read."""
 
     model: str | None
     embedded: int = 0
     waiting: int = 0
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def model_of(view: View) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -16,7 +16,7 @@ from graphknow.features.vault.notes import NOTES
 from graphknow.features.vault.pages import code, file_name, page, tag, wikilink
 from graphknow.ledger.find import matching
 from graphknow.model.fact import Fact
-from graphknow.model.fields import link_target
+from graphknow.model.fields import link_targets
 from graphknow.model.files import PathLike, folder_of
 from graphknow.model.filters import read_filters
 from graphknow.model.iri import compact
@@ -59,14 +59,6 @@ def export(caller: Caller, folder: PathLike, filters: Mapping[str, Any]) -> Expo
         if criteria.history or not status.reason or record.header["id"] in sides
     ]
     return write_notes(root, _Pages(facts, shown).texts())
-
-
-def _links_in(value: Any) -> Iterator[str]:
-    if target := link_target(value):
-        yield target
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _links_in(item)
 
 
 def _fact_name(record: Record) -> str:
@@ -138,7 +130,7 @@ class _Pages:
             **{name: links(record.links(relation)) for relation, name in _RELATIONS.items()},
             "replaced_by": links([status.replaced_by]),
             "tainted_by": links(fact.tainted_by),
-            "mentions": links(_links_in(record.content), "Entities"),
+            "mentions": links(link_targets(record.content), "Entities"),
             "conflicts": self._disputes.get(header["id"]),
             "tags": list(filter(None, map(tag, fact.tags))),
         }

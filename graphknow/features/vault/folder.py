@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -15,22 +15,20 @@ from typing import Any
 from graphknow.errors import Invalid
 from graphknow.ledger.directory import locked
 from graphknow.model.files import complaints_about
+from graphknow.model.result import Result
 
 # The hashes of what earlier exports wrote, by path. A file is ours only while it has one of them.
 MANIFEST = ".graphknow-export.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Exported:
+class Exported(Result):
     """`kept` are files that someone else wrote or edited, and that stand where a note would."""
 
     written: int
     unchanged: int
     removed: int
     kept: list[str]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def located(root: Path, path: str) -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from graphknow.model.files import PathLike, complaints_about, folder_of, legible
 from graphknow.model.filters import Criteria
 from graphknow.model.iri import graph_iri
 from graphknow.model.record import Record
+from graphknow.model.result import Result
 from graphknow.model.wikilinks import Resolver, note_name
 
 LONGEST_NOTE = 2_000_000
@@ -42,7 +43,7 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class Loaded(Result):
     added: int
     changed: int
     renamed: int
@@ -50,12 +51,11 @@ class Loaded:
     unchanged: int
     problems: list[Problem]
 
+    _derived = ("notes",)
+
     @property
     def notes(self) -> int:
         return self.added + self.changed + self.renamed + self.unchanged
-
-    def to_json(self) -> dict[str, Any]:
-        return {"notes": self.notes, **asdict(self), "problems": [each._asdict() for each in self.problems]}
 
 
 def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) -> Loaded:

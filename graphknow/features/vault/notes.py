@@ -11,7 +11,7 @@ from graphknow.errors import Invalid, shown
 from graphknow.jsonld.terms import FIELDS
 from graphknow.model import front_matter, limits
 from graphknow.model.context import XSD
-from graphknow.model.envelope import read_confidence
+from graphknow.model.envelope import DEFAULT_CONFIDENCE, read_confidence
 from graphknow.model.excerpt import NOTE_BOOKKEEPING
 from graphknow.model.iri import encode_key
 from graphknow.model.wikilinks import WIKILINK, Link, Resolver, link_of, note_name, scan
@@ -23,7 +23,6 @@ _OURS = NOTE_BOOKKEEPING | {"body"}
 _LINK_FIELDS = frozenset({"subject", *(key for key, term in FIELDS.items() if term.get("@type") == "@id")})
 _SET_APART = "front_"
 _LIFE_CYCLE = ("confidence", "status", "author")
-_UNSTATED_CONFIDENCE = 0.5
 
 
 def note_iri(name: str) -> str:
@@ -62,7 +61,7 @@ def read_note(path: str, text: str) -> Note:
             read_confidence(properties["confidence"])
         except Invalid:
             properties[_SET_APART + "confidence"] = stated = properties["confidence"]
-            properties["confidence"] = _UNSTATED_CONFIDENCE
+            properties["confidence"] = DEFAULT_CONFIDENCE
             problems.append(f"confidence {shown(stated)} is not a number from 0 to 1, so it counts as 0.5")
     return Note(path, properties, body, problems)
 
@@ -89,7 +88,7 @@ class Converter:
             self._follow(link)
         listed = (tag for text in _texts(fields.pop("tags", None)) for tag in re.split(r"[,\s]+", text))
         if any(fields.get(key) not in (None, "", []) for key in _LIFE_CYCLE):
-            fields.setdefault("confidence", _UNSTATED_CONFIDENCE)
+            fields.setdefault("confidence", DEFAULT_CONFIDENCE)
         ours = {
             "tags": list(dict.fromkeys(filter(None, (tag.lstrip("#") for tag in (*listed, *tags))))),
             "links": [{"@id": iri} for iri in self._links],
