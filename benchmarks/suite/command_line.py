@@ -23,7 +23,6 @@ _COMMANDS = {
     "templates.run": "run",
     "duplicates": "duplicates list",
     "merge_duplicates": "duplicates merge",
-    "conflicts.get": "conflicts show",
     "intend": "intents add",
     "intents": "intents list",
 }

@@ -17,7 +17,8 @@ from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.declarations import Declaration, declaration_for, declared_in
 from graphknow.model.record import Record
-from graphknow.model.statement import extent_of, topic_of, value_at
+from graphknow.model.scope import scope_of
+from graphknow.model.statement import topic_of, value_at
 from graphknow.model.times import EARLIEST, LATEST
 from graphknow.model.voices import value_key
 
@@ -75,7 +76,7 @@ def _rows(view: View, record: Record, declared: Declaration | None) -> list[_Row
     topic = topic_of(detail, payload, declared.key)
     if topic is None:
         return []
-    start, stop, places = extent_of(detail)
+    _, start, stop, places = scope_of(detail)
     span = (stop - start).bit_length()
     expires = header.get("expires", LATEST)
     grain = 1 << max((expires - record.received).bit_length() - 3, 0)

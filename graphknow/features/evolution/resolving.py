@@ -26,8 +26,9 @@ from graphknow.model import jsontext
 from graphknow.model.iri import COMMON_GRAPH, compact, record_id
 from graphknow.model.record import Record
 from graphknow.model.rivalry import REFUTES, Dispute
+from graphknow.model.scope import scope_of
 from graphknow.model.scoring import lead
-from graphknow.model.statement import Statement, extent_of
+from graphknow.model.statement import Statement
 
 _APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
 _WIDER = "a loser also holds at times or in places in which the winner does not; resolve it by id"
@@ -43,8 +44,8 @@ def require_arbiter(view: View, action: str) -> None:
 
 
 def _reaches_further(loser: Statement, winners: list[Statement]) -> bool:
-    extent = extent_of(loser.detail)
-    return not any(extent_of(winner.detail).covers(extent) for winner in winners)
+    scope = scope_of(loser.detail)
+    return not any(scope_of(winner.detail).covers(scope) for winner in winners)
 
 
 class _Hearing:
@@ -181,7 +182,7 @@ def resolve(caller: Caller, given: object, winner: object, note: object) -> Cont
         hearing = _Hearing(tx, body, pick)
         for dispute in disputes.with_id(tx, id):
             if pick and all(each.id != pick for each in dispute.statements):
-                raise Invalid(f"winner: {pick} is not one of the facts in {id}. See `conflicts show`.")
+                raise Invalid(f"winner: {pick} is not one of the facts in {id}. See `conflicts get`.")
             return hearing.settle(dispute)
         for decision in decisions.in_force(tx, id):
             earlier = as_resolved(tx, decision)

@@ -9,7 +9,8 @@ from graphknow.ledger.view import View
 from graphknow.model.iri import IRI
 from graphknow.model.record import Record
 from graphknow.model.rivalry import questions_in
-from graphknow.model.statement import extent_of, statement_of, value_at
+from graphknow.model.scope import scope_of
+from graphknow.model.statement import statement_of, value_at
 from graphknow.model.voices import value_key
 
 MOST_RIVALS = 10
@@ -48,13 +49,13 @@ def _in_the_past(view: View, record: Record) -> Iterator[str]:
     """The index knows only the present."""
     known, own = claims.declarations(view), statement_of(record, None)
     others = statements.facts(view, own.type, None if known[own.type].key else own.detail.get("subject"))
-    extent = extent_of(own.detail)
+    scope = scope_of(own.detail)
     for _, field, facts in questions_in(others, known, possible=False):
         if any(each.seq == own.seq for each in facts):
             value = value_key(value_at(own.payload, field))
             for each in facts:
-                if value_key(value_at(each.payload, field)) != value and extent_of(each.detail).overlaps(
-                    extent
+                if value_key(value_at(each.payload, field)) != value and scope_of(each.detail).overlaps(
+                    scope
                 ):
                     yield each.id
 
