@@ -7,6 +7,7 @@ from graphknow.features.engine import Caller
 from graphknow.features.evolution.calibration import Calibrated
 from graphknow.ledger import claims, sheets, statements
 from graphknow.model.belief import Belief, Beliefs, Tally
+from graphknow.model.collector import paused_collector
 from graphknow.model.declarations import declaration_for, field_names
 from graphknow.model.iri import compact, entity_iri, type_iri
 from graphknow.model.questions import Ballots, questions_of
@@ -18,6 +19,7 @@ METHODS = (BAYES, DEMPSTER_SHAFER)
 ANY_TIME = "any"
 
 
+@paused_collector()
 def believe(
     caller: Caller, type: object, field: object, subject: object, key: object, method: str, valid_at: object
 ) -> Beliefs:

@@ -16,6 +16,7 @@ from graphknow.ledger import claims, feedback, records, sheets, statements
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
+from graphknow.model.collector import paused_collector
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.iri import COMMON_GRAPH, IRI, compact, graph_iri, type_iri
 from graphknow.model.jsonout import iso
@@ -116,6 +117,7 @@ def _require_calibrator(view: View, graph: str) -> None:
         raise Denied(f"graph: {compact(view.access.actor)} may not write to {graph}.")
 
 
+@paused_collector()
 def calibrate(caller: Caller, given: object, type: object, field: object, graph: object) -> Calibration:
     caller.require_present()
     into = graph_iri(graph, caller.agent)

@@ -17,6 +17,7 @@ from graphknow.ledger import claims, decisions, records, statements
 from graphknow.ledger.events import Logged
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
+from graphknow.model.collector import paused_collector
 from graphknow.model.declarations import declaration_for
 from graphknow.model.filters import read_limit
 from graphknow.model.iri import IRI, entity_iri, type_iri
@@ -132,6 +133,7 @@ def get(caller: Caller, given: object) -> Contradiction:
     raise not_found(id)
 
 
+@paused_collector()
 def listed(
     caller: Caller, type: object, subject: object, fact: object, status: str, possible: bool, limit: object
 ) -> list[Contradiction]:

@@ -12,6 +12,7 @@ from graphknow.features.engine import Caller
 from graphknow.features.evolution import disputes
 from graphknow.ledger import claims, feedback, records, statements
 from graphknow.ledger.view import View
+from graphknow.model.collector import paused_collector
 from graphknow.model.duplicates import exact_duplicates, item_of
 from graphknow.model.iri import IRI, compact
 from graphknow.model.record import Record
@@ -197,6 +198,7 @@ def _ids(found: Iterable[Dispute]) -> list[str]:
     return list({each.id: None for each in facts})
 
 
+@paused_collector()
 def health(caller: Caller) -> Health:
     with caller.read() as view:
         examination = _Examination(view)

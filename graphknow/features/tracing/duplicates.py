@@ -10,6 +10,7 @@ from typing import Any
 from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller
 from graphknow.ledger.find import matching
+from graphknow.model.collector import paused_collector
 from graphknow.model.duplicates import Item, Match, exact_duplicates, item_of
 from graphknow.model.fact import Fact
 from graphknow.model.filters import read_filters
@@ -41,6 +42,7 @@ def groups(caller: Caller, near: object, threshold: object, filters: Mapping[str
     return [group for group, _ in found(caller, near, threshold, filters)]
 
 
+@paused_collector()
 def found(
     caller: Caller, near: object, threshold: object, filters: Mapping[str, Any]
 ) -> list[tuple[Group, list[Record]]]:
