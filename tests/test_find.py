@@ -60,7 +60,7 @@ FILTERS = {name: st.sampled_from(values) for name, values in CHOICES.items()} | 
     "since": TIMES,
     "until": TIMES,
     "valid_at": TIMES,
-    "min_confidence": st.sampled_from([0, 0.3, 0.9]),
+    "min_confidence": st.sampled_from([0, 0.3, 0.6, 0.7, 0.85, 0.9, 1]),
     "where": st.fixed_dictionaries({"box.size": st.integers(0, 3)}),
     "history": st.booleans(),
     "state": st.sampled_from(["open", "deprecated"]),

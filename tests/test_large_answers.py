@@ -2,7 +2,7 @@
 
 import pytest
 
-from graphknow.ledger import census, log_blocks
+from graphknow.ledger import census, log, log_blocks, registry_search
 
 
 def note(number, **fields):
@@ -36,7 +36,9 @@ def test_a_filtered_log_is_the_whole_log_filtered(long_log):
     assert long_log.check().problems == []
 
 
-def test_the_latest_history_of_a_busy_subject_is_the_end_of_the_whole(kg):
+@pytest.mark.parametrize("stretch", [1, 7, 256])
+def test_the_latest_history_of_a_busy_subject_is_the_end_of_the_whole(kg, monkeypatch, stretch):
+    monkeypatch.setattr(log, "_FIRST_STRETCH", stretch)
     ann = kg.as_agent("ann")
     first = ann.add(note(0, subject="hub"))
     ann.add_many(note(number, subject="hub") for number in range(200))
@@ -82,6 +84,36 @@ def test_the_registry_lists_a_common_type_whole_and_in_order(kg):
     assert [each.iri for each in bob.registry.by_type("note", limit=5)] == ids[:5]
 
 
+@pytest.mark.parametrize("stretch", [1, 256])
+def test_the_registry_merges_the_facts_documents_and_rdf_of_a_type(kg, tmp_path, monkeypatch, stretch):
+    monkeypatch.setattr(registry_search, "_FIRST_STRETCH", stretch)
+    ids = [f"urn:x:{number * 7919 % 900}" for number in range(900)]
+    kg.put_many({"@id": id, "@type": ["Task", "type:note"]} for id in ids[:150])
+    for part in (ids[150:500], ids[500:600]):
+        (tmp_path / "a.ttl").write_text("".join(f"<{id}> a <urn:graphknow:type:note> ." for id in part))
+        kg.load(tmp_path / "a.ttl", "loaded")
+    kg.add_many(note(0, fact_id=id, semantic_type="memo") for id in ids[600:700])
+    kg.add_many(note(0, fact_id=id) for id in ids[700:])
+    kg.put({"@id": "urn:x:last", "@type": "type:note"})
+    kg.retract(ids[0])
+    wanted = sorted([*ids[1:600], *ids[700:], "urn:x:last"])
+    assert [each.iri for each in kg.registry.by_type("note")] == wanted
+    assert [each.iri for each in kg.registry.by_type("note", history=True)] == [ids[0], *wanted]
+
+
+def test_drafts_and_the_documents_of_a_quiet_producer_are_found_among_many(kg):
+    ann = kg.as_agent("ann")
+    draft = ann.add(note(0), draft=True)
+    ann.publish(ann.add(note(1), draft=True).id)
+    document = ann.put({"@id": "iri://task/1", "@type": ["Task", "Urgent"]})
+    kg.add_many(note(number) for number in range(300))
+    assert ann.find(state="draft") == ann.find(state="draft", type="note") == [draft]
+    assert ann.find(state="draft", type="memo") == ann.find(producer="ann", type="memo") == []
+    for type in ("Task", "Urgent"):
+        assert [each.id for each in kg.find(producer="ann", type=type)] == [document.id]
+    assert len(kg.find(producer="operator", type="note")) == 300
+
+
 def test_only_a_policy_that_bears_on_triples_rebuilds_the_graph(kg):
     def epoch():
         with kg._caller.read() as view:
@@ -103,4 +135,7 @@ def test_of_two_large_graphs_that_overlap_only_the_smaller_is_copied(kg, tmp_pat
         (tmp_path / f"{name}.ttl").write_text("\n".join(["<urn:both> <urn:p> 1 .", *lines]))
         kg.load(tmp_path / f"{name}.ttl", name)
     assert kg.query("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }")[0]["n"] == 51_001
-    assert kg._caller.engine.reader.inspect(lambda projection, view: len(projection.store)) < 51_002 + 21_000 + 10
+    assert (
+        kg._caller.engine.reader.inspect(lambda projection, view: len(projection.store))
+        < 51_002 + 21_000 + 10
+    )

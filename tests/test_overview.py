@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import graphknow
 from graphknow import IRI
-from graphknow.ledger import listing
+from graphknow.ledger import census, listing
 from graphknow.model.fields import leaves
 from graphknow.model.iri import compact
 
@@ -40,24 +40,26 @@ STEPS = st.fixed_dictionaries(
         ),
         "ttl": st.sampled_from([None, 3, 8]),
         "draft": st.booleans(),
-        "then": st.sampled_from([None, None, "retract", "publish"]),
+        "then": st.sampled_from([None, None, "retract", "publish", "erase"]),
     }
 )
 
 
+@pytest.mark.parametrize("few", [0, 1000])
 @settings(max_examples=20)
 @given(st.lists(STEPS, min_size=4, max_size=14))
-def test_stats_count_what_find_gives_for_every_caller_and_time(steps):
+def test_stats_count_what_find_gives_for_every_caller_and_time(few, steps):
     now = [1000.0]
     with pytest.MonkeyPatch.context() as patch, graphknow.open(clock=lambda: now[0]) as kg:
         patch.setattr(listing, "LONGEST_TAIL", 3)
+        patch.setattr(census, "_FEW", few)
         for step in steps:
             agent = kg.as_agent(step["agent"])
             given = {"semantic_type": step["type"], "payload": step["payload"], "ttl": step["ttl"]}
             added = agent.add(given, step["graph"], step["draft"])
             now[0] += 1
             if step["then"]:
-                getattr(agent, step["then"])(added.id)
+                getattr(kg if step["then"] == "erase" else agent, step["then"])(added.id)
         for caller in (kg, kg.as_agent("a"), kg.as_agent("b")):
             agrees_with_find(caller)
             for time in (1001.5, 1003.5):
@@ -191,6 +193,7 @@ def test_an_empty_find_is_explained(stocked, filters, expected):
         ("?f gk:confidance ?c", "Did you mean gk:confidence?"),
         ("?f a type:rumour", "Only deprecated facts have type:rumour."),
         ("?f a type:stock; :sku ?s", "write gk:payload/:sku"),
+        ("?f gk:confidence 0.5", "Write 0.5e0"),
     ],
 )
 def test_an_empty_query_is_explained(stocked, pattern, expected):

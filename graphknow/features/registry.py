@@ -61,7 +61,7 @@ def by_namespace(caller: Caller, namespace: str, limit: int | None, history: boo
 def by_type(caller: Caller, type: str, limit: int | None, history: bool) -> list[Location]:
     wanted = type_iri(type)
     with caller.read() as view:
-        found = _located(view, registry_search.of_type(view, wanted), history)
+        found = _located(view, registry_search.of_type(view, wanted, bool(history)), history)
         return list(islice((each for each in found if wanted in each.entity_types), read_limit(limit)))
 
 
@@ -75,11 +75,14 @@ def duplicates(caller: Caller, limit: int | None, history: bool) -> list[Locatio
 
 
 def namespaces(caller: Caller) -> list[str]:
+    """Looks for one IRI of each, in the gaps between the built-in ones."""
     seen, low = set(BUILT_IN_NAMESPACES), SCHEME
     with caller.read() as view:
-        while first := next(_between(view, low, SCHEME + LAST, history=True), None):
-            seen.update([first.namespace] if first.namespace else ())
-            low = f"{SCHEME}{first.namespace}/{LAST}" if first.namespace else first.iri + " "
+        for high in [*sorted(f"{SCHEME}{name}/" for name in BUILT_IN_NAMESPACES), SCHEME + LAST]:
+            while first := next(_between(view, low, high, history=True), None):
+                seen.update([first.namespace] if first.namespace else ())
+                low = f"{SCHEME}{first.namespace}/{LAST}" if first.namespace else first.iri + " "
+            low = high + LAST
     return sorted(seen)
 
 

@@ -1,39 +1,46 @@
-"""Counts the records that a caller may read. Most are counted from their index rows, without their bodies."""
+"""Counts the records that a caller may read, mostly from the sizes of their layouts."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from graphknow.ledger import records
-from graphknow.ledger.listing import TAIL, fields_of
+from graphknow.ledger import layouts, records
+from graphknow.ledger.listing import TAIL
 from graphknow.ledger.view import View
-from graphknow.model import jsontext
-from graphknow.model.context import RELATION
 from graphknow.model.fields import leaves
-from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 
-_DETAIL = "CAST(substr(body, 1, instr(body, x'0a') - 1) AS TEXT)"
-_TYPES = f"(SELECT json_extract({_DETAIL}, '$.types') FROM events e WHERE e.seq = r.seq)"
-# A row holds no layout until it is listed, only today's standing, and not the predicate of a relation.
-_UNSURE = f"({TAIL} OR (? AND r.standing IS NOT NULL) OR r.type = '{RELATION}')"
-_COUNTED = "(NOT draft OR owner = ?) AND coalesce(retired, '') NOT IN ('replaced', 'erased')"
-_LIVE = "retired IS NULL AND (expires IS NULL OR expires > ?)"
-_OF_GRAPH = "records INDEXED BY records_by_layout WHERE layout IS NOT NULL AND graph = ?"
-_NEXT_LAYOUT = f"SELECT type, layout FROM {_OF_GRAPH} AND (type, layout) >= (?, ?) ORDER BY 1, 2 LIMIT 1"
-_NEWEST = f"""SELECT seq FROM {_OF_GRAPH} AND type = ? AND layout = ? AND {_COUNTED} AND (? OR {_LIVE})
-ORDER BY seq DESC LIMIT ?"""
-_IN_TAIL = f"SELECT seq FROM records r NOT INDEXED WHERE {TAIL}"
-_SAMPLED = 50
-_GROUPS = f"""
-SELECT graph, kind, type, types, owner, live, fields, count FROM (
-    SELECT graph, kind, type, owner, layout, count(*) AS count,
-        iif(kind = 'document', {_TYPES}, NULL) AS types,
-        {_LIVE} AS live
-    FROM records r WHERE {{chosen}} AND NOT {_UNSURE} AND r.seq <= ? AND {_COUNTED}
-    GROUP BY graph, kind, type, types, owner, live, layout
-) JOIN layouts ON number = layout"""
+_SAMPLED, _SAMPLED_PIECES = 50, 64
+# Up to this many records are counted sooner than the changes in all other graphs are skipped.
+_FEW = 1000
+
+_CHOSEN = "graph IN (SELECT value FROM json_each(:graphs)) AND kind IN ('fact', 'document')"
+_LAYOUTS = f"SELECT number FROM layouts WHERE {_CHOSEN}"
+_SIZES = f"SELECT layout, owner, 1 AS live, size FROM layout_sizes WHERE layout IN ({_LAYOUTS})"
+_COUNTED = "(NOT draft OR owner = :actor) AND coalesce(retired, '') NOT IN ('replaced', 'erased')"
+_LIVE = "retired IS NULL AND (expires IS NULL OR expires > :now)"
+_RESTATED = "SELECT record FROM past WHERE until > :seq"
+
+# Each of these chooses records.
+_ALL = f"SELECT seq FROM records INDEXED BY records_by_layout WHERE layout IN ({_LAYOUTS})"
+_NEWEST = f"""SELECT seq FROM ({_LAYOUTS}) CROSS JOIN records ON seq IN (
+    SELECT seq FROM records INDEXED BY records_by_layout
+    WHERE layout = number AND {_COUNTED} AND (:history OR {_LIVE}) ORDER BY seq DESC LIMIT {_SAMPLED})"""
+_CHANGED = """SELECT record FROM past UNION ALL SELECT seq FROM records WHERE seq > :seq
+UNION ALL SELECT seq FROM records INDEXED BY records_of_drafts WHERE draft
+UNION ALL SELECT seq FROM records INDEXED BY records_by_expiry WHERE layout IS NOT NULL AND expires <= :now"""
+
+_AMONG = f"FROM records NOT INDEXED WHERE seq IN ({{0}}) AND +layout IN ({_LAYOUTS})"
+_ONE_BY_ONE = f"""SELECT layout, owner, {_LIVE} AS live, 1 AS size {_AMONG}
+AND seq <= :seq AND {_COUNTED} AND seq NOT IN ({_RESTATED})"""
+_CORRECTED = f"{_SIZES} UNION ALL SELECT layout, owner, 1, -1 {_AMONG} UNION ALL {_ONE_BY_ONE}"
+_GROUPS = f"""SELECT {layouts.COLUMNS}, owner, live, size FROM (
+    SELECT layout, owner, live, sum(size) AS size FROM ({{}}) GROUP BY layout, owner, live
+) CROSS JOIN layouts ON number = layout WHERE size > 0"""
+# A row has no layout until it is listed, and only today's standing.
+_UNSURE = f"""SELECT seq FROM records NOT INDEXED WHERE {_CHOSEN}
+AND seq IN ({_RESTATED} UNION ALL SELECT seq FROM records r WHERE {TAIL})"""
 
 
 class Group(NamedTuple):
@@ -42,59 +49,47 @@ class Group(NamedTuple):
     graph: str
     kind: str
     types: list[str]
+    predicate: str
+    fields: list[str]
     producer: str
     live: bool
-    fields: list[str]
     size: int
-    predicate: str | None = None
 
 
-def sample(view: View, graphs: Collection[str], history: bool, every_relation: bool) -> list[int]:
-    """The newest records of each type and set of fields, however many there are. Not for the past."""
-    db = view.db
-    found: list[tuple[int]] = []
-    for graph in graphs:
-        key = "", 0
-        while row := db.execute(_NEXT_LAYOUT, (graph, *key)).fetchone():
-            most = -1 if every_relation and row[0] == RELATION else _SAMPLED
-            found += db.execute(_NEWEST, (graph, *row, view.access.actor, history, view.now, most))
-            key = row[0], row[1] + 1
-    return [seq for (seq,) in found]
-
-
-def groups(view: View, graphs: Collection[str], among: list[int] | None = None) -> Iterator[Group]:
+def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) -> Iterator[Group]:
     """What `find(history=True)` gives, but for the old versions of documents.
 
-    With `among`, the listed records that are not among those are left out.
+    `sampled` counts only the newest listed records of each layout, and without `history` only live ones.
     """
-    access, names = view.access, records.as_json(view.access.readable.intersection(graphs))
-    where, chosen = f"r.kind != 'rdf' AND +r.graph {records.AMONG}", [names]
-    if among is not None:
-        where += f" AND r.seq IN (SELECT value FROM json_each(?) UNION ALL {_IN_TAIL})"
-        chosen.append(records.as_json(among))
-    elif COMMON_GRAPH not in graphs:
-        listed = f"SELECT seq FROM records WHERE layout IS NOT NULL AND graph {records.AMONG}"
-        where += f" AND r.seq IN ({listed} UNION ALL {_IN_TAIL})"
-        chosen.append(names)
-    for graph, kind, type, types, owner, live, fields, count in view.db.execute(
-        _GROUPS.format(chosen=where), (view.now, *chosen, view.is_past, view.seq, access.actor)
-    ):
-        every_type = jsontext.loads(types.encode()) if types else None
-        yield Group(graph, kind, every_type or [type], owner, bool(live), _paths(fields), count)
-    for record in records.select(view, f"{where} AND {_UNSURE}", (*chosen, view.is_past)):
-        standing = record.standing
-        is_hidden = standing.draft and record.header["owner"] != access.actor
-        if record.body and not is_hidden and standing.retired != "replaced":
-            yield _alone(record, live=view.status(record).reason is None)
+    db, actor = view.db, view.access.actor
+    values = {"actor": actor, "now": view.now, "seq": view.seq, "history": history}
+    values["graphs"] = records.as_json(view.access.readable.intersection(graphs))
+    if sampled and not view.is_past:
+        counts = _ONE_BY_ONE.format(_NEWEST)
+    elif db.execute(f"SELECT total(size) FROM ({_SIZES})", values).fetchone()[0] <= _FEW:
+        counts = _ONE_BY_ONE.format(_ALL)
+    else:
+        counts = _CORRECTED.format(_CHANGED)
+    for *layout, owner, live, size in db.execute(_GROUPS.format(counts), values):
+        yield _group(tuple(layout), owner, bool(live), size)
+    for record in records.by_seqs(view, [seq for (seq,) in db.execute(_UNSURE, values)]):
+        standing, owner = record.standing, record.header["owner"]
+        if record.body and (owner == actor or not standing.draft) and standing.retired != "replaced":
+            layout_now = layouts.layout_of(record, leaves(record.content))
+            yield _group(layout_now, owner, view.status(record).reason is None, 1)
 
 
-def _alone(record: Record, live: bool) -> Group:
-    header = record.header
-    types = record.detail.get("types") or [header["type"]]
-    fields = _paths(fields_of(leaves(record.content)))
-    predicate = record.content["predicate"]["@id"] if "link" in record.detail else None
-    return Group(header["graph"], header["kind"], types, header["owner"], live, fields, 1, predicate)
+def _group(layout: layouts.Layout, owner: str, live: bool, size: int) -> Group:
+    graph, kind, type, others, predicate, fields = layout
+    paths = fields.split("\n") if fields else []
+    return Group(graph, kind, [type, *others.split()], predicate, paths, owner, live, size)
 
 
-def _paths(layout: str) -> list[str]:
-    return layout.split("\n") if layout else []
+def pieces(view: View, graph: str, sampled: bool) -> Iterator[Record]:
+    """The loaded RDF in a graph. A sample of a large graph is spread evenly over it."""
+    unretired = "" if view.is_past else " AND retired IS NULL"
+    held = f"SELECT seq FROM records WHERE kind = 'rdf' AND graph = ? AND seq <= ?{unretired}"
+    seqs = [seq for (seq,) in view.db.execute(held, (graph, view.seq))]
+    step = (len(seqs) - 1) // _SAMPLED_PIECES + 1 if sampled and not view.is_past else 1
+    found = records.by_seqs(view, seqs[::step]) if seqs else ()
+    return (piece for piece in found if not piece.standing.retired)

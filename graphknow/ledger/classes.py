@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from zlib import crc32
 
 from graphknow.model.context import RDF
@@ -37,18 +37,20 @@ def checksum(name: str) -> int:
     return crc32(name.encode())
 
 
-def _rows(records: Iterable[Record]) -> set[tuple[int, int]]:
-    return {
-        (crc32(name), record.seq)
-        for record in records
-        if record.header["kind"] != "fact"
-        for name in set(_CLASS.findall(record.body or b""))
-    }
+def _first(record: Record) -> str:
+    return min([node for node in record.detail.get("subjects", ()) if node[0] != "_"], default="")
+
+
+def _rows(records: Iterable[Record]) -> Iterator[tuple[int, str, int]]:
+    for record in records:
+        if record.header["kind"] != "fact" and (names := set(_CLASS.findall(record.body or b""))):
+            first = _first(record)
+            yield from ((each, first, record.seq) for each in set(map(crc32, names)))
 
 
 def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    db.executemany("INSERT INTO listed_classes VALUES (?, ?)", _rows(records))
+    db.executemany("INSERT INTO listed_classes VALUES (?, ?, ?)", _rows(records))
 
 
 def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    db.executemany("DELETE FROM listed_classes WHERE class = ? AND record = ?", _rows(records))
+    db.executemany("DELETE FROM listed_classes WHERE (class, first, record) = (?, ?, ?)", _rows(records))

@@ -27,8 +27,11 @@ max(r.confidence - :decay * max((:now - r.anchor) / :period, 0), 0) >= :min_conf
 OR r.type IN (SELECT value FROM json_each(:no_decay)))"""
 _LISTED = "r.layout IS NOT NULL"
 _MATCHED = "field_values(:{}) f CROSS JOIN records r ON r.seq = f.rowid"
-# Below this, too many records pass for the index by confidence to beat the one by time.
-_RARE_CONFIDENCE = 0.8
+# As records_by_confidence has them. Below its lowest, too many records pass for it to beat the index by time.
+_BANDS, _LOWEST = 20, 0.6
+_IN_BANDS = f"r.confidence >= {_LOWEST} AND CAST(r.confidence * {_BANDS} AS INTEGER) IN ({{}})"
+_PROLIFIC = f"""SELECT 1 FROM records r INDEXED BY records_by_owner
+WHERE {_LISTED} AND owner = ? AND graph {records.AMONG} LIMIT 1 OFFSET 200"""
 # For each result that is wanted: the matches that make a value common, and the newest records to try.
 _COMMON, _TRIED = 100, 30
 
@@ -73,7 +76,7 @@ def _is_common(view: View, criteria: Criteria, matches: int) -> bool:
 
 def _pages(view: View, criteria: Criteria, limit: int | None) -> Iterator[Any]:
     """Candidates can still fail, so each page is followed by a larger one."""
-    sql, values = _search(view, criteria, limit)
+    sql, values = _search(view, criteria)
     size, skipped = limit or -1, 0
     while True:
         rows = view.db.execute(sql, {**values, "size": size, "skipped": skipped}).fetchall()
@@ -124,7 +127,7 @@ def _conditions(view: View, criteria: Criteria) -> tuple[list[str], dict[str, An
     return conditions, values
 
 
-def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dict[str, Any]]:
+def _search(view: View, criteria: Criteria) -> tuple[str, dict[str, Any]]:
     conditions, values = _conditions(view, criteria)
 
     def part(source: str, *more: str) -> str:
@@ -139,14 +142,21 @@ def _search(view: View, criteria: Criteria, limit: int | None) -> tuple[str, dic
     leaves = _leaves(criteria)
     if criteria.subject:
         parts.append(part("records r INDEXED BY records_by_subject", _LISTED, *typed))
+    elif criteria.state == "draft" and not view.is_past:
+        parts.append(part("records r INDEXED BY records_of_drafts", _LISTED, *typed))
     elif leaves:
         parts.append(part(wanting("leaves", leaves), *typed))
+    elif criteria.producer and not (criteria.type and _is_prolific(view, criteria.producer)):
+        parts.append(part("records r INDEXED BY records_by_owner", _LISTED, *typed))
     elif criteria.type:
         parts.append(part("records r INDEXED BY records_by_type", _LISTED, "r.type = :type"))
         # A document is listed under its first type, and found under the others by their checksums.
         parts.append(part(wanting("types", [("@types", criteria.type)]), "r.type != :type"))
+    elif (least := criteria.min_confidence or 0) >= _LOWEST and not view.is_past:
+        bands = ", ".join(map(str, range(int(least * _BANDS), _BANDS + 1)))
+        parts.append(part("records r INDEXED BY records_by_confidence", _LISTED, _IN_BANDS.format(bands)))
     else:
-        parts.append(part(f"records r INDEXED BY {_index(view, criteria, limit)}", _LISTED))
+        parts.append(part("records r INDEXED BY records_by_time", _LISTED))
     page = f"{' UNION ALL '.join(parts)} ORDER BY 1 DESC, 2 DESC LIMIT :size OFFSET :skipped"
     return (
         f"SELECT {records.COLUMNS} FROM ({page}) r {records.EVENT} ORDER BY r.time DESC, r.seq DESC",
@@ -173,10 +183,5 @@ def _leaves(criteria: Criteria) -> list[Leaf]:
     return [leaf for leaf in (*criteria.where, *labels) if isinstance(leaf[1], str | int | float)]
 
 
-def _index(view: View, criteria: Criteria, limit: int | None) -> str:
-    if criteria.producer:
-        return "records_by_owner"
-    timed = limit or criteria.since is not None or criteria.until is not None
-    if not timed and not view.is_past and (criteria.min_confidence or 0) >= _RARE_CONFIDENCE:
-        return "records_by_confidence"
-    return "records_by_time"
+def _is_prolific(view: View, producer: str) -> bool:
+    return view.db.execute(_PROLIFIC, (producer, view.access.readable_json)).fetchone() is not None

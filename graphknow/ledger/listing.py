@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
-from graphknow.ledger import classes, text_index
+from graphknow.ledger import classes, layouts, text_index
 from graphknow.model.fields import Leaf, leaves
 from graphknow.model.record import Record
 
@@ -53,33 +53,20 @@ def labels(record: Record) -> list[Leaf]:
     return [*found, ("@scenario", detail["scenario"])] if "scenario" in detail else found
 
 
-def fields_of(values: Sequence[Leaf]) -> str:
-    return "\n".join([path.replace("\n", r"\n") for path in dict(values)])
-
-
 def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
     """Lists records that follow all the listed ones, and gives the layout that each one's row needs."""
-    layouts: dict[str, int] = {}
-    numbers, sums = [], []
+    found, sums = [], []
     for record in records:
-        fields = ""
+        values = []
         if record.body and record.header["kind"] != "rdf":
             values = leaves(record.content)
-            fields = fields_of(values)
             sums.append((record.seq, " ".join(checksums(record.header["graph"], values + labels(record)))))
-        numbers.append(layouts.get(fields) or layouts.setdefault(fields, _layout(db, fields)))
+        found.append(layouts.layout_of(record, values))
     db.executemany("INSERT INTO field_values (rowid, sums) VALUES (?, ?)", sums)
     text_index.enter(db, records)
     classes.enter(db, records)
     db.execute("UPDATE listed SET seq = ?", (records[-1].seq,))
-    return numbers
-
-
-def _layout(db: sqlite3.Connection, fields: str) -> int:
-    row = db.execute("SELECT number FROM layouts WHERE fields = ?", (fields,)).fetchone()
-    return int(
-        row[0] if row else db.execute("INSERT INTO layouts (fields) VALUES (?)", (fields,)).lastrowid or 0
-    )
+    return layouts.enter(db, records, found)
 
 
 def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
@@ -93,10 +80,7 @@ def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
                 "INSERT INTO field_values (field_values, rowid, sums) VALUES ('delete', ?, ?)",
                 (record.seq, sums),
             )
-        db.execute("UPDATE records SET layout = ? WHERE seq = ?", (_layout(db, ""), record.seq))
+    layouts.forget(db, listed)
     text_index.remove(db, listed)
     classes.forget(db, listed)
     db.execute("INSERT INTO field_values (field_values) VALUES ('optimize')")
-    db.execute(
-        "DELETE FROM layouts WHERE number NOT IN (SELECT layout FROM records WHERE layout IS NOT NULL)"
-    )

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
 from importlib import import_module
+from operator import attrgetter
 from pkgutil import iter_modules
 from typing import Any
 
 from orjson import loads
 
-from graphknow.ledger import events, log_blocks, timeline
+from graphknow.ledger import events, log_blocks, mentions, timeline
 from graphknow.ledger.events import Logged
 from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.view import View
 
 _SELECT = "SELECT seq, time, actor, kind, header FROM events"
-_ERASED = "erasure.erased"
+_ERASURES = "seq IN (SELECT by FROM erased CROSS JOIN records r USING (seq) WHERE r.graph = ?)"
+_LISTED_ABOUT = """records INDEXED BY records_by_subject
+WHERE layout IS NOT NULL AND subject = ?1 AND graph IN (SELECT value FROM json_each(?2))"""
 _ABOUT_SUBJECT = f"""
 WITH about AS (
-    SELECT seq FROM records INDEXED BY records_by_subject
-    WHERE layout IS NOT NULL AND subject = ?1 AND graph IN (SELECT value FROM json_each(?2))
+    SELECT seq FROM {_LISTED_ABOUT}
     UNION ALL SELECT seq FROM records r NOT INDEXED WHERE {TAIL} AND subject = ?1
 )
 SELECT * FROM (
     SELECT seq AS event, seq FROM about
     UNION ALL SELECT event, seq FROM about CROSS JOIN mentions ON name = CAST(seq AS TEXT)
 ) WHERE event <= ?3 ORDER BY event DESC"""
+_BUSY = f"SELECT 1 FROM {_LISTED_ABOUT} LIMIT 1 OFFSET ?3"
+_FIRST_STRETCH = 256
 
 
 def kinds() -> list[str]:
@@ -58,14 +63,19 @@ def newest_first(
         "time <= ?": until,
         "actor = ?": actor,
         f"kind {AMONG}": among and as_json(among),
-        f"({log_blocks.GRAPH} = ? OR kind = '{_ERASED}')": graph,
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
-    where = " AND ".join(["seq BETWEEN ? AND ?", *given])
-    needs = [names for names in (actor and [actor], among, graph and [graph, _ERASED]) if names]
-    for span in log_blocks.spans(view.db, first, last, needs):
-        sql = f"{_SELECT} WHERE {where} ORDER BY seq DESC"
-        yield from _logged(view.db.execute(sql, (*span, *given.values())))
+
+    def between(span: tuple[int, int], by_graph: str) -> Iterator[Logged]:
+        conditions = given | {by_graph: graph} if graph else given
+        sql = f"{_SELECT} WHERE {' AND '.join(['seq BETWEEN ? AND ?', *conditions])} ORDER BY seq DESC"
+        return _logged(view.db.execute(sql, (*span, *conditions.values())))
+
+    needs = [names for names in (actor and [actor], among, graph and [graph]) if names]
+    spans = log_blocks.spans(view.db, first, last, needs)
+    found = (event for span in spans for event in between(span, f"{log_blocks.GRAPH} = ?"))
+    erasures = between((first, last), _ERASURES) if graph else ()
+    return merge(found, erasures, key=attrgetter("seq"), reverse=True)
 
 
 def numbered(view: View, seqs: Iterable[int]) -> Iterator[Logged]:
@@ -81,8 +91,26 @@ def mentioning(view: View, names: Iterable[str | int]) -> set[int]:
 
 
 def about_subject(view: View, subject: str) -> Iterator[tuple[int, int]]:
-    """The events that added or name a record with this subject, newest first, each with that record."""
-    return view.db.execute(_ABOUT_SUBJECT, (subject, view.access.readable_json, view.seq))
+    """The events that added or name a record with this subject, newest first, each with that record.
+
+    Those of all its records would have to be sorted, so for a busy subject the end of the log is read first.
+    """
+    db, key = view.db, (subject, view.access.readable_json)
+    last, size = view.seq, _FIRST_STRETCH
+    while last > 0 and db.execute(_BUSY, (*key, size)).fetchone():
+        yield from _about_between(view, subject, last - size, last)
+        last, size = last - size, size * 2
+    yield from db.execute(_ABOUT_SUBJECT, (*key, last))
+
+
+def _about_between(view: View, subject: str, after: int, last: int) -> list[tuple[int, int]]:
+    others = f"{_SELECT} WHERE seq > ? AND seq <= ? AND kind != 'records.added'"
+    pairs = {(seq, seq) for seq in range(after + 1, last + 1)}
+    for event in _logged(view.db.execute(others, (after, last))):
+        pairs.update((event.seq, number) for number in mentions.records_in(event))
+    having = f"SELECT seq FROM records NOT INDEXED WHERE seq {AMONG} AND subject = ?"
+    kept = {seq for (seq,) in view.db.execute(having, (as_json(number for _, number in pairs), subject))}
+    return sorted((pair for pair in pairs if pair[1] in kept), reverse=True)
 
 
 def body_of(view: View, event: Logged) -> bytes | None:

@@ -20,7 +20,8 @@ WITH seen AS (SELECT DISTINCT actor, kind, {GRAPH} AS graph FROM events WHERE se
 INSERT INTO log_blocks SELECT name, ?3 FROM (
     SELECT '' AS name UNION SELECT actor FROM seen UNION SELECT kind FROM seen UNION SELECT graph FROM seen
 ) WHERE name IS NOT NULL"""
-_HAVING = "SELECT block FROM log_blocks WHERE name IN (SELECT value FROM json_each(?))"
+_LATEST = """SELECT coalesce(max((SELECT max(block) FROM log_blocks WHERE name = value AND block <= ?2)), -1)
+FROM json_each(?1)"""
 
 
 def enter(db: sqlite3.Connection, events: Sequence[Logged]) -> None:
@@ -36,7 +37,9 @@ def spans(db: sqlite3.Connection, first: int, last: int, needs: list[list[str]])
         yield first, last
         return
     yield max(first, (entered + 1) * BLOCK), last
-    rows = db.execute(" INTERSECT ".join([_HAVING] * len(needs)), [jsontext.dumps(n).decode() for n in needs])
-    for (block,) in sorted(set(rows), reverse=True):
-        if first // BLOCK <= block <= last // BLOCK:
+    block, lists = last // BLOCK, [jsontext.dumps(names).decode() for names in needs]
+    while block >= first // BLOCK:
+        earliest = min(db.execute(_LATEST, (names, block)).fetchone()[0] for names in lists)
+        if earliest == block:
             yield max(first, block * BLOCK), min(last, (block + 1) * BLOCK - 1)
+        block = min(earliest, block - 1)

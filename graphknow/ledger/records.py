@@ -160,15 +160,6 @@ def contested(view: View, iris: Collection[str], graph: str) -> list[str]:
     return [iri for (iri,) in rows]
 
 
-def rdf_in(view: View, graph: str) -> Iterator[Record]:
-    """The pieces of loaded RDF that a graph holds."""
-    unretired = "" if view.is_past else " AND retired IS NULL"
-    pieces = select(
-        view, f"r.seq IN (SELECT seq FROM records WHERE kind = 'rdf' AND graph = ?{unretired})", (graph,)
-    )
-    return (piece for piece in pieces if not piece.standing.retired)
-
-
 def lines_about(text: str, subjects: Collection[str], *, nested: bool = False) -> list[str]:
     """The lines whose subject is one of these IRIs or blank nodes or, if `nested`, a node inside one."""
     lines = [(line[: line.find(" ")].strip("<>"), line) for line in text.split("\n") if line]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from heapq import heappop, heappush, merge
+from itertools import chain, groupby
 
 from graphknow.ledger import records, shares, timeline
 from graphknow.ledger.classes import checksum, classes_in
@@ -18,24 +20,24 @@ _PARTY = "(:audits OR :agent IN (+source, +target))"
 _TAIL = "seq > (SELECT seq FROM listed)"
 _BETWEEN = f"""
 SELECT id, graph FROM records INDEXED BY records_by_id
-WHERE id >= :low AND id < :high AND kind = 'fact' AND {_READABLE}
+WHERE id >= max(:low, ' ') AND id < :high AND {_READABLE}
 UNION ALL SELECT iri, graph FROM names CROSS JOIN records ON seq = record
 WHERE iri >= :low AND iri < :high AND link = 0 AND {_READABLE}
 UNION ALL SELECT iri, graph FROM elsewhere WHERE iri >= :low AND iri < :high AND {_READABLE}
 UNION ALL SELECT id, '{AUDIT_GRAPH}' FROM shares WHERE id >= :low AND id < :high AND {_PARTY}
 ORDER BY 1"""
-_FIRST_IDS = "SELECT id, type FROM records INDEXED BY records_by_id WHERE id > '' ORDER BY id LIMIT 256"
-_RECORDS_OF_TYPE = f"""
-SELECT id FROM records INDEXED BY records_by_type WHERE layout IS NOT NULL AND type = :type AND graph IN (
-    SELECT iri FROM graphs WHERE :audits UNION SELECT value FROM json_each(:readable))
-UNION ALL SELECT id FROM records NOT INDEXED WHERE {_TAIL} AND type = :type"""
+_NEXT_IDS = "SELECT id, type FROM records INDEXED BY records_by_id WHERE id > ? ORDER BY id LIMIT ?"
+_FIRST_STRETCH = 256
+_FACTS_OF_TYPE = """records INDEXED BY records_by_layout WHERE layout IN (
+    SELECT number FROM layouts WHERE kind = 'fact' AND type = :type AND graph IN (
+        SELECT iri FROM graphs WHERE :audits UNION SELECT value FROM json_each(:readable)))"""
 _OTHERS_OF_TYPE = f"""
-SELECT iri FROM elsewhere WHERE type = :type
-UNION ALL SELECT id FROM shares WHERE :type = '{SHARE}' AND {_PARTY}"""
-_GIVING_CLASS = (
-    "r.seq IN (SELECT record FROM listed_classes WHERE class = ? "
-    f"UNION ALL SELECT seq FROM records NOT INDEXED WHERE {_TAIL} AND kind != 'fact')"
-)
+SELECT id FROM records NOT INDEXED WHERE {_TAIL} AND type = :type
+UNION ALL SELECT id FROM shares WHERE :type = '{SHARE}' AND {_PARTY}
+UNION ALL SELECT iri FROM elsewhere WHERE type = :type ORDER BY 1"""
+_GIVING_CLASS = f"""SELECT first, {records.COLUMNS} FROM listed_classes
+CROSS JOIN records r ON r.seq = record {records.EVENT} WHERE class = :class AND {_READABLE}
+AND (:history OR retired IS NULL) ORDER BY first"""
 
 
 def _caller(view: View) -> dict[str, object]:
@@ -47,18 +49,42 @@ def between(view: View, low: str, high: str) -> Iterator[tuple[str, str]]:
     return view.db.execute(_BETWEEN, {**_caller(view), "low": low, "high": high})
 
 
-def of_type(view: View, type: str) -> Iterator[str]:
+def of_type(view: View, type: str, history: bool) -> Iterator[str]:
     """In order. The first few of a common type come without sorting them all."""
-    values = {**_caller(view), "type": type}
-    found = {iri for (iri,) in view.db.execute(_OTHERS_OF_TYPE, values)}
-    for record in records.select(view, _GIVING_CLASS, (checksum(type),)):
-        found.update(node for node, classes in classes_in(record).items() if type in classes)
-    first = view.db.execute(_FIRST_IDS).fetchall()
-    edge = first[-1][0] if first else ""
-    found.update(id for id, its_type in first if its_type == type)
-    yield from sorted(iri for iri in found if iri < edge)
-    found.update(id for (id,) in view.db.execute(_RECORDS_OF_TYPE, values))
-    yield from sorted(iri for iri in found if iri >= edge)
+    values = {**_caller(view), "type": type, "class": checksum(type), "history": history or view.is_past}
+    others = (iri for (iri,) in view.db.execute(_OTHERS_OF_TYPE, values))
+    found = merge(others, _facts(view, type, values), _nodes(view, type, values))
+    return (iri for iri, _ in groupby(found))
+
+
+def _facts(view: View, type: str, values: dict[str, object]) -> Iterator[str]:
+    """Looks through all ids in order, for as long as that is less work than to sort those of the type."""
+    db, after, size = view.db, "", _FIRST_STRETCH
+    while db.execute(f"SELECT 1 FROM {_FACTS_OF_TYPE} LIMIT 1 OFFSET {size}", values).fetchone():
+        rows = db.execute(_NEXT_IDS, (after, size)).fetchall()
+        yield from (id for id, its_type in rows if its_type == type)
+        if not rows:
+            return
+        # The last id may have more records, in other graphs.
+        after, size = rows[-1][0], size * 2
+        yield after
+    rest = f"SELECT id FROM {_FACTS_OF_TYPE} AND id > :after ORDER BY id"
+    yield from (id for (id,) in db.execute(rest, {**values, "after": after}))
+
+
+def _nodes(view: View, type: str, values: dict[str, object]) -> Iterator[str]:
+    """What documents and loaded RDF give the class. A record is read only when its first node may be next."""
+    tail = (("", record) for record in records.select(view, f"r.{_TAIL} AND r.kind != 'fact'"))
+    rows = view.db.execute(_GIVING_CLASS, values)
+    listed = ((first, next(records.loaded(view, [row]))) for first, *row in rows)
+    waiting: list[str] = []
+    for first, record in chain(tail, listed):
+        while waiting and waiting[0] < first:
+            yield heappop(waiting)
+        for node, classes in classes_in(record).items():
+            if type in classes and node >= first:
+                heappush(waiting, node)
+    yield from sorted(waiting)
 
 
 def changed(before: View, view: View) -> set[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from pyoxigraph import NamedNode
@@ -19,7 +20,7 @@ from graphknow.graph.sparql_outline import Names
 from graphknow.graph.sparql_tokens import scan
 from graphknow.model import jsontext
 from graphknow.model.context import FACT, FACT_TERMS, FIELD, GK, INDEX, NULL, RELATION, TYPE
-from graphknow.model.filters import Criteria, read_filters
+from graphknow.model.filters import read_filters
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
 
 _ENGINE_TERMS = frozenset({*FACT_TERMS.values(), FACT, RELATION, NULL, INDEX})
@@ -63,12 +64,6 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
         # The operator finds the drafts of others, which are in no count.
         return []
 
-    def is_held(name: str) -> bool:
-        alone = {name: filters[name], "graph": filters.get("graph"), "history": criteria.history}
-        return bool(reading.find(caller, alone, 1))
-
-    if criteria.type and _may_miss_documents(held, criteria) and is_held("type"):
-        held = stats(caller, filters.get("graph"), criteria.history, with_triples=False)
     hints = []
     types = [each for each in held.types if criteria.type in (None, each.type)]
     if criteria.type and not types:
@@ -76,20 +71,13 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
         hints.append(
             f"Nothing has the type {compact(criteria.type)}.{_cure(_local(criteria.type), known, 'types')}"
         )
-    if criteria.producer and criteria.producer not in held.producers and not is_held("producer"):
+    alone = {"producer": filters.get("producer"), "graph": filters.get("graph"), "history": criteria.history}
+    if criteria.producer and criteria.producer not in held.producers and not reading.find(caller, alone, 1):
         cure = _cure(_local(criteria.producer), _by_local(held.producers), "producers")
         hints.append(f"Nothing is by {compact(criteria.producer)}.{cure}")
     scope = f"No {compact(criteria.type)} has" if criteria.type and types else "Nothing has"
     hints += _unknown_fields(criteria.where, types or held.types, scope)
     return hints or list(_other_kinds(caller, filters))
-
-
-def _may_miss_documents(sample: Stats, criteria: Criteria) -> bool:
-    """A sample goes by a document's first type, so it may miss those that have the wanted one as another."""
-    own = [each for each in sample.types if each.type == criteria.type]
-    wider = own + [each for each in sample.types if each.documents]
-    unknown = {len([*_unknown_fields(criteria.where, some, "")]) for some in (own, wider)}
-    return not own or len(unknown) > 1
 
 
 def _unknown_fields(where: Iterable[tuple[str, Any]], types: list[TypeStats], scope: str) -> Iterator[str]:
@@ -178,9 +166,25 @@ def of_query(caller: Caller, sparql: str, params: Mapping[str, object] | None, h
             hints.append(_HISTORY.format(f"have {_as_sparql(compact(iri))}"))
         elif hint := vocabulary.hint(iri):
             hints.append(hint)
+    hints = hints or list(_doubles(caller, sparql, params, history))[:1]
     if not hints and FACT_TERMS["payload"] not in named and any(iri.startswith(FIELD) for iri in named):
         return list(vocabulary.skipped_payload(named))[:1]
     return hints
+
+
+def _doubles(
+    caller: Caller, sparql: str, params: Mapping[str, object] | None, history: bool
+) -> Iterator[str]:
+    """In a pattern 0.5 is a decimal, and matches none of JSON's fractions, which are doubles."""
+    tokens = scan(prepare(sparql, params).text).tokens
+    numbers = [
+        "-" * (before.text == "-") + token.text
+        for before, token in pairwise(tokens)
+        if token.kind == "number" and token.inside != "(" and re.fullmatch(r"[0-9]*\.[0-9]+", token.text)
+    ]
+    for number in numbers[:_NAMES_CHECKED]:
+        if ask(caller, "has_value", history, value=float(number)):
+            yield f"{number} is a decimal, and a double is stored. Write {number}e0, or use a FILTER."
 
 
 def _names_in(sparql: str, params: Mapping[str, object] | None) -> list[str]:

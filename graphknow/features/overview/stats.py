@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -9,14 +10,15 @@ from typing import Any, TypeVar
 
 from graphknow.errors import Invalid, NotFound, did_you_mean
 from graphknow.features.engine import Caller
-from graphknow.ledger import census, records
+from graphknow.ledger import census
 from graphknow.ledger.view import View
 from graphknow.model.context import RDF
 from graphknow.model.iri import IRI, SYSTEM_GRAPHS, entity_iri, graph_iri
 
 Name = TypeVar("Name", bound=str)
 
-_A = f"<{RDF}type>"
+_PREDICATE = re.compile(r" <([^>]*)>.*\n")
+_CLASS = re.compile(f" <{re.escape(RDF)}type> <([^<>]*)> \\.\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,13 +81,11 @@ class _Tally:
             self.by_type[type][group.kind] += group.size
             self.fields[type].update(dict.fromkeys(paths, group.size))
 
-    def add_rdf(self, view: View, graph: str) -> None:
-        for piece in records.rdf_in(view, graph):
-            triples = [line.split(" ", 2) for line in piece.stored_triples.split("\n") if line]
-            self.by_graph[graph]["triple"] += len(triples)
-            self.properties.update(predicate[1:-1] for _, predicate, _ in triples)
-            classes = (rest for _, predicate, rest in triples if predicate == _A and rest[0] == "<")
-            self.classes.update(rest[1 : rest.index(">")] for rest in classes if rest[1] != "<")
+    def add_rdf(self, graph: str, text: str) -> None:
+        predicates = _PREDICATE.findall(text)
+        self.by_graph[graph]["triple"] += len(predicates)
+        self.properties.update(predicates)
+        self.classes.update(_CLASS.findall(text))
 
 
 def _without_keywords(paths: Iterable[str]) -> list[str]:
@@ -106,19 +106,19 @@ def stats(
 ) -> Stats:
     """`sampled` finds every field of every type, but counts only the newest records that have each.
 
-    Without `with_triples`, a sample may miss predicates of relations, and loaded RDF is left out.
+    It reads only part of a large graph of loaded RDF, and without `with_triples` none.
     """
     tally = _Tally()
     with caller.read() as view:
         graphs = _chosen(view, graph)
-        among = census.sample(view, graphs, history, with_triples) if sampled and not view.is_past else None
-        for group in census.groups(view, graphs, among):
+        for group in census.groups(view, graphs, history, sampled):
             if not group.live:
                 tally.by_graph[group.graph]["deprecated"] += group.size
             if group.live or history:
                 tally.add_group(group)
         for name in graphs if with_triples else ():
-            tally.add_rdf(view, name)
+            for piece in census.pieces(view, name, sampled):
+                tally.add_rdf(name, piece.stored_triples)
         # Permissions are today's, so a view of the past may read graphs that had not been started.
         listed = sorted(name for name in graphs if tally.by_graph[name] or not view.is_past)
     counted = ("fact", "document", "triple", "deprecated")

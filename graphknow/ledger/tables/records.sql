@@ -25,7 +25,9 @@ CREATE INDEX records_by_time ON records (graph, time) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_type ON records (graph, type, time) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_owner ON records (graph, owner, time) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_subject ON records (graph, subject, time) WHERE layout IS NOT NULL AND subject IS NOT NULL;
-CREATE INDEX records_by_confidence ON records (graph, confidence) WHERE layout IS NOT NULL;
+-- In twenty bands, each in order of time, so that the newest confident records are found at once.
+CREATE INDEX records_by_confidence ON records (graph, CAST(confidence * 20 AS INTEGER), time, seq, confidence)
+    WHERE layout IS NOT NULL AND confidence >= 0.6;
 CREATE INDEX records_by_anchor ON records (anchor) WHERE layout IS NOT NULL;
 CREATE INDEX records_by_expiry ON records (expires) WHERE layout IS NOT NULL AND expires IS NOT NULL;
 CREATE INDEX records_of_drafts ON records (graph) WHERE draft;
@@ -34,9 +36,6 @@ CREATE INDEX records_of_rdf ON records (graph) WHERE kind = 'rdf';
 -- Every record up to this sequence number is listed.
 CREATE TABLE listed (seq INTEGER NOT NULL);
 INSERT INTO listed VALUES (0);
-
--- Each set of field paths that a record has had, one path a line.
-CREATE TABLE layouts (number INTEGER PRIMARY KEY, fields TEXT NOT NULL UNIQUE);
 
 -- A checksum for each (graph, path, value) of a record. FTS5 takes scattered keys faster than a B-tree.
 CREATE VIRTUAL TABLE field_values USING fts5(sums, content='', columnsize=0, detail=none, tokenize='ascii');

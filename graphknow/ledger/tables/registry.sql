@@ -14,4 +14,7 @@ CREATE INDEX elsewhere_by_type ON elsewhere (type);
 CREATE INDEX elsewhere_by_until ON elsewhere (until) WHERE until IS NOT NULL;
 
 -- A checksum of each class that a listed document or piece of RDF gives to a node.
-CREATE TABLE listed_classes (class INTEGER, record INTEGER, PRIMARY KEY (class, record)) WITHOUT ROWID;
+-- None of the record's named nodes sorts before `first`.
+CREATE TABLE listed_classes (
+    class INTEGER, first TEXT, record INTEGER, PRIMARY KEY (class, first, record)
+) WITHOUT ROWID;
