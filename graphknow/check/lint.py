@@ -40,6 +40,7 @@ def read_file(text: str) -> ShapeGraph:
         raise Invalid(
             "there is no shape in it. Write one such as [] sh:targetClass type:paper ; sh:property [ ... ]."
         )
+    _measure(graph)
     return graph
 
 
