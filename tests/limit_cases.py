@@ -1,4 +1,4 @@
-"""An input of any size for each stated limit. As a script, it tries one under a cap on memory and CPU time."""
+"""An input of any size for each stated limit. As a script, it tries one under a cap on memory and time."""
 
 import resource
 import sys
@@ -47,7 +47,8 @@ def xml(levels):
 
 
 def shape(levels):
-    return f"{SH} <urn:x:s> sh:targetClass <urn:x:C> ; {'sh:node [' * levels} sh:nodeKind sh:IRI {']' * levels} ."
+    inner = "sh:node [" * levels + " sh:nodeKind sh:IRI " + "]" * levels
+    return f"{SH} <urn:x:s> sh:targetClass <urn:x:C> ; {inner} ."
 
 
 # For each: a size just within the limit, one just past it, and the call.
