@@ -3,6 +3,7 @@ import threading
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from xml.etree import ElementTree
 
 import pyoxigraph as ox
 import pytest
@@ -279,6 +280,8 @@ def test_rows_act_as_a_list_of_mappings():
 @pytest.mark.parametrize("format", ROW_FORMATS)
 @given(text=st.text())
 def test_rows_are_written_as_oxigraph_writes_them(format, text):
+    if format == "xml":
+        text = "".join(filter(str.isprintable, text))
     query = f"SELECT * {{ VALUES (?a ?b) {{ ({ox.Literal(text)} UNDEF) (<a:b> 'x'@de) (1.5 1e3) }} }}"
     expected = ox.Store().query(query).serialize(format=ox.QueryResultsFormat.from_extension(format))
     assert serialize(ask(query), format) == expected
@@ -293,3 +296,10 @@ def test_triples_are_written_in_every_syntax():
     assert serialize(triples, "csv").startswith(b"subject,predicate,object")
     with pytest.raises(Invalid, match="CONSTRUCT"):
         serialize(True, "turtle")
+
+
+def test_xml_results_keep_a_carriage_return_and_refuse_what_xml_cannot_hold():
+    written = serialize(ask("SELECT ?x {}", {"x": "a\r\nb"}), "xml")
+    assert ElementTree.fromstring(written).findtext(".//{*}literal") == "a\r\nb"
+    with pytest.raises(Invalid, match="control character"):
+        serialize(ask("SELECT ?x {}", {"x": "a\x1b"}), "xml")

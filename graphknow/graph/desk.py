@@ -41,12 +41,15 @@ class Desk:
             self._end_limits()
 
     def _start_limits(self) -> None:
+        # The server sends it too, when a client has left. That must not end a graph that is half built.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, self.seconds)
         with suppress(ValueError):  # The system's own limit is lower.
             resource.setrlimit(resource.RLIMIT_DATA, (self.memory, self._own_limits[1]))
 
     def _end_limits(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_DATA, self._own_limits)
 
     def close(self) -> None:

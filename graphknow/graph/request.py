@@ -11,7 +11,7 @@ import pyoxigraph as ox
 from graphknow.errors import LimitExceeded
 from graphknow.graph.desk import Desk
 from graphknow.graph.reader import Question
-from graphknow.graph.results import serialize
+from graphknow.graph.results import serialize, well_formed
 from graphknow.graph.sparql import Results, materialised, plain, prepare
 from graphknow.model.iri import SYSTEM_GRAPHS
 
@@ -77,4 +77,4 @@ class Request(NamedTuple):
             file.write(serialize(materialised(results), format))
         else:
             results.serialize(file, ox.QueryResultsFormat.from_extension(format))
-        return Written(format, file.getvalue())
+        return Written(format, well_formed(file.getvalue(), format))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, overload
@@ -17,6 +18,7 @@ Solution = ox.QuerySolution | tuple[Term | None, ...]
 ROW_FORMATS = ("json", "xml", "csv", "tsv")
 TRIPLE_FORMATS = ("turtle", "ntriples", "rdfxml", "jsonld")
 _SHOWN_ITEMS = 20
+_NOT_XML = re.compile(rb"[\0-\x08\v\f\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 
 
 class Row(Mapping[str, Any]):
@@ -137,16 +139,30 @@ def serialize(answer: Answer, format: str) -> bytes:
     # Oxigraph writes only the results that it has made or read, so ours pass through its TSV reader.
     try:
         results = ox.parse_query_results(_as_tsv(answer), ox.QueryResultsFormat.TSV)
-        return results.serialize(format=ox.QueryResultsFormat.from_extension(format)) or b""
+        return well_formed(
+            results.serialize(format=ox.QueryResultsFormat.from_extension(format)) or b"", format
+        )
     except (OSError, MemoryError) as error:
         raise LimitExceeded(f"the answer cannot be written as {format}: {error}. Select less.") from None
 
 
+def well_formed(written: bytes, format: str) -> bytes:
+    """Oxigraph leaves control characters in XML as they are. Parsers refuse most, and turn CR into LF."""
+    if format != "xml":
+        return written
+    if _NOT_XML.search(written):
+        raise Invalid("format: the answer has a control character, which XML cannot hold. Ask for json.")
+    return written.replace(b"\r", b"&#13;")
+
+
 def _write_triples(triples: Triples, format: str) -> bytes:
+    if format == "rdfxml":
+        from graphknow.model.rdf_xml import xml_texts
+
+        return "".join(xml_texts(ox.Quad(*triple) for triple in triples.terms)).encode()
     syntax = {
         "turtle": ox.RdfFormat.TURTLE,
         "ntriples": ox.RdfFormat.N_TRIPLES,
-        "rdfxml": ox.RdfFormat.RDF_XML,
         "jsonld": ox.RdfFormat.JSON_LD,
     }[format]
     prefixes = {"": FIELD, **PREFIXES} if format == "turtle" else None
