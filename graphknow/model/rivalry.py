@@ -120,16 +120,17 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
             own.append(at)
             earlier = {stances[other].value: [other] for other in longest} | {value: own}
 
-    local: defaultdict[str, list[int]] = defaultdict(list)
-    everywhere: defaultdict[Scope, list[int]] = defaultdict(list)
+    alike: defaultdict[Scope, list[int]] = defaultdict(list)
     for at, (scope, _) in enumerate(stances):
-        for place in scope.places:
-            local[place].append(at)
-        if not scope.places:
-            everywhere[scope].append(at)
-    sweep([at for same in everywhere.values() for at in same])
-    # Values with one window have just been joined, so two of them stand for all.
-    envoys = [at for same in everywhere.values() for at in same[:2]]
-    for here in local.values():
-        sweep(here + envoys)
+        alike[scope].append(at)
+    local: defaultdict[str, list[int]] = defaultdict(list)
+    everywhere: list[int] = []
+    for scope, same in alike.items():
+        # Values with one scope all contradict each other, so two of them stand for all.
+        for at in same:
+            parent[at] = same[0]
+        for here in [local[place] for place in scope.places] or [everywhere]:
+            here += same[:2]
+    for here in ([], *local.values()):
+        sweep(here + everywhere)
     return {stance: root(at) for at, stance in enumerate(stances)}

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 from graphknow.model.expand import is_link
 from graphknow.model.record import Detail, Record
-from graphknow.model.scope import places_of
-from graphknow.model.times import EARLIEST, LATEST
 from graphknow.model.voices import value_key
 
 
@@ -37,28 +35,6 @@ def statement_of(record: Record, confidence: float | None) -> Statement:
         header["confidence"] if states else None,
         *(record.detail, record.content, header.get("links", {})),
     )
-
-
-class Extent(NamedTuple):
-    """When and where a fact holds. `stop` is outside it, and no places means everywhere."""
-
-    start: int
-    stop: int
-    places: frozenset[str]
-
-    def overlaps(self, other: Extent) -> bool:
-        apart = self.places and other.places and self.places.isdisjoint(other.places)
-        return self.start < other.stop and other.start < self.stop and not apart
-
-    def covers(self, other: Extent) -> bool:
-        everywhere = not self.places or (bool(other.places) and other.places <= self.places)
-        return self.start <= other.start and other.stop <= self.stop and everywhere
-
-
-def extent_of(detail: Detail) -> Extent:
-    """A window that ends where the next one begins does not overlap it."""
-    start = detail.get("valid_from", EARLIEST)
-    return Extent(start, max(detail.get("valid_to", LATEST), start + 1), places_of(detail))
 
 
 def value_at(data: Any, path: str) -> Any:
