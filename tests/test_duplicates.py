@@ -118,6 +118,8 @@ def test_merging_what_is_only_worded_alike_taints(kg):
     )
     assert kg.merge_duplicates().kept == {}
     (group,) = kg.duplicates(near=True)
+    with pytest.raises(Invalid, match="once for each"):
+        kg.merge_duplicates([group])
     assert kg.merge_duplicates(group).kept == {iri("a"): [iri("b")]}
     assert kg.get(iri("use")).tainted_by == [iri("b")]
     assert depths(kg.lineage(iri("a"))) == {"b": 1}

@@ -196,6 +196,9 @@ def _read_ids(ids: object, keep: IRI | None) -> list[IRI]:
     given = ids.ids if isinstance(ids, duplicates.Group) else [ids] if isinstance(ids, str) else ids
     if not isinstance(given, Iterable):
         raise Invalid(f"ids: expected a group, or a list of the ids of facts, not {shown(ids)}.")
+    given = list(given)
+    if any(isinstance(each, duplicates.Group) for each in given):
+        raise Invalid("ids: these are several groups. Call merge_duplicates once for each.")
     named = list(dict.fromkeys([*([keep] if keep else ()), *(record_id(id, "ids") for id in given)]))
     if len(named) < 2:
         raise Invalid("ids: a merge takes two facts or more. Name them all.")
