@@ -9,15 +9,14 @@ HEAD = """# Python reference
 
 <!-- Made from the docstrings by tests/python_reference.py. -->
 
-`kg` is a handle from `graphknow.open`. Ids and names are text, and short names work wherever an IRI does.
-A time is a `datetime`, ISO 8601 text, or a duration ago such as `"2h"`. A duration is seconds, a `timedelta`,
-or text such as `"90m"`. Results have `to_json()`.
+`kg` is a handle from `graphknow.open`. It takes [short names](concepts.md#names) for IRIs, and
+[times and durations](concepts.md#time) as text or as Python values. Results have `to_json()`.
 [Errors](guarantees.md#errors) are all `graphknow.GraphknowError`.
 """
 TITLES = {
     "KnowledgeGraph": "The handle",
-    "Facts": "[Facts](facts.md)",
-    "Overview": "[Exploring](exploring.md)",
+    "Facts": "[Facts](facts.md) and [querying](querying.md)",
+    "Overview": "[Exploring](querying.md#what-a-store-holds)",
     "Checking": "[Validation](validation.md)",
     "Documents": "[Documents](documents.md)",
     "Rdf": "[RDF](rdf.md) and the [registry](registry.md)",

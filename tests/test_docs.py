@@ -47,5 +47,15 @@ def test_links_lead_somewhere_and_the_readme_names_every_page():
     assert {page.resolve() for page in ROOT.glob("docs/*.md")} <= targets(PAGES["README.md"])
 
 
+def test_links_to_sections_lead_to_a_heading():
+    def headings(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    for page in PAGES.values():
+        for target, section in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text("utf-8")):
+            assert section in headings(page.parent / target if target else page), (page.name, target, section)
+
+
 def test_the_python_reference_is_current():
     assert PAGES["python.md"].read_text("utf-8") == python_reference.page(), python_reference.__doc__

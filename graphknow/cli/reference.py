@@ -37,19 +37,19 @@ Tables fit the terminal, or `$COLUMNS`, else 80 columns. They show IRIs in prefi
 which every command takes back, and never cut one. Control characters in stored text are printed as escapes
 (`\\u001b`). In CSV and TSV, text that a spreadsheet would run as a formula gets a leading `'`.
 
-## Files of records
+## Files
 
-| Input | Result |
+Every file is UTF-8. A byte order mark, CRLF, blank lines and the case of its extension change nothing.
+
+| Records for `add`, `put` and `calibrate` | Result |
 |---|---|
 | One object, an array, JSON Lines, or objects one after another | Read as a stream, under any file name |
-| A byte order mark, CRLF, blank lines | The same as a clean file |
-| Comments, a trailing comma, NaN | Refused, with the line |
-| Text that is not UTF-8 | Refused |
+| Comments, a Markdown fence, a trailing comma, NaN, CSV | Refused, with the cause |
 | A broken line of JSON Lines, with `--skip-invalid` | Skipped and reported. The exit status is 0 |
 | Broken JSON in an array or across lines | Refused even with `--skip-invalid` |
 
-The first `add` or `relate` builds the store in a folder `.graphknow-new-*` beside it, and moves it into
-place when the write succeeds. If that process is killed, delete the folder.
+The first write of records builds the store in a folder `.graphknow-new-*` beside it, and moves it into
+place when it succeeds. If that process is killed, delete the folder.
 """
 
 
@@ -85,11 +85,20 @@ def _section(context: click.Context) -> Iterator[str]:
         yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
 
 
+def _index(grouped: dict[str, list[str]], contexts: list[click.Context]) -> str:
+    first = {context.command_path.split()[1]: context.command_path for context in reversed(contexts)}
+    rows = ["## Commands\n", "| To | Use |", "|---|---|"]
+    for title, names in grouped.items():
+        links = (f"[{name}](#{first[name].replace(' ', '-')})" for name in names)
+        rows.append(f"| {title} | {', '.join(links)} |")
+    return "\n".join([*rows, ""])
+
+
 def reference() -> str:
     root = click.Context(main, info_name="graphknow")
     contexts = list(leaves(main, root))
     grouped = sections(main.list_commands(root))
-    parts = [_INTRODUCTION]
+    parts = [_INTRODUCTION, _index(grouped, contexts)]
     for title, names in grouped.items():
         parts.append(f"## {title}\n")
         for name in names:
