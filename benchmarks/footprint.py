@@ -7,19 +7,22 @@ the `bench` extra, and Linux.
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+import time
+from contextlib import ExitStack, closing, suppress
+from copy import copy
 from pathlib import Path
 
 from harness import (
     SUBJECTS,
     announce,
     duration,
+    elapsed,
     fact,
     fact_id,
     facts,
-    median_time,
     report,
     scratch,
     start,
@@ -31,6 +34,7 @@ import graphknow
 BATCH = 10_000
 MEMORY_TARGET = 10**9
 READERS = 8
+ROUNDS = 5
 COUNT = "SELECT (COUNT(*) AS ?n) { ?f a gk:Fact }"
 COMMAND = [sys.executable, "-m", "graphknow"]
 # Each with how often to ask it. The text differs each time, so that no cache of queries helps.
@@ -130,25 +134,38 @@ def disk_with_readers(store, readers):
         return disk(store)
 
 
-def asked(peer, queries):
-    """The median time, and the answers in a form that compares between peers."""
-    answers = []
-    seconds = median_time(lambda text: answers.append(peer.select(text)), queries)
-    return seconds, [sorted(tuple(map(str, row)) for row in answer) for answer in answers]
+def asked(peers, queries):
+    """Each peer's median time. They take turns, so that a slow moment of the machine hits all."""
+    times = [[] for _ in peers]
+    for turn in range(ROUNDS):
+        answers = [[] for _ in peers]
+        for peer, seconds, found in zip(peers, times, answers, strict=True):
+            for text in queries[turn::ROUNDS]:
+                began = time.perf_counter()
+                rows = peer.select(text)
+                seconds.append(time.perf_counter() - began)
+                found.append(sorted(tuple(map(str, row)) for row in rows))
+        if any(found != answers[0] for found in answers):
+            sys.exit(f"The answers differ: {queries[turn]}")
+    return list(map(statistics.median, times))
 
 
-def sparql(peers, size):
+def sparql(peers, folder, size):
     announce("SPARQL")
+    for file in folder.rglob("*"):
+        # All start from the system's cache. Closing a LOCK file would drop its lock.
+        if file.is_file() and not file.name.startswith(("LOCK", "ledger.sqlite")):
+            with suppress(FileNotFoundError):
+                file.read_bytes()
     rows, chance = [], random.Random(3)
     for name, (repeats, query) in QUERIES.items():
-        texts = [query(chance.randrange(size)) for _ in range(repeats)]
-        (ours, bare, fluree), answers = zip(*(asked(peer, texts) for peer in peers), strict=True)
-        if not answers[0] == answers[1] == answers[2]:
-            sys.exit(f"The answers differ: {name}.")
-        against = verdict(ours / bare, at_most=1.2), f"{ours / fluree:.2f}x"
-        rows.append([name, *map(duration, (ours, bare, fluree)), *against])
-    names = [peer.name for peer in peers]
-    report([f"SPARQL on {size:,} facts", *names, "Time against bare Oxigraph", "Against Fluree"], rows)
+        warm_up, texts = ([query(chance.randrange(size)) for _ in range(repeats)] for _ in range(2))
+        asked(peers, warm_up)
+        ours, in_memory, bare, fluree = times = asked(peers, texts)
+        against = [verdict(each / bare, at_most=1.2) for each in (ours, in_memory)]
+        rows.append([name, *map(duration, times), *against, f"{ours / fluree:.2f}x"])
+    ratios = ["Time against bare Oxigraph", "The same in memory", "Against Fluree"]
+    report([f"SPARQL on {size:,} facts", *(peer.name for peer in peers), *ratios], rows)
 
 
 def disk_and_sparql(folder, size):
@@ -172,14 +189,16 @@ def disk_and_sparql(folder, size):
         sizes["Bare Oxigraph, compacted"] = disk(folder / "BareOxigraph")
         fluree.ledger.index()
         sizes["Fluree, indexed"] = disk(folder / "fluree")
+        ours.kg = graphknow.open(ours.path)
+        in_memory = stack.enter_context(closing(copy(ours)))
+        in_memory.name, in_memory.kg = "With graph_in_memory", graphknow.open(ours.path, graph_in_memory=True)
+        require_count(in_memory.select(COUNT)[0][0], size)
+        sparql([ours, in_memory, bare, fluree], folder, size)
+        naming = elapsed(ours.select, "SELECT ?g { GRAPH ?g { ?s ?p ?o } } LIMIT 1")
+        ours.close()
+        sizes[f"graphknow, after a first `GRAPH ?g` ({duration(naming)})"] = disk_with_readers(ours.path, 1)
         rows = [[name, f"{total / size / 1000:.2f} KB"] for name, total in sizes.items()]
         report([f"Disk at {size:,} facts", "A fact"], rows)
-        ours.kg = graphknow.open(ours.path)
-        sparql(peers, size)
-        ours.close()
-        ours.name, ours.kg = "graphknow, graph in memory", graphknow.open(ours.path, graph_in_memory=True)
-        require_count(ours.select(COUNT)[0][0], size)
-        sparql(peers, size)
 
 
 def main():

@@ -33,7 +33,9 @@ _QUEUED_LOADS = 2
 _QUAD_BYTES = 130
 _WORTH_KEEPING = 5000
 _DATASETS_KEPT = 4096
-# Moving a triple costs more than projecting it, and a move is held in memory.
+# Moving a triple costs about as much as projecting this many. A move is held in memory.
+_MOVE_COST = 8
+_ALWAYS_MOVED = 1000
 _MOST_MOVED = 100_000
 
 
@@ -64,8 +66,9 @@ class Projection:
         """False, with nothing changed, if it is so large that a new projection is the quicker way."""
         self.settle()
         nameless = self.store.quads_for_pattern(None, None, None, ox.DefaultGraph())
-        count = sum(1 for _ in islice(nameless, _MOST_MOVED))
-        if count == _MOST_MOVED:
+        too_many = min(_ALWAYS_MOVED + self.marker.written // _QUAD_BYTES // _MOVE_COST, _MOST_MOVED)
+        count = sum(1 for _ in islice(nameless, too_many))
+        if count == too_many:
             return False
         self.rewrites += 1
         self.improvements += 1
