@@ -23,6 +23,7 @@ QUESTIONS = {
     "loaded RDF by type": lambda kg: kg.registry.by_type("urn:Product", limit=5),
     "facts by type": lambda kg: kg.registry.by_type("note", limit=5),
     "namespaces": lambda kg: kg.registry.namespaces(),
+    "declared conflicts": lambda kg: kg.conflicts.list(possible=False),
     "the history of a busy subject": lambda kg: kg.history("hub", limit=5),
     "the log of a quiet graph": lambda kg: kg.log(graph="quiet", limit=1),
     "the log of a busy actor": lambda kg: kg.log(actor="operator", limit=1),
@@ -37,6 +38,8 @@ def fill(kg, size, file):
     ann = kg.as_agent("ann")
     ann.add(note(0), "quiet")
     ann.add(note(0), draft=True)
+    kg.schemas.add("quota", {"x-exclusive": ["number"]})
+    ann.add_many(note(n, semantic_type="quota", subject="api") for n in range(2))
     ann.add_many(note(n, confidence=0.95) for n in range(100))
     file.write_text("".join(f"<iri://product/{n}> a <urn:Product> ." for n in range(size)))
     kg.load(file, "quiet-rdf", public=True)

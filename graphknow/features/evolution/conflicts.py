@@ -172,7 +172,7 @@ def _open(
             view, statements.facts(view, type, subject), whole=not subject, possible=possible
         )
     else:
-        found = disputes.everywhere(view, statements.facts(view), possible=possible)
+        found = disputes.everywhere(view, possible=possible)
     found.sort(key=lambda one: (one.kind == POSSIBLE, -max(side[-1].seq for side in one.sides)))
     judge = Judge(view, view.access.readable)
     return (as_open(view, dispute, judge) for dispute in found)

@@ -17,8 +17,11 @@ _ID = re.compile(r"(?:conflict:)?([0-9a-f]{20})")
 _HALF = 2**40
 
 
-def everywhere(view: View, facts: Sequence[Statement], *, possible: bool = True) -> list[Dispute]:
-    """The conflicts among `facts`, which are all of the live ones."""
+def everywhere(view: View, *, possible: bool = True) -> list[Dispute]:
+    """All conflicts. Without the `possible` ones, only the types that have exclusive fields are read."""
+    exclusive = [type for type, declared in claims.declarations(view).items() if declared.exclusive]
+    types: Sequence[str | None] = [None] if possible else exclusive
+    facts = sorted(each for type in types for each in statements.facts(view, type))
     return _over_fields(view, facts, possible) + refutations(view, statements.linking(view, "refutes"))
 
 

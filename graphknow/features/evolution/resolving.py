@@ -18,7 +18,7 @@ from graphknow.features.evolution.judging import Judge, Scored
 from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about, note_body
 from graphknow.features.ownership import touched_by
-from graphknow.ledger import decisions, records, statements
+from graphknow.ledger import decisions, records
 from graphknow.ledger.events import Event, Logged
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
@@ -203,7 +203,7 @@ def resolve_all(caller: Caller, winner: object, note: object) -> list[Contradict
 
     def decide(tx: Transaction) -> list[Contradiction]:
         hearing, outcomes = _Hearing(tx, body, held=decisions.reopened(tx), named=False), []
-        waiting = deque(disputes.everywhere(tx, statements.facts(tx), possible=False))
+        waiting = deque(disputes.everywhere(tx, possible=False))
         while waiting:
             for dispute in hearing.left_of(waiting.popleft()):
                 outcomes.append((dispute, outcome := hearing.settle(dispute)))
