@@ -3,30 +3,23 @@
 The store mixes plain facts with large and deep ones, Chinese text, a hot subject, one long chain, rival
 claims, TTLs, relations, documents, feedback and loaded RDF. A thousand agents have a private graph each.
 Their facts, and those that the timed writes add, come on top of the size.
+
+Each interface's table is printed again after each size, so a run that is cut short still gives its figures.
 """
 
 import argparse
-import math
-import statistics
 import sys
 import time
 from collections import defaultdict
 from importlib import import_module
-from itertools import pairwise
 
 from harness import announce, duration, machine, report, scratch
+from suite import timing
 from suite.data import World
 from suite.library import public_methods
 from suite.operations import CASES, NOT_TIMED
 
 INTERFACES = {"library": "library", "cli": "command_line", "http": "over_http", "mcp": "over_mcp"}
-REPEATS = 9
-SECONDS_A_CASE = 0.1
-# What reads the whole store takes as long through any interface, so only the library goes further.
-INTERFACE_CAP = 10_000
-ALLOWED_AT_TEN_TIMES = 2
-# Below this a ratio shows caches and noise.
-NOTICED_SECONDS = 0.0005
 
 
 def options():
@@ -49,64 +42,72 @@ def require_coverage(kg):
         sys.exit(f"Not timed: {', '.join(sorted(missing))}. Add each to benchmarks/suite/operations.py.")
 
 
-def measure(prepare, world, case, clock, warms_up):
-    """The median time, or None if the interface lacks the operation."""
-    times = []
-    while len(times) < REPEATS + warms_up and sum(times[warms_up:]) < SECONDS_A_CASE:
-        call = prepare(case, case.arguments(world))
-        if call is None:
-            return None
-        began = clock()
-        call()
-        times.append(clock() - began)
-    return statistics.median(times[warms_up:])
+def measure(prepare, world, case, interface, clock, earlier):
+    """What seems to have grown is timed again, and its best median counts: noise passes, and growth stays."""
+
+    def once():
+        return timing.median_time(
+            lambda: prepare(case, case.arguments(world)),
+            clock,
+            is_command=interface == "cli",
+            is_flat=not case.grows,
+        )
+
+    seconds = once()
+    for _ in range(timing.RETRIES if earlier and not case.grows else 0):
+        if timing.has_grown({max(earlier): earlier[max(earlier)], world.size: seconds}):
+            timing.let_settle()
+            seconds = min(seconds, once())
+    return seconds
 
 
 def time_all(world, interface, cases, clock, times):
     """Fills `times`, and yields a line for each operation that failed."""
     with import_module(f"suite.{INTERFACES[interface]}").connect(world) as prepare:
         for case in cases:
-            is_capped = case.cap < math.inf and interface != "library" and world.size > INTERFACE_CAP
-            if world.size > case.cap or is_capped:
+            if world.size > (case.cap if interface == "library" else case.cap_elsewhere):
                 continue
-            # A first call pays for imports, which a command does every time.
-            warms_up = interface != "cli" and (not case.grows or world.size <= 1000)
             try:
-                seconds = measure(prepare, world, case, clock, warms_up)
+                seconds = measure(prepare, world, case, interface, clock, times.get(case))
             except Exception as error:
                 # One fault must not cost the rest of a long run.
-                yield f"{case.name} ({interface}, {world.size:,}): {error!r:.300}"
+                failure = f"{case.name} ({interface}, {world.size:,}): {error!r:.300}"
+                announce(failure)
+                yield failure
                 continue
             if seconds is not None:
                 times[case][world.size] = seconds
-    world.tidy()
+            world.clear_files()
 
 
-def growth(times):
-    """The worst factor by which the time rises for ten times the size."""
-    steps = pairwise(sorted(times.items()))
-    return max(((b / a) ** (1 / math.log10(large / small)) for (small, a), (large, b) in steps), default=0)
+def is_flagged(case, found):
+    return not case.grows and timing.has_grown(found)
 
 
-def print_report(times, sizes):
-    flagged = []
-    for interface, by_case in times.items():
-        rows = []
-        for case, found in by_case.items():
-            factor = growth(found)
-            is_slow = max(found.values()) > NOTICED_SECONDS
-            is_flagged = not case.grows and factor > ALLOWED_AT_TEN_TIMES and is_slow
-            flagged += [f"{case.name} ({interface}, {factor:.1f}x)"] * is_flagged
-            cells = [duration(found[size]) if size in found else "not run" for size in sizes]
-            note = "**GROWS**" if is_flagged else case.grows
-            rows.append([case.name, *cells, f"{factor:.1f}x" if factor else "", note])
-        print(f"\n## {interface}")
-        report(["Operation", *(f"{size:,}" for size in sizes), "At 10x the size", "Why it grows"], rows)
+def print_table(interface, times, sizes):
+    rows = []
+    for case, found in times.items():
+        factor = timing.growth(found)
+        cells = [duration(found[size]) if size in found else "not run" for size in sizes]
+        slight = f"by under {duration(timing.NOTICED_SECONDS)}" * (factor > timing.ALLOWED_AT_TEN_TIMES)
+        note = "**GROWS**" if is_flagged(case, found) else case.grows or slight
+        rows.append([case.name, *cells, f"{factor:.1f}x" if factor else "", note])
+    print(f"\n## {interface}, up to {sizes[-1]:,}")
+    report(["Operation", *(f"{size:,}" for size in sizes), "At 10x the size", "Why it grows"], rows)
+
+
+def print_summary(times):
+    flagged = [
+        f"- {case.name} ({interface}, {timing.growth(found):.1f}x)"
+        for interface, by_case in times.items()
+        for case, found in by_case.items()
+        if is_flagged(case, found)
+    ]
     print("\nWhat reads, returns or rebuilds much of the store is not run at the larger sizes.")
     print("\nNot timed:\n", *(f"- `{name}`: {reason}" for name, reason in NOT_TIMED.items()), sep="\n")
-    limits = f"{duration(NOTICED_SECONDS)}, and over {ALLOWED_AT_TEN_TIMES}x at ten times the size"
-    print(f"\nShould not grow, but take over {limits}: {len(flagged)}\n")
-    print(*(f"- {line}" for line in flagged), sep="\n")
+    limits = f"{timing.ALLOWED_AT_TEN_TIMES}x and {duration(timing.NOTICED_SECONDS)} at ten times the size"
+    print(f"\nShould not grow, but rose by over {limits}, in {timing.RETRIES + 1} timings: {len(flagged)}\n")
+    print(*flagged, sep="\n", flush=True)
 
 
 def main():
@@ -120,15 +121,19 @@ def main():
         try:
             require_coverage(world.kg)
             print(f"{machine()}. Median {'CPU ' * chosen.cpu}times, as an agent unless noted.", flush=True)
-            for size in chosen.sizes:
+            for count, size in enumerate(chosen.sizes, 1):
                 announce(f"growing to {size:,}")
                 world.grow(size)
                 for interface in chosen.interfaces:
                     announce(f"{interface} at {size:,}")
-                    failures += time_all(world, interface, cases, clock, times[interface])
+                    try:
+                        failures += time_all(world, interface, cases, clock, times[interface])
+                    finally:
+                        print_table(interface, times[interface], chosen.sizes[:count])
+                    world.tidy()
         finally:
+            print_summary(times)
             world.kg.close()
-            print_report(times, chosen.sizes)
     if failures:
         sys.exit("\n- ".join(["Failed:", *failures]))
 

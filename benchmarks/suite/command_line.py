@@ -77,6 +77,8 @@ def _call(world, case, arguments):
     name = _COMMANDS.get(case.method, case.method.replace(".", " ").replace("_", "-"))
     if name is None:
         return None
+    if arguments.get("possible") is False:
+        arguments = {"declared": True}
     command = main
     for word in name.split():
         command = command.get_command(None, word)

@@ -1,7 +1,9 @@
 """A store of mixed and awkward data that grows. Each hundred records hold the same blend."""
 
 import json
+import os
 import random
+import shutil
 from itertools import count
 
 import harness
@@ -94,6 +96,9 @@ class World:
     def grow(self, size):
         for first in range(self.size, size, _BATCH):
             self._add(range(first, min(first + _BATCH, size)))
+        if not self.size:
+            # Timing leaves a calibration behind, which `believe` and conflicts read. So all sizes have one.
+            self.kg.calibrate()
         self.size = size
         self.settle()
 
@@ -134,6 +139,14 @@ class World:
         self.kg.close()
         self.kg = graphknow.open(self.folder / "store")
         self.worker = self.kg.as_agent(WORKER)
+        # Or the first timed writes would wait for the disk to catch up.
+        os.sync()
+
+    def clear_files(self):
+        """Removes inputs, exports and backups, before the disk is busy with them during other timings."""
+        for path in self.folder.iterdir():
+            if path.name != "store":
+                (shutil.rmtree if path.is_dir() else os.remove)(path)
 
     def name(self):
         """One that has not been used."""

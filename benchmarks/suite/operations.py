@@ -1,5 +1,6 @@
 """Every public operation, with the arguments that it is timed on."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,7 +26,12 @@ class Case(NamedTuple):
     variant: str = ""
     operator: bool = False
     grows: str = ""
-    cap: float = float("inf")
+    cap: float = math.inf
+
+    @property
+    def cap_elsewhere(self):
+        """What reads the whole store takes as long through any interface, so only the library goes far."""
+        return self.cap if self.cap == math.inf else min(self.cap, 10_000)
 
     @property
     def name(self):
@@ -44,7 +50,8 @@ def whole(*case, cap=100_000, **options):
     return Case(*case, grows="reads the store", cap=cap, **options)
 
 
-_OUTPUT = {"grows": "its output", "cap": 100_000}
+_MILLION = 1_000_000
+_OUTPUT = {"grows": "its output", "cap": _MILLION}
 
 READS = [
     Case("open"),
@@ -60,13 +67,16 @@ READS = [
     operator("find", lambda w: {"where": {"sku": f"SKU-{w.number() // 10}"}}, "field"),
     Case("find", lambda w: {"since": fact_time(n := w.number()), "until": fact_time(n + 20)}, "time"),
     Case("find", fixed(min_confidence=0.9, geo="Kenya", limit=5), "confidence and place"),
+    Case("find", fixed(type="forecast", producer="agent-999", limit=3), "a quiet producer"),
     Case("find", fixed(tag="absent", limit=20), "a tag that nothing has"),
     Case("query", p.point_query, "point"),
     operator("query", p.point_query, "point"),
     Case(
         "query", lambda w: {"sparql": f'SELECT ?n {{ ?p :sku "SKU-{w.number() // 10}"; :units ?n }}'}, "join"
     ),
-    whole("query", fixed(sparql="SELECT ?t (COUNT(*) AS ?n) { ?f a ?t } GROUP BY ?t"), "GROUP BY"),
+    whole(
+        "query", fixed(sparql="SELECT ?t (COUNT(*) AS ?n) { ?f a ?t } GROUP BY ?t"), "GROUP BY", cap=_MILLION
+    ),
     Case("run", fixed(template="lineage", params={"id": fact_id(CHAIN.stop - 1)})),
     Case("templates.run", fixed(name="root_sources", params={"id": fact_id(CHAIN.stop - 1)})),
     Case("templates.get", fixed(name="lineage")),
@@ -77,7 +87,7 @@ READS = [
     Case("describe", lambda w: {"iri": w.id()}, "fact"),
     Case("describe", fixed(iri=HOT), "hot subject", grows="the links that it counts"),
     Case("why_empty", fixed(type="forcast"), "type"),
-    Case("why_empty", fixed(sparql="SELECT ?n { ?p :unitz ?n }"), "field"),
+    Case("why_empty", fixed(sparql="SELECT ?n { ?p :unitz ?n }"), "field", grows="loaded RDF, up to 1 MB"),
     Case("search", lambda w: {"text": str(w.number(40))}, "rare word"),
     Case("search", fixed(text="moving average"), "common words", grows="the matches that it ranks"),
     Case("search", fixed(text="供应商延迟"), "Chinese", grows="the matches that it ranks"),
@@ -119,15 +129,16 @@ READS = [
     Case("export", lambda w: {"path": w.folder / "out.nq", "graph": SMALL_GRAPH}, "a small graph"),
     Case("vault.export", lambda w: {"dir": w.folder / w.name(), "subject": "api-1"}),
     Case("duplicates", fixed(subject="api-1"), "one subject"),
-    whole("stats"),
+    Case("stats", grows="the loaded RDF, and the records that have changed or expired"),
     whole("health"),
     whole("duplicates"),
     whole("duplicates", fixed(type="note", near=True), "near"),
-    whole("registry.duplicates"),
-    whole("conflicts.list", cap=10_000),
-    whole("conflicts.list", fixed(type="limit"), "one type"),
-    whole("believe", fixed(type="limit", field="limit"), "every subject"),
-    whole("export", lambda w: {"path": w.folder / "out.nq"}),
+    whole("registry.duplicates", cap=_MILLION),
+    Case("conflicts.list", grows="its output", cap=100_000),
+    Case("conflicts.list", fixed(possible=False), "declared", **_OUTPUT),
+    Case("conflicts.list", fixed(type="limit"), "one type", **_OUTPUT),
+    Case("believe", fixed(type="limit", field="limit"), "every subject", **_OUTPUT),
+    Case("export", lambda w: {"path": w.folder / "out.nq"}, grows="its output", cap=100_000),
     whole("to_rdflib", cap=10_000),
     whole("validate", cap=1000),
     whole("backup", lambda w: {"path": w.folder / w.name()}, operator=True),
@@ -188,7 +199,7 @@ WRITES = [
     operator("contexts.remove", lambda w: p.done(w.kg.contexts.add, p.context(w), "url")),
     operator("templates.add", p.template),
     operator("templates.remove", lambda w: p.done(w.kg.templates.add, p.template(w), "name")),
-    operator("policy.set", p.policy, cap=10_000),
+    operator("policy.set", p.policy),
     whole("calibrate", operator=True),
     # Last, since every reader has to rebuild its graph afterwards.
     operator("erase", lambda w: {"id": w.added()}, grows="the files that it rewrites", cap=10_000),
