@@ -245,6 +245,12 @@ def test_a_download_is_whole_and_runs_no_formula(operator, monkeypatch):
     assert cells == ["v", "'=1+1", "'@x", "-1.5", "'-x", '热,"\n', "iri://entity/a", ""]
 
 
+def test_only_a_column_of_numbers_is_set_to_the_right(operator):
+    sparql = 'SELECT ?mixed ?n { VALUES (?mixed ?n) { (1 UNDEF) ("x" 2) } }'
+    cells = view(operator, "/answer", sparql=sparql).elements
+    assert [found.get("class") for tag, found in cells if tag in ("th", "td")] == [None, "number"] * 3
+
+
 def test_triples_and_truth_values_are_answers_too(operator):
     assert "answer true" in view(operator, "/answer", sparql="ASK {}").text
     sparql = "CONSTRUCT { entity:a :b 1 } {}"

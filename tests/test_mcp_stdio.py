@@ -75,6 +75,9 @@ def test_runaway_queries_hold_up_no_other_call_and_are_stopped(kg):
 
     async def main():
         async with started(kg.path, "ann", "--timeout", "4s") as ann:
+            # The first calls of a process are slow.
+            await use(ann, "add", text="before")
+            await use(ann, "recall", text="before")
             slow = asyncio.create_task(ann.call_tool("query", endless))
             await asyncio.sleep(0.2)
             await use(ann, "add", text="meanwhile")
@@ -164,4 +167,4 @@ def test_a_missing_extra_is_one_sentence(tmp_path):
     with server(tmp_path / "kg", [sys.executable, "-c", without]) as process:
         out, err = process.communicate()
     assert (process.returncode, out) == (1, b"") and not (tmp_path / "kg").exists()
-    assert err == b'Error: mcp needs the extra "mcp": run `pip install ".[mcp]"` in a clone.\n'
+    assert err.count(b"\n") == 1 and b'mcp needs the extra "mcp"' in err and b"graphknow[mcp]" in err

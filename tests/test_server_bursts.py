@@ -4,12 +4,13 @@ import http.client
 import json
 import socket
 import time
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from serving import served
+from serving import eventually, served
 from test_server_limits import DIGITS, ENDLESS
 
 from graphknow import GraphknowError
@@ -52,9 +53,9 @@ def lendings(monkeypatch):
     """What each burst left for the server. Bursts begin and last however slow the machine is."""
     left, lend = [], Pool.lend
 
-    async def noted(pool, job, client):
+    async def noted(pool, job, *client):
         left.append(None)
-        left[-1] = await lend(pool, job._replace(pause=0.2, turn=60), client)
+        left[-1] = await lend(pool, job._replace(pause=60, turn=60), *client)
         return left[-1]
 
     monkeypatch.setattr(burst, "PAUSE", 60)
@@ -71,24 +72,36 @@ def server(kg, lendings):
 
 
 @pytest.fixture
+def connect(server):
+    """Gives clients, whose bursts last until the test's end."""
+    with ExitStack() as stack:
+
+        def connected(secret):
+            client = Client(server, secret)
+            stack.callback(client.connection.close)
+            return client
+
+        yield connected
+
+
+@pytest.fixture
 def token(kg):
     return kg.tokens.create("ann", "1h")
 
 
 @pytest.fixture
-def ann(server, token, lendings):
+def ann(connect, token, lendings):
     """A client in the middle of a burst."""
-    client = Client(server, token.secret)
+    client = connect(token.secret)
     assert [client.count(), client.count()] == [1, 1] and lendings
-    yield client
-    client.connection.close()
+    return client
 
 
 @pytest.mark.parametrize("accept", ["*/*", "text/csv, application/n-triples"])
 @pytest.mark.parametrize(
     "content_type", [None, "application/sparql-query", "application/x-www-form-urlencoded"]
 )
-def test_the_answers_are_the_same(server, token, lendings, accept, content_type):
+def test_the_answers_are_the_same(connect, token, lendings, accept, content_type):
     def ask(client, query):
         if content_type is None:
             return client.ask(query, Accept=accept)
@@ -103,11 +116,11 @@ def test_the_answers_are_the_same(server, token, lendings, accept, content_type)
         f"SELECT * {{ {DIGITS} }} LIMIT 9000",
         COUNT,
     ]
-    busy = Client(server, token.secret)
+    busy = connect(token.secret)
     lent = [ask(busy, query) for query in queries]
     # Only an error, or an answer too large to send at once, came back to the server.
     assert any(left and b"SELECT" in left.unread for left in lendings) and len(lendings) < 5
-    assert lent == [ask(Client(server, token.secret), query) for query in queries]
+    assert lent == [ask(connect(token.secret), query) for query in queries]
 
 
 def test_it_sees_writes_and_revocations_at_once(ann, kg, token):
@@ -121,8 +134,8 @@ def test_it_sees_writes_and_revocations_at_once(ann, kg, token):
     assert ann.ask(COUNT)[0] == 401
 
 
-def test_a_token_expires_during_a_burst(server, kg, lendings):
-    client = Client(server, kg.tokens.create("ann", 0.3).secret)
+def test_a_token_expires_during_a_burst(connect, kg, lendings):
+    client = connect(kg.tokens.create("ann", 0.3).secret)
     # The store's clock stands still, so the server answers what the worker hands back.
     assert any(
         (client.count() and any(left and left.unread for left in lendings)) or time.sleep(0.01)
@@ -130,8 +143,8 @@ def test_a_token_expires_during_a_burst(server, kg, lendings):
     )
 
 
-def test_time_goes_on_during_a_burst(server, kg, token):
-    client = Client(server, token.secret)
+def test_time_goes_on_during_a_burst(connect, kg, token):
+    client = connect(token.secret)
     # The store's clock stands still, so only the worker's can end the fact.
     kg.add(NOTE | {"ttl": 0.3})
     counts = []
@@ -179,6 +192,17 @@ def test_a_runaway_gets_its_error(ann):
     status, body, _ = ann.ask(ENDLESS)
     assert status == 422 and b"stopped after 1 s" in body
     assert ann.count() == 1
+
+
+def test_a_runaway_is_stopped_when_its_client_leaves(kg, token, lendings):
+    with served(kg, timeout=1000) as server:
+        client, turns = Client(server, token.secret), server.server.app.service.pool.turns
+        client.count()
+        client.connection.sock.sendall(client.raw(ENDLESS))
+        eventually(lambda: lendings and turns._held.total())
+        client.connection.close()
+        eventually(lambda: not turns._held.total())
+        assert lendings == [None]
 
 
 PIECES = [

@@ -4,7 +4,7 @@ import json
 from contextlib import contextmanager
 
 import pytest
-from serving import events_in, refused, served
+from serving import events_in, eventually, ok, refused, served
 
 import graphknow
 from graphknow.server import settings
@@ -92,7 +92,7 @@ def test_streams_are_limited_and_freed_when_their_client_leaves(kg, monkeypatch)
         with stream(ann):
             refused(ann.get("/api/subscribe"), 503, "streams")
             assert server.client("bob").get("/api/subscribe?timeout=0").status_code == 200
-        assert any(ann.get("/api/subscribe?timeout=0").status_code == 200 for _ in range(1000))
+        eventually(lambda: ann.get("/api/subscribe?timeout=0").status_code == 200)
 
 
 def test_the_server_of_a_replica_sees_the_writes_of_other_machines(tmp_path, nats_server):
@@ -114,3 +114,16 @@ def test_the_server_of_a_replica_sees_the_writes_of_other_machines(tmp_path, nat
                 assert seen([next(events)]) == [("added", f"iri://fact/{number}")]
             there.tokens.revoke(token)
             assert [event["event"] for event in events] == ["error"]
+
+
+def test_a_replica_that_is_cut_off_says_so_in_time(tmp_path, servers, monkeypatch):
+    broker = servers()
+    with graphknow.open(tmp_path / "kg", log=broker.url() + "?timeout=1h") as kg, served(kg) as server:
+        ann = server.client("ann")
+        broker.kill()
+        with monkeypatch.context() as patch:
+            patch.setattr(settings, "SILENCE", 0.2)
+            response = ann.post("/api/add", json={"fact": note(1)})
+        broker.start()
+        refused(response, 503, "broker does not answer")
+        assert ok(ann.get("/api/find")) == []

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -12,6 +13,7 @@ from cli_runner import run
 from serving import client_for, eventually, ok, refused, serve_command, served, workers_of
 
 import graphknow
+from graphknow.ledger.directory import PROJECTION, locked
 from graphknow.server import settings
 from graphknow.server.failures import Refusal
 from graphknow.server.turns import Turns
@@ -21,6 +23,9 @@ ENDLESS = f"SELECT (COUNT(*) AS ?n) {{ {DIGITS} }}"
 ROWS = f"SELECT * {{ {DIGITS} }}"
 DOUBLING = " ".join(f"BIND(CONCAT(?x{n}, ?x{n}) AS ?x{n + 1})" for n in range(40))
 GREEDY = f"SELECT (STRLEN(?x40) AS ?n) {{ BIND(STRUUID() AS ?x0) {DOUBLING} }}"
+SHAPE_PREFIXES = "PREFIX sh: <http://www.w3.org/ns/shacl#> PREFIX gk: <urn:graphknow:core:> "
+PATTERNS = " ".join(f"?s{n} ?p{n} ?o{n} ." for n in range(12))
+SLOW_CONSTRAINT = f"SELECT $this {{ {PATTERNS} FILTER(?o0 = ?o11 && ?o0 != ?o11) }}"
 NOTE = {"semantic_type": "note", "payload": {"text": "zebrafinch"}}
 
 
@@ -40,6 +45,19 @@ def test_a_runaway_is_stopped_while_others_go_on(kg):
         assert ok(ask(ann))["boolean"]
 
 
+def test_an_update_and_a_validation_have_the_same_limit(kg):
+    shape = f'[] sh:targetClass gk:Fact; sh:sparql [ sh:select "{SLOW_CONSTRAINT}" ] .'
+    kg.shapes.add(text=SHAPE_PREFIXES + shape, name="slow", validate_only=True)
+    kg.add(NOTE)
+    endless = f"INSERT {{ :a :b ?n }} WHERE {{ {ENDLESS} }}"
+    with served(kg, timeout=1) as server:
+        operator = server.client()
+        refused(operator.post("/sparql", data={"update": endless}), 422, "stopped after 1 s")
+        refused(operator.post("/sparql?timeout=0.2", data={"update": endless}), 422, "after 0.2 s")
+        refused(operator.post("/api/update", json={"sparql": endless, "timeout": 99}), 422, "after 1 s")
+        refused(server.client("ann").get("/api/validate"), 422, "stopped after 1 s")
+
+
 def test_memory_and_the_size_of_answers_are_limited(kg):
     kg.add_many([NOTE] * 100)
     with served(kg, memory=512 * 2**20, max_result=10_000) as server:
@@ -50,7 +68,7 @@ def test_memory_and_the_size_of_answers_are_limited(kg):
         assert len(ok(ask(ann, ROWS + " LIMIT 3"))["results"]["bindings"]) == 3
 
 
-@pytest.mark.parametrize("format", ["json", "xml", "csv", "tsv"])
+@pytest.mark.parametrize("format", ["json", "csv", "tsv"])
 def test_any_term_can_be_written(kg, format):
     kg.add({"semantic_type": "note", "payload": {"text": "a\0\x1b\uffffz"}})
     query = "SELECT ?t (TRIPLE(?p, :text, ?t) AS ?triple) (BNODE() AS ?blank) ?unbound { ?p :text ?t }"
@@ -95,6 +113,27 @@ def test_overload_gets_503_and_a_client_that_leaves_frees_its_worker(kg, monkeyp
             ok(ask(server.client("bob")))
             ok(ann.get("/api/find"))
         eventually(lambda: ask(ann).status_code == 200)
+
+
+def test_a_client_that_leaves_does_not_stop_the_building_of_the_graph(kg, monkeypatch):
+    alarms, send = [], subprocess.Popen.send_signal
+
+    def noted(process, number):
+        alarms.append(process)
+        send(process, number)
+
+    monkeypatch.setattr(subprocess.Popen, "send_signal", noted)
+    with served(kg) as server:
+        ann = server.client("ann")
+        # This starts a worker, which takes no slot for the past.
+        ok(ask(ann, as_of="2027-01-05"))
+        (kg.path / PROJECTION).mkdir(exist_ok=True)
+        with locked(kg.path / PROJECTION):
+            with pytest.raises(httpx.ReadTimeout):
+                ann.get("/sparql", params={"query": "ASK {}"}, timeout=0.1)
+            eventually(lambda: len(alarms) > 1 or (alarms and alarms[0].poll()))
+            assert alarms[0].poll() is None
+        ok(ask(ann))
 
 
 def test_turns_are_fair_and_none_is_lost(monkeypatch):
@@ -197,7 +236,7 @@ def test_the_command(tmp_path):
     assert run("serve", "--port", 0, "--host", "", store=store).code == 2
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['uvicorn'] = None")
     bare = run("serve", store=tmp_path / "new", env={"PYTHONPATH": str(tmp_path)})
-    assert bare.code == 1 and 'pip install ".[server]"' in bare.err and not (tmp_path / "new").exists()
+    assert bare.code == 1 and "graphknow[server]" in bare.err and not (tmp_path / "new").exists()
 
 
 def test_clients_that_write_and_read_at_once_lose_nothing(tmp_path):

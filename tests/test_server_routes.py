@@ -72,6 +72,7 @@ def test_a_route_answers_as_the_library_does(ann, kg):
             json={"fact": stock(2, provenance={"source_fact_ids": [big["fact_id"]]}), "graph": None},
         )
     )
+    ok(ann.post("/api/add?wait=0", json={"fact": big}))
     handle = kg.as_agent("ann")
     for target, expected in {
         '/api/find?where={"units":2}&limit=1': handle.find(where={"units": 2}),
@@ -149,6 +150,7 @@ def test_rdf_goes_in_and_out_as_the_body(ann):
     assert exported.headers["content-disposition"] == 'attachment; filename="graphknow.ttl"'
     assert [str(name) for name in rdflib.Graph().parse(data=exported.text).objects()] == ["Berlin"]
     refused(ann.get("/api/export?graph=nowhere"), 404)
+    refused(ann.get("/api/export?format=csv"), 400, "not one of turtle")
 
 
 def test_no_route_opens_a_path_or_a_url(operator, server, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from xml.etree import ElementTree
 from urllib.parse import quote_plus
 
 import pytest
@@ -131,6 +132,19 @@ def test_what_the_protocol_refuses(ann):
     refused(ann.get("/sparql", params={"query": UNITS}, headers={"Accept": "text/turtle"}), 406, "text/csv")
     refused(ann.get("/sparql", params={"query": TRIPLES}, headers={"Accept": "text/csv"}), 406, "text/turtle")
     assert ann.put("/sparql").headers["allow"] == "GET, POST"
+
+
+def test_xml_is_well_formed_or_refused(ann):
+    def ask(query, accept):
+        return ann.get("/sparql", params={"query": query}, headers={"Accept": accept})
+
+    rows, triples = "application/sparql-results+xml", "application/rdf+xml"
+    refused(ask('SELECT ("a\\u001B" AS ?x) {}', rows), 400, "json")
+    refused(ask('CONSTRUCT { :a :b "a\\u001B" } {}', triples), 400, "Turtle")
+    refused(ask("CONSTRUCT { :a <urn:x:1> 1 } {}", triples), 400, "Turtle")
+    assert "a\r<" in ElementTree.fromstring(ask('SELECT ("a\\r<" AS ?x) {}', rows).content).itertext()
+    written = ask('CONSTRUCT { :a :b "a\\r<" } {}', triples).content
+    assert list(map(str, rdflib.Graph().parse(data=written, format="xml").objects())) == ["a\r<"]
 
 
 def test_a_query_calls_no_other_service(ann, server):

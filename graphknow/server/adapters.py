@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,14 +74,13 @@ def _scratch_file(known_as: str) -> Iterator[Path]:
             raise type(error)(error.cause.replace(str(path), known_as), error.position) from None
 
 
-def load(kg: KnowledgeGraph, body: IO[bytes], format: str | None = None, **options: Any) -> object:
+def load(kg: KnowledgeGraph, body: bytes, format: str | None = None, **options: Any) -> object:
     """Stores the RDF in the body, all or nothing. A repeat changes nothing.
 
     Its syntax is that of the Content-Type, or `format`. The other arguments go in the URL.
     """
     with _scratch_file("the body") as path:
-        with path.open("wb") as file:
-            shutil.copyfileobj(body, file)
+        path.write_bytes(body)
         return kg.load(path, format=format, **options)
 
 
@@ -91,7 +89,7 @@ def export(kg: KnowledgeGraph, format: str = "trig", **options: Any) -> Download
 
     `format` may be turtle, ntriples or rdfxml, which merge the graphs, or nquads or jsonld.
     """
-    syntax = format_of("", format)
+    syntax = format_of("export", format)
     with _scratch_file("the export") as path:
         kg.export(path, format=format, **options)
         return Download(path.open("rb"), syntax.media_type, f"graphknow.{syntax.file_extension}")

@@ -14,10 +14,9 @@ from graphknow.api import KnowledgeGraph
 from graphknow.errors import did_you_mean, shown
 from graphknow.server import browser, calls, events, openapi, protocol, tools
 from graphknow.server.exchange import Exchange, Service
-from graphknow.server.failures import Refusal, cut_off, response_to
+from graphknow.server.failures import Abandoned, Refusal, cut_off, response_to
 from graphknow.server.media import DATA_HEADERS
 from graphknow.server.operations import OPERATIONS
-from graphknow.server.pool import Abandoned
 from graphknow.server.settings import Settings
 
 

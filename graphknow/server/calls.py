@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from io import BytesIO
+from functools import partial
 from typing import IO, Any
 
 from pyoxigraph import RdfFormat
@@ -13,43 +13,57 @@ from starlette.types import ASGIApp
 
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import LimitExceeded
+from graphknow.features.following.subscription import read_seconds
 from graphknow.graph.request import too_large
 from graphknow.model.jsonout import render
 from graphknow.model.rdf_formats import FORMATS
-from graphknow.model.times import SECOND, parse_duration
 from graphknow.server import arguments, settings
 from graphknow.server.adapters import Download
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import JSON, Refusal
 from graphknow.server.media import response_with
 from graphknow.server.operation import Operation
+from graphknow.server.pool import Query
 
 UPLOADS = {syntax.media_type: name for name, syntax in FORMATS.items()}
 
 
 async def answer(operation: Operation, exchange: Exchange) -> ASGIApp:
-    body, limits = await exchange.body(), exchange.service.settings
-    is_upload = operation.form == "upload"
+    body = await exchange.body()
+    if operation.form == "query":
+        ask = partial(_query, operation, exchange, body)
+        is_quick = operation.name == "query" and len(body) < 2**16
+        kg, query = ask() if is_quick else await exchange.in_thread(ask)
+        return response_with(await exchange.service.pool.answer(kg._caller, query, exchange.gone))
+    run = exchange.with_worker if "timeout" in operation.kinds else exchange.in_thread
+    return await run(partial(_call, operation, exchange, body))
 
-    def call() -> Any:
-        given = arguments.read(operation, exchange.scope["query_string"], b"" if is_upload else body)
-        kg = exchange.handle(given.pop("as_of", None))
-        if given.get("wait"):
-            given["wait"] = min(parse_duration(given["wait"], "wait") / SECOND, limits.timeout)
-        if operation.form == "json":
-            return _json(operation, kg, given, limits.max_result)
-        if is_upload:
-            given["format"] = given.get("format") or _syntax(exchange.media_type)
-            return Response(render(operation.call(kg, given, BytesIO(body))), media_type=JSON)
-        result = operation.call(kg, given)
-        return _download(result) if operation.form == "download" else (kg, result)
 
-    if operation.form != "query":
-        response: Response = await exchange.in_thread(call)
-        return response
-    is_quick = operation.name == "query" and len(body) < 2**16
-    kg, query = call() if is_quick else await exchange.in_thread(call)
-    return response_with(await exchange.service.pool.answer(kg._caller, query, exchange.gone))
+def _read(operation: Operation, exchange: Exchange, body: bytes) -> tuple[KnowledgeGraph, dict[str, Any]]:
+    """The handle and the arguments, with every time within the server's limit."""
+    given, pool = arguments.read(operation, exchange.scope["query_string"], body), exchange.service.pool
+    if "wait" in given:
+        seconds = read_seconds(given["wait"], "wait")
+        given["wait"] = pool.seconds(seconds) if seconds else None
+    if "timeout" in operation.kinds:
+        given["timeout"] = pool.seconds(given.get("timeout"))
+    return exchange.handle(given.pop("as_of", None)), given
+
+
+def _query(operation: Operation, exchange: Exchange, body: bytes) -> tuple[KnowledgeGraph, Query]:
+    kg, given = _read(operation, exchange, body)
+    return kg, operation.call(kg, given)
+
+
+def _call(operation: Operation, exchange: Exchange, body: bytes) -> Response:
+    if operation.form == "upload":
+        kg, given = _read(operation, exchange, b"")
+        given["format"] = given.get("format") or _syntax(exchange.media_type)
+        return Response(render(operation.call(kg, given, body)), media_type=JSON)
+    kg, given = _read(operation, exchange, body)
+    if operation.form == "download":
+        return _download(operation.call(kg, given))
+    return _json(operation, kg, given, exchange.service.settings.max_result)
 
 
 def _json(operation: Operation, kg: KnowledgeGraph, given: dict[str, Any], max_bytes: int) -> Response:

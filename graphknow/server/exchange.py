@@ -12,9 +12,9 @@ from starlette.types import Receive, Scope
 from graphknow.api import KnowledgeGraph
 from graphknow.features.engine import Caller
 from graphknow.server import settings
-from graphknow.server.failures import Refusal, overloaded
+from graphknow.server.failures import Abandoned, Refusal, overloaded
 from graphknow.server.guard import Bearer, Guard
-from graphknow.server.pool import Abandoned, Pool
+from graphknow.server.pool import Pool
 from graphknow.server.turns import Turns
 
 T = TypeVar("T")
@@ -98,6 +98,11 @@ class Exchange:
             self.service.running.add(running)
             running.add_done_callback(self.service.running.discard)
             return await asyncio.wrap_future(running)
+
+    async def with_worker(self, call: Callable[[], T]) -> T:
+        """For a call that passes its work to a worker process, and so needs a query's turn."""
+        async with self.service.pool.turns.of(self.bearer.caller.agent):
+            return await self.in_thread(call)
 
     def end(self) -> None:
         self.service.body_bytes -= self._held_bytes

@@ -35,14 +35,22 @@ class Refusal(Exception):
         self.headers = headers
 
 
+class Abandoned(Exception):
+    """The client has gone, so nothing is sent."""
+
+
+def unavailable(cause: str) -> Refusal:
+    return Refusal(503, f"{cause}. Try again shortly.", {"Retry-After": "1"})
+
+
 def overloaded(what: str) -> Refusal:
-    return Refusal(503, f"the server has too many {what}. Try again shortly.", {"Retry-After": "1"})
+    return unavailable(f"the server has too many {what}")
 
 
 def cut_off(*, was_running: bool) -> Refusal:
     if was_running:
         return Refusal(500, "the server stopped before the call had ended. It may or may not have been done.")
-    return Refusal(503, "the server is stopping. Try again shortly.", {"Retry-After": "1"})
+    return unavailable("the server is stopping")
 
 
 def response_to(error: Exception, *, for_operator: bool = False) -> Response:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import hmac
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from graphknow.features import tokens
 from graphknow.features.engine import Caller
 from graphknow.model.bearer import Token
 from graphknow.model.jsonout import iso
-from graphknow.server.failures import Refusal
-from graphknow.server.settings import Settings
+from graphknow.server import settings
+from graphknow.server.failures import Refusal, unavailable
 
 _BEARER = 'Bearer realm="graphknow"'
 _NEW_TOKEN = "The operator makes one with `graphknow tokens create AGENT`."
@@ -49,9 +49,9 @@ def _is_address(name: str) -> bool:
 
 
 class Guard:
-    def __init__(self, operator: Caller, settings: Settings) -> None:
+    def __init__(self, operator: Caller, chosen: settings.Settings) -> None:
         self._operator = operator
-        self._names = {"localhost", *map(_name_in, (settings.host, *settings.allowed_hosts))} - {""}
+        self._names = {"localhost", *map(_name_in, (chosen.host, *chosen.allowed_hosts))} - {""}
         self.sign_in = tokens.new_secret()
 
     def check_host(self, headers: Mapping[str, str]) -> None:
@@ -83,12 +83,9 @@ class Guard:
         raise Refusal(401, message, {"WWW-Authenticate": challenge})
 
     async def bearer_of(self, secret: str) -> Bearer:
-        """The ledger is asked every time, so a revocation by any process holds at once.
-
-        That also brings a replica up to date, which the workers count on, and waits for the network.
-        """
+        """The ledger is asked every time, so a revocation by any process holds at once."""
         find = partial(tokens.identify, self._operator, secret)
-        token = await asyncio.to_thread(find) if self._operator.engine.ledger.replicated else find()
+        token = await _on_replica(find) if self._operator.engine.ledger.replicated else find()
         if hmac.compare_digest(secret.encode(), self.sign_in.encode()):
             return Bearer(self._operator, secret, None)
         if token is None:
@@ -99,6 +96,18 @@ class Guard:
             cause = "was revoked" if token.state == "revoked" else f"expired at {iso(token.expires_at)}"
         challenge = {"WWW-Authenticate": _BEARER + ', error="invalid_token"'}
         raise Refusal(401, f"the token {cause}. {_NEW_TOKEN}", challenge)
+
+
+async def _on_replica(find: Callable[[], Token | None]) -> Token | None:
+    """That read waits for the network, and brings the replica up to date, which the workers count on."""
+    from graphknow.ledger.cluster.broker import Unreachable
+
+    try:
+        # In an outage the few threads are all taken, and each request would wait for all before it.
+        async with asyncio.timeout(settings.SILENCE):
+            return await asyncio.to_thread(find)
+    except (TimeoutError, Unreachable):
+        raise unavailable("the store's broker does not answer") from None
 
 
 def _password(credentials: str) -> str:

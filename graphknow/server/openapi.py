@@ -30,8 +30,8 @@ FAILURES = {
     413: "The body is too large.",
     415: "The body's Content-Type or encoding is not one that the route takes.",
     422: "A limit on size, time or memory was passed (`LimitExceeded`). No part of the answer is sent.",
-    500: "The store cannot be read or written (`StoreError`).",
-    503: "The server is overloaded, and did nothing. Try again after `Retry-After` seconds.",
+    500: "The store cannot be read or written (`StoreError`). A write may have been done.",
+    503: "Overload, or no broker. Nothing was done. Try again after `Retry-After` seconds.",
 }
 _ERROR = {
     "type": "object",

@@ -35,7 +35,7 @@ SECTIONS = {
         _write(
             "load", f"format public replace processing_mode {_JSON_LD}", through=adapters.load, form="upload"
         ),
-        _write("update", "sparql params graph base wait"),
+        _write("update", "sparql params graph base wait timeout"),
         _write("publish", "id graph wait"),
         _write("retract", "id reason graph wait"),
         _write("reaffirm", "id note graph"),
@@ -62,7 +62,7 @@ SECTIONS = {
         _write("semantic.disable", ""),
     ],
     "Check": [
-        _read("validate", "graph inference"),
+        _read("validate", "graph inference timeout"),
         _read("schemas.list", "type"),
         _write("schemas.add", "type schema"),
         _write("schemas.remove", "name"),

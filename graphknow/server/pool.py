@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import os
+import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from multiprocessing.reduction import send_handle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller, Engine
@@ -19,7 +20,7 @@ from graphknow.server.settings import Settings
 from graphknow.server.turns import Turns
 
 # Only a query that has run for this long is worth watching for a client that has left.
-_WATCHED_AFTER = 0.5
+WATCHED_AFTER = 0.5
 
 # What it gives ends when the client has left.
 Gone = Callable[[], Awaitable[object]]
@@ -37,15 +38,17 @@ class Query(NamedTuple):
     dataset: tuple[tuple[str, ...], tuple[str, ...]] | None = None
 
 
-class Abandoned(Exception):
-    """The client has gone, so nothing is sent."""
-
-
 class Pool:
     def __init__(self, engine: Engine, settings: Settings) -> None:
         self._engine = engine
         self._settings = settings
         self.turns = Turns(settings.workers, "queries")
+
+    def seconds(self, timeout: float | None) -> float:
+        """What was asked for, within the server's limit."""
+        if timeout is not None and timeout <= 0:
+            raise Invalid(f"timeout: expected a positive number of seconds, not {shown(timeout)}.")
+        return min(timeout or self._settings.timeout, self._settings.timeout)
 
     def request(self, caller: Caller, query: Query) -> Request:
         return Request(
@@ -62,47 +65,31 @@ class Pool:
 
     async def answer(self, caller: Caller, query: Query, gone: Gone) -> Written:
         async with self._asked(self.request(caller, query), caller.agent, query.timeout) as worker:
-            await _readable(worker.connection.fileno(), gone)
-            written: Written = worker.reply()
+            written: Written = await _reply(worker, gone)
         return written
 
-    async def lend(self, burst: Burst, client: int) -> Left:
+    async def lend(self, burst: Burst, client: int, gone: Gone) -> Left:
         """`client` is the descriptor of a socket."""
         async with self._asked(burst, burst.pattern.request.agent, burst.pattern.timeout) as worker:
             send_handle(worker.connection, client, worker.process.pid)
-            await _readable(worker.connection.fileno(), asyncio.Future)
-            left: Left = worker.reply()
+            left: Left = await _reply(worker, gone)
         return left
 
     @asynccontextmanager
     async def _asked(self, job: Job, agent: str | None, timeout: float | None) -> AsyncIterator[Worker]:
-        settings, engine = self._settings, self._engine
-        if timeout is not None and timeout <= 0:
-            raise Invalid(f"timeout: expected a positive number of seconds, not {shown(timeout)}.")
-        seconds = min(timeout or settings.timeout, settings.timeout)
+        engine, seconds = self._engine, self.seconds(timeout)
         async with self.turns.of(agent):
-            with engine.workers.asked(job, engine.ledger.clock(), seconds, settings.memory) as worker:
+            with engine.workers.asked(job, engine.ledger.clock(), seconds, self._settings.memory) as worker:
                 yield worker
 
 
-async def _readable(descriptor: int, gone: Gone) -> None:
-    loop = asyncio.get_running_loop()
-    outcome: asyncio.Future[bool] = loop.create_future()
+async def _reply(worker: Worker, gone: Gone) -> Any:
+    loop, descriptor, is_ready = asyncio.get_running_loop(), worker.connection.fileno(), asyncio.Event()
     watchers = []
-
-    def settle(is_ready: bool) -> None:
-        if not outcome.done():
-            outcome.set_result(is_ready)
-
-    async def watch() -> None:
-        await gone()
-        settle(False)
-
-    loop.add_reader(descriptor, settle, True)
-    timer = loop.call_later(_WATCHED_AFTER, lambda: watchers.append(loop.create_task(watch())))
+    loop.add_reader(descriptor, is_ready.set)
+    timer = loop.call_later(WATCHED_AFTER, lambda: watchers.append(loop.create_task(_watch(worker, gone))))
     try:
-        if not await outcome:
-            raise Abandoned
+        await is_ready.wait()
     finally:
         loop.remove_reader(descriptor)
         # uvloop has turned that off, and a large reply comes in parts.
@@ -110,3 +97,12 @@ async def _readable(descriptor: int, gone: Gone) -> None:
         timer.cancel()
         for watcher in watchers:
             watcher.cancel()
+    return worker.reply()
+
+
+async def _watch(worker: Worker, gone: Gone) -> None:
+    """Ends the query's time. A worker ignores that while it builds its graph, which the next query needs."""
+    await gone()
+    while True:
+        worker.process.send_signal(signal.SIGALRM)
+        await asyncio.sleep(WATCHED_AFTER)

@@ -15,11 +15,11 @@ from graphknow.model.iri import graph_iri
 from graphknow.model.jsonout import render
 from graphknow.server import arguments
 from graphknow.server.burst import Pattern, but_length
-from graphknow.server.connection import PATTERN
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import JSON, Refusal
 from graphknow.server.forms import DIRECT, FORM, Fields, sparql_fields
 from graphknow.server.kinds import KINDS
+from graphknow.server.lending import PATTERN
 from graphknow.server.media import negotiate, response_with
 from graphknow.server.pool import Query
 
@@ -50,14 +50,14 @@ async def answer(exchange: Exchange) -> Response:
         return _description(exchange, formats[1])
     if len(fields.get("query", [])) + len(fields.get("update", [])) != 1:
         raise Invalid("send one query: as ?query=, in a form, or as the body of application/sparql-query.")
-    if "update" in fields:
-        return await _update(exchange, fields)
     # Clients add parameters of their own, such as format and output, so unknown ones are let pass.
     options: dict[str, Any] = {
         name: arguments.checked(name, KINDS[name], arguments.from_texts(name, KINDS[name], fields[name]))
         for name in OPTIONS
         if name in fields
     }
+    if "update" in fields:
+        return await _update(exchange, fields, options.get("timeout"))
     caller = exchange.handle(options.pop("as_of"))._caller if "as_of" in options else exchange.bearer.caller
     default, named = (
         tuple(str(graph_iri(graph, caller.agent)) for graph in fields.get(name, ()) if graph)
@@ -74,14 +74,15 @@ async def answer(exchange: Exchange) -> Response:
     return response
 
 
-async def _update(exchange: Exchange, fields: Fields) -> Response:
+async def _update(exchange: Exchange, fields: Fields, timeout: float | None) -> Response:
     if exchange.scope["method"] != "POST":
         raise Invalid("update: it changes the store. Send it with POST.")
-    for name in ("using-graph-uri", "using-named-graph-uri", *DATASET, *OPTIONS):
+    for name in ("using-graph-uri", "using-named-graph-uri", *DATASET, "history", "as_of"):
         if name in fields:
             raise Invalid(f"{name}: an update does not take it. Name graphs with WITH, USING or GRAPH.")
-    kg = exchange.handle()
-    return Response(await exchange.in_thread(lambda: render(kg.update(fields["update"][0]))), media_type=JSON)
+    kg, seconds = exchange.handle(), exchange.service.pool.seconds(timeout)
+    changed = await exchange.with_worker(lambda: kg.update(fields["update"][0], timeout=seconds))
+    return Response(render(changed), media_type=JSON)
 
 
 def _description(exchange: Exchange, format: str | None) -> Response:

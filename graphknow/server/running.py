@@ -6,15 +6,15 @@ import asyncio
 import math
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import uvicorn
 
 from graphknow.api import KnowledgeGraph
-from graphknow.errors import Invalid, StoreError
+from graphknow.errors import Invalid
+from graphknow.integrations.idling import notice_erasures
 from graphknow.server.app import App
-from graphknow.server.connection import Connection
+from graphknow.server.lending import LendingConnection
 from graphknow.server.settings import Settings
 
 _BACKLOG = 2048
@@ -36,7 +36,7 @@ class Server(uvicorn.Server):
 
     def __init__(self, kg: KnowledgeGraph, settings: Settings, ready: Callable[[], object] = tuple) -> None:
         self.app = App(kg, settings)
-        self._caller = kg._caller
+        self._kg = kg
         self._ready = ready
         self._socket = _listen(settings)
         host, port = self._socket.getsockname()[:2]
@@ -46,7 +46,7 @@ class Server(uvicorn.Server):
         self.sign_in_link = f"{self.url}/#token={self.app.service.guard.sign_in}"
         config = uvicorn.Config(
             self.app,
-            http=partial(Connection, self.app.service.pool),  # type: ignore[arg-type]
+            http=partial(LendingConnection, self.app.service.pool),  # type: ignore[arg-type]
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -75,15 +75,12 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         self._ready()
 
-    async def on_tick(self, counter: int) -> bool:
-        if counter % 10 == 0:
-            await asyncio.to_thread(self._notice_erasures)
-        return await super().on_tick(counter)
-
-    def _notice_erasures(self) -> None:
-        """Any read lets go of the graphs that hold what has been erased, so an idle server must read too."""
-        with suppress(StoreError), self._caller.read():
-            pass
+    async def main_loop(self) -> None:
+        idling = asyncio.create_task(notice_erasures(self._kg))
+        try:
+            await super().main_loop()
+        finally:
+            idling.cancel()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.app.service.is_draining = True

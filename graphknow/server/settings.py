@@ -19,7 +19,7 @@ STREAMS = 256
 LIST_ITEMS = 100_000
 # The bodies that are held at once come to at most this many of the largest.
 BODIES = 8
-# Seconds for which a client may stop sending a body, or reading a stream.
+# Seconds for which a client may stop sending a body, or reading a stream, and a broker answering.
 SILENCE = 30.0
 # The URL and headers of a request. The parser takes no longer URL.
 HEAD_BYTES = 2**16 - 1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from contextlib import nullcontext
 from importlib import import_module
 from typing import TypeVar
 
@@ -23,15 +22,12 @@ async def answer(exchange: Exchange) -> ASGIApp:
     from graphknow.integrations.mcp.serving import http_response
     from graphknow.integrations.mcp.tool import QUERY_SECONDS, Session
 
-    service, agent = exchange.service, exchange.bearer.caller.agent
-    session = Session(
-        exchange.handle(), min(service.settings.timeout, QUERY_SECONDS), service.settings.memory
-    )
+    service = exchange.service
+    session = Session(exchange.handle(), service.pool.seconds(QUERY_SECONDS), service.settings.memory)
 
     async def run(tool: str, call: Callable[[], T]) -> T:
         try:
-            async with service.pool.turns.of(agent) if tool == "query" else nullcontext():
-                return await exchange.in_thread(call)
+            return await (exchange.with_worker if tool == "query" else exchange.in_thread)(call)
         except Refusal as error:
             # As the tool's error, the model gets to read it.
             raise LimitExceeded(str(error)) from None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
@@ -16,7 +15,8 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from graphknow.errors import GraphknowError, StoreError
+from graphknow.errors import GraphknowError
+from graphknow.integrations.idling import notice_erasures
 from graphknow.integrations.mcp import calls
 from graphknow.integrations.mcp.calls import Reply
 from graphknow.integrations.mcp.tool import Session, Tool
@@ -25,7 +25,6 @@ from graphknow.integrations.mcp.tool import Session, Tool
 Runner = Callable[[str, Callable[[], Reply]], Awaitable[Reply]]
 
 _THREADS = 16
-_IDLE_SECONDS = 1
 _version = cache(partial(version, "graphknow"))
 
 
@@ -89,23 +88,11 @@ def serve_stdio(session: Session) -> None:
     async def serve() -> None:
         server = server_for(session)
         async with stdio_server() as (requests, replies), anyio.create_task_group() as tasks:
-            tasks.start_soon(_notice_erasures, session)
+            tasks.start_soon(notice_erasures, session.kg)
             await server.run(requests, replies, server.create_initialization_options())
             tasks.cancel_scope.cancel()
 
     anyio.run(serve)
-
-
-async def _notice_erasures(session: Session) -> None:
-    """Any read lets go of the graphs that hold what has been erased, and a client may idle for days."""
-
-    def read() -> None:
-        with suppress(StoreError), session.kg._caller.read():
-            pass
-
-    while True:
-        await anyio.sleep(_IDLE_SECONDS)
-        await anyio.to_thread.run_sync(read)
 
 
 def http_response(session: Session, body: bytes, run: Runner | None = None) -> ASGIApp:

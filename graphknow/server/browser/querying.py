@@ -22,6 +22,7 @@ from graphknow.server import adapters
 from graphknow.server.browser.drawing import EXPECTED, Context, draw, visit_of
 from graphknow.server.browser.queries import text_of
 from graphknow.server.browser.visit import Visit
+from graphknow.server.browser.wording import is_number
 from graphknow.server.exchange import Exchange
 from graphknow.server.media import response_with
 from graphknow.server.pool import Query
@@ -88,7 +89,8 @@ async def answer(exchange: Exchange) -> Response:
         count = len(first) + sum(1 for _ in rows)
         is_bare = not count and not visit["template"]
         hints = visit.kg.why_empty(visit["sparql"], history=bool(visit["history"])) if is_bare else []
-        context = {"columns": columns, "rows": first, "count": count, "hints": hints}
+        numbers = [all(v is None or is_number(v) for v in column) for column in zip(*first, strict=True)]
+        context = {"columns": columns, "numbers": numbers, "rows": first, "count": count, "hints": hints}
         return draw("part_answer", visit, context | {"is_triples": written.format == "ntriples"})
 
     try:

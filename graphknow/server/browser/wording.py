@@ -113,6 +113,10 @@ def sentence(problem: object) -> str:
     return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, Number) and not isinstance(value, bool)
+
+
 def _moment(time: datetime) -> str:
     return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
 
@@ -142,7 +146,7 @@ TESTS: dict[str, Callable[..., Any]] = {
     "iri": lambda value: isinstance(value, IRI),
     "list": lambda value: isinstance(value, list | tuple),
     "literal": lambda value: isinstance(value, Literal),
-    "numeric": lambda value: isinstance(value, Number) and not isinstance(value, bool),
+    "numeric": is_number,
     "script": lambda iri: iri.lower().startswith(_SCRIPTS),
     "time": lambda value: hasattr(value, "isoformat"),
     "web": _is_web,
