@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -126,8 +126,25 @@ class Servers:
     def holding(self, text):
         """The servers' files that hold `text`."""
         paths = (path for path in self.folder.rglob("*") if self._set_aside.isdisjoint(path.parents))
-        files = (path for path in paths if path.is_file())
-        return [file.relative_to(self.folder) for file in files if text.encode() in file.read_bytes()]
+        return [path.relative_to(self.folder) for path in paths if text.encode() in _content(path)]
+
+
+def _content(path):
+    """A running server removes files at any time."""
+    with suppress(FileNotFoundError, IsADirectoryError):
+        return path.read_bytes()
+    return b""
+
+
+@contextmanager
+def impatient(address, seconds):
+    """A short timeout for an outage alone: on a busy machine, a broker that is up may need longer."""
+    usual = address.timeout
+    object.__setattr__(address, "timeout", seconds)
+    try:
+        yield
+    finally:
+        object.__setattr__(address, "timeout", usual)
 
 
 def note(text, **fields):

@@ -3,11 +3,10 @@
 import json
 import multiprocessing
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from broker import note, texts
+from broker import note, texts, until
 from cli_runner import ok
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,8 +114,7 @@ def test_a_writer_that_died_in_the_queue_loses_its_place(nodes):
     dead, alive = nodes("dead"), nodes("alive")
     alive.add(note("before"))
     dead._caller.engine.ledger.link.turns.join()
-    while not alive._caller.engine.ledger.link.turns.is_contended:
-        time.sleep(0.01)
+    until(lambda: alive._caller.engine.ledger.link.turns.is_contended)
     dead.close()
     alive.add(note("after"))
     assert texts(alive) == ["after", "before"]

@@ -1,5 +1,6 @@
 """Servers, writers and messages that get lost; and erasing, which must reach all that is left."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -9,9 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
-from broker import note, texts, until
+from broker import impatient, note, texts, until
 from cli_runner import invoke
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 
 import graphknow
 from graphknow import LimitExceeded, StoreError
@@ -86,22 +88,21 @@ def test_killing_the_leader_and_a_writer_loses_and_doubles_nothing(servers, tmp_
 
 def test_without_a_quorum_writes_fail_and_afterwards_go_on(servers, tmp_path):
     cluster = servers(3)
-    with graphknow.open(tmp_path / "kg", log=cluster.url("team") + "?timeout=60") as patient:
-        patient.add(note("before"))
-        with graphknow.open(patient.path, log=cluster.url("team") + "?timeout=3") as kg:
-            followers = {0, 1, 2} - {cluster.leader("graphknow_team_commits")}
-            for index in followers:
-                cluster.kill(index)
-            with ThreadPoolExecutor(3) as pool:
-                for failure in [pool.submit(kg.add, note("during")) for _ in range(3)]:
-                    with pytest.raises(StoreError, match=r"not answered in 3 s.*most of its servers"):
-                        failure.result()
-        with graphknow.open(patient.path, log=cluster.url("team") + "?stale=any") as offline:
+    with graphknow.open(tmp_path / "kg", log=cluster.url("team") + "?timeout=60") as kg:
+        kg.add(note("before"))
+        followers = {0, 1, 2} - {cluster.leader("graphknow_team_commits")}
+        for index in followers:
+            cluster.kill(index)
+        with impatient(kg._caller.engine.ledger.address, 3), ThreadPoolExecutor(3) as pool:
+            for failure in [pool.submit(kg.add, note("during")) for _ in range(3)]:
+                with pytest.raises(StoreError, match=r"not answered in 3 s.*most of its servers"):
+                    failure.result()
+        with graphknow.open(kg.path, log=cluster.url("team") + "?stale=any") as offline:
             assert texts(offline) == ["before"]
         for index in followers:
             cluster.start(index)
-        patient.add(note("after"))
-        assert texts(patient) == ["after", "before"]
+        kg.add(note("after"))
+        assert texts(kg) == ["after", "before"]
 
 
 def test_a_server_that_hangs_is_left_for_another(servers, tmp_path):
@@ -130,6 +131,20 @@ def test_a_retry_after_a_lost_acknowledgement_adds_nothing_twice(nodes, monkeypa
     assert lost and texts(kg) == texts(nodes("other")) == [f"sent twice to {subject}"]
     kg.erase(fact.id)
     assert nats_server.holding(f"sent twice to {subject}") == []
+
+
+@pytest.mark.parametrize(("code", "error"), [(409, 10158), (429, 10167)])
+def test_what_newer_servers_answer_under_load_is_tried_again(nodes, monkeypatch, code, error):
+    kg, request, refusals = nodes("one"), Client.request, [{"error": {"code": code, "err_code": error}}]
+
+    async def busy(self, to, *arguments, **options):
+        if refusals and not to.startswith("$JS"):
+            return Msg(self, data=json.dumps(refusals.pop()).encode())
+        return await request(self, to, *arguments, **options)
+
+    monkeypatch.setattr(Client, "request", busy)
+    kg.add(note("once"))
+    assert not refusals and texts(nodes("other")) == ["once"]
 
 
 def cut_off(*arguments):

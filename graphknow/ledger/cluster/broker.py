@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from graphknow.errors import StoreError
+from graphknow.errors import StoreError, needs_extra
 from graphknow.ledger.cluster.address import AUTH_VARIABLE, Address
 from graphknow.ledger.cluster.credentials import connect_options
 from graphknow.model import jsontext
@@ -23,7 +23,7 @@ try:
     from nats.aio.client import Client
     from nats.aio.msg import Msg
 except ImportError:
-    raise StoreError("a store on NATS needs nats-py. Run: pip install 'graphknow[nats]'") from None
+    raise StoreError(needs_extra("a store on NATS", "nats")) from None
 
 T = TypeVar("T")
 Reply = dict[str, Any]
@@ -32,6 +32,8 @@ _FIRST_WAIT_SECONDS = 1.0
 _PAUSE_SECONDS = 0.05
 _PASSING = (errors.Error, OSError, TimeoutError)
 _UNAVAILABLE = 503
+# Newer servers also say that the same message id is still on its way, and that their queue is full.
+_NOT_YET = (10158, 10167)
 
 
 class Unreachable(StoreError):
@@ -170,7 +172,7 @@ class Broker:
             reply: Reply = jsontext.loads(
                 (await client.request(subject, data, seconds, headers=headers)).data
             )
-            if reply.get("error", {}).get("code") == _UNAVAILABLE:
+            if reply.get("error", {}).get("code") == _UNAVAILABLE or error_code(reply) in _NOT_YET:
                 raise errors.Error(reply["error"].get("description"))
             return reply
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import ssl
+from base64 import b64encode
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from graphknow.errors import StoreError
 from graphknow.ledger.cluster.address import Address
 
-# nats-py would search a file without these for ever.
-_CREDS_SECTIONS = (b"BEGIN NATS USER JWT", b"BEGIN USER NKEY SEED")
+# nats-py's own reader keeps a carriage return, and searches a file without these sections for ever.
+_CREDS = re.compile(rb"BEGIN NATS USER JWT-+\s+(\S+).*BEGIN USER NKEY SEED-+\s+(\S+)", re.DOTALL)
 
 
 def _read(address: Address, option: str) -> bytes:
@@ -20,16 +23,27 @@ def _read(address: Address, option: str) -> bytes:
         raise StoreError(f"{address}: the file that the option {option} names cannot be read.") from None
 
 
+def _user(address: Address) -> tuple[bytes, Any]:
+    """The JWT and the key pair. They are read for each connection, since a file may be renewed."""
+    import nkeys  # type: ignore[import-untyped]
+
+    if found := _CREDS.search(_read(address, "creds")):
+        with suppress(nkeys.NkeysError, ValueError):
+            return found[1], nkeys.from_seed(found[2])
+    raise StoreError(f"{address}: creds must be a NATS credentials file, with a JWT and a seed.")
+
+
 def connect_options(address: Address) -> dict[str, Any]:
     """The keywords of `Client.connect`."""
     files = address.files
-    contents = {option: _read(address, option) for option in files}
+    for option in files:
+        _read(address, option)
     names = ("user", "password") if len(address.auth) == 2 else ("token",)
     options: dict[str, Any] = dict(zip(names, address.auth, strict=False))
     if "creds" in files:
-        if not all(section in contents["creds"] for section in _CREDS_SECTIONS):
-            raise StoreError(f"{address}: creds must be a NATS credentials file, with a JWT and a seed.")
-        options["user_credentials"] = files["creds"]
+        _user(address)
+        options["user_jwt_cb"] = lambda: _user(address)[0]
+        options["signature_cb"] = lambda nonce: b64encode(_user(address)[1].sign(nonce.encode()))
     if address.scheme == "tls" or files.keys() & {"ca", "cert"}:
         try:
             options["tls"] = ssl.create_default_context(cafile=files.get("ca"))
