@@ -179,3 +179,10 @@ def test_a_batch_with_a_bad_value_stores_nothing(store):
     with pytest.raises(NotImplementedError):
         store.batch([PutOp(("a",), "k", {}, ttl=5)])
     assert store.search(()) == []
+
+
+@pytest.mark.parametrize("filter", [["n"], {1: "x"}, {"at": {"$gt": datetime(2027, 1, 1)}}])
+def test_a_filter_that_is_no_json_object_is_refused(store, filter):
+    store.put(("a",), "k", {"at": "2027-01-02"})
+    with pytest.raises(Invalid, match="filter"):
+        store.search((), filter=filter)

@@ -96,7 +96,10 @@ def test_json_in_strings_and_names_as_replies_show_them(ann, kg):
         len(ann.find(where='{"units": 12}', history="False", limit=5.0, state="OPEN", tag=["risk"])["found"])
         == 1
     )
-    assert ann.query(sparql="```sparql\nASK { ?f a type:stock }\n```") == {"answer": True}
+    for opening in ("sparql\n", "SPARQL\r\n", "\n", "sparql ", ""):
+        assert ann.query(sparql=f"```{opening}ASK {{ ?f a type:stock }}\n```") == {"answer": True}
+    both = ann.add(text="both", sources=f"{source},{stored['id']}, https://example.org/a,b")["stored"]
+    assert kg.get(both["id"]).sources == [source, stored["id"], "https://example.org/a,b"]
 
 
 def test_zero_and_false_are_values(ann, kg):

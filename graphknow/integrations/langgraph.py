@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from graphknow.api import KnowledgeGraph
-from graphknow.errors import Invalid, NotFound, shown
+from graphknow.errors import Invalid, NotFound, needs_extra, shown
 from graphknow.jsonld.terms import FIELDS
 from graphknow.model import jsontext
 from graphknow.model.fact import Document, Fact
@@ -21,7 +21,7 @@ from graphknow.model.times import parse_time, to_datetime
 try:
     from langgraph.store import base
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(f"{error}. Run: pip install 'graphknow[langgraph]'", name=error.name) from None
+    raise ModuleNotFoundError(needs_extra("GraphknowStore", "langgraph"), name=error.name) from None
 
 TYPE = "LangGraphItem"
 
@@ -112,6 +112,8 @@ class GraphknowStore(base.BaseStore):
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         """The best matches of the query first, and then, without a score, the most recently changed."""
         wanted, end = op.filter or {}, _end(op)
+        if not isinstance(wanted, Mapping) or not all(isinstance(key, str) for key in wanted):
+            raise Invalid(f"filter: expected a dict with the names of fields, not {shown(wanted)}.")
         # The index narrows by text; `_passes` has the last word.
         where = {f"value.{_escaped(key)}": text for key, text in wanted.items() if isinstance(text, str)}
         found: dict[str, base.SearchItem] = {}
@@ -211,7 +213,7 @@ def _collect(
 
 def _passes(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, Mapping):
-        if any(key.startswith("$") for key in wanted):
+        if any(str(key).startswith("$") for key in wanted):
             return all(_compares(value, name, other) for name, other in wanted.items())
         return isinstance(value, dict) and all(_passes(value.get(key), each) for key, each in wanted.items())
     if isinstance(wanted, list | tuple):
@@ -224,8 +226,10 @@ def _compares(value: Any, name: str, other: Any) -> bool:
         return bool(value == other) == (name == "$eq")
     if name not in _ORDERS:
         raise Invalid(f"filter: there is no operator {shown(name)}. Use $eq, $ne, {', '.join(_ORDERS)}.")
+    if not isinstance(other, str | int | float):
+        raise Invalid(f"filter: {name} takes a number or text, not {shown(other)}. Give a time as ISO text.")
     kinds = (str,) if isinstance(other, str) else (int, float)
-    return isinstance(value, kinds) and isinstance(other, kinds) and bool(_ORDERS[name](value, other))
+    return isinstance(value, kinds) and bool(_ORDERS[name](value, other))
 
 
 def _fits(namespace: tuple[str, ...], condition: base.MatchCondition) -> bool:

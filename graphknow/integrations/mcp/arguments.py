@@ -12,6 +12,8 @@ from graphknow.integrations.mcp.tool import Json, Kind, Parameter, Tool
 from graphknow.model import jsontext
 
 _NOTHING = ("null", "None", "undefined")
+# A URL may hold a comma.
+_COMMA = re.compile(r",(?:\s|(?=<?(?:urn:uuid:|iri://)))")
 
 
 class BadCall(Invalid):
@@ -94,7 +96,7 @@ def read_name(value: Any) -> str:
 
 def _names(value: Any) -> list[str]:
     if isinstance(value, str):
-        value = jsontext.parse(value) if value.lstrip().startswith("[") else re.split(r",\s", value)
+        value = jsontext.parse(value) if value.lstrip().startswith("[") else _COMMA.split(value)
     items = value if isinstance(value, list) else [value]
     return list(filter(None, (read_name(item) for item in items if item is not None)))
 

@@ -57,7 +57,7 @@ def _answer(session: Session, sparql: str, history: bool) -> tuple[Answer, bool]
 
 
 def _query(session: Session, sparql: str, history: bool | None, limit: int, offset: int) -> Json:
-    if fenced := re.fullmatch(r"```\w*\n(.*)```", sparql.strip(), re.DOTALL):
+    if fenced := re.fullmatch(r"```(?:sparql|\w*\r?\n)?(.*)```", sparql.strip(), re.DOTALL):
         sparql = fenced[1]
     answer, is_whole = _answer(session, sparql, bool(history))
     reply: Json = {"answer": answer} if isinstance(answer, bool) else _table(answer, is_whole, limit, offset)
