@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from broker import note, texts, until
+from broker import impatient, note, texts, until
 from cli_runner import COMMAND, environment, invoke
 
 import graphknow
@@ -151,9 +151,10 @@ def test_facts_wait_for_a_gateway_and_a_crash_doubles_none(store, nats_server, m
 
 def test_it_outlasts_an_outage_and_announces_what_was_missed(store, servers):
     server, lines = servers(), []
-    with running(store, server.url("team") + "?timeout=1", report=lines.append):
-        server.kill()
-        until(lambda: lines)
+    with running(store, server.url("team"), report=lines.append) as gateway:
+        with impatient(gateway.address, 1):
+            server.kill()
+            until(lambda: lines)
         server.start()
         ((_, change),) = hear(server, "graphknow.team.facts.*", 1, [("graphknow.team.in.ann", note("back"))])
     assert change["fact"]["payload"] == {"text": "back"} and "Trying again" in lines[0]

@@ -2,8 +2,8 @@
 
 import json
 import subprocess
-from xml.etree import ElementTree
 from urllib.parse import quote_plus
+from xml.etree import ElementTree
 
 import pytest
 import rdflib

@@ -2,12 +2,14 @@
 
 import asyncio
 import gc
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from following import brief, stock
@@ -69,9 +71,16 @@ def test_another_machine_wakes_it_and_can_take_a_name_over(nodes, later):
 
 
 def test_the_clock_wakes_it_for_an_expiry(later):
-    with graphknow.open() as kg:
+    start, running_since = datetime.now(UTC), math.inf
+
+    def clock():
+        """It stands still until the fact is stored, however long that takes."""
+        return start + timedelta(seconds=max(0, time.monotonic() - running_since))
+
+    with graphknow.open(clock=clock) as kg:
         changes = kg.subscribe(history=True)
         kg.add(stock("a", ttl=0.5))
+        running_since = time.monotonic()
         assert later(lambda: [next(changes).kind for _ in range(2)])() == ["added", "expired"]
 
 
@@ -101,18 +110,17 @@ def test_another_thread_can_end_the_wait(kg, later, name, ending):
 
 
 def test_nothing_is_left_for_writers_to_do_once_nobody_listens(kg):
-    folder = kg.path / "listeners"
+    folder, earlier = kg.path / "listeners", set(threading.enumerate())
     closed, dropped = kg.subscribe(), kg.subscribe()
+    (bell,) = (thread for thread in set(threading.enumerate()) - earlier if thread.name == "graphknow-bell")
     (pipe,) = folder.iterdir()
     closed.close()
     assert pipe.exists()
     del dropped
     gc.collect()
     assert not folder.exists()
-    for thread in threading.enumerate():
-        if thread.name == "graphknow-bell":
-            thread.join(PATIENCE)
-            assert not thread.is_alive()
+    bell.join(PATIENCE)
+    assert not bell.is_alive()
 
     dying = "import os, sys, graphknow; s = graphknow.open(sys.argv[1]).subscribe(); os._exit(0)"
     subprocess.run([sys.executable, "-c", dying, kg.path], check=True)
