@@ -5,7 +5,7 @@ import gc
 import pytest
 
 import graphknow
-from graphknow.ledger import census, listing, log_blocks
+from graphknow.ledger import census, listing, log_blocks, records
 
 SIZES = 1000, 8000
 QUESTIONS = {
@@ -85,6 +85,20 @@ def test_eight_times_the_store_is_little_more_work(stores, question, monkeypatch
     assert all(map(ask, askers))
     small, large = (steps(kg, ask) for kg in askers)
     assert 0 < large < 1.5 * small
+
+
+def test_the_registry_does_not_read_the_rdf_that_updates_replaced(kg, tmp_path, monkeypatch):
+    (tmp_path / "a.ttl").write_text("<iri://product/1> a <urn:Product> ; <urn:code> 0 .")
+    kg.load(tmp_path / "a.ttl", "shop")
+    for number in range(1, 6):
+        old = "?product <urn:code> ?code"
+        kg.update(
+            f"DELETE {{ {old} }} INSERT {{ ?product <urn:code> {number} }} WHERE {{ {old} }}", graph="shop"
+        )
+    read, by_seqs = [], records.by_seqs
+    monkeypatch.setattr(records, "by_seqs", lambda view, seqs: read.extend(seqs) or by_seqs(view, seqs))
+    assert kg.registry.is_valid_namespace("product")
+    assert len(read) == 1
 
 
 @pytest.mark.parametrize("method", ["health", "duplicates", "calibrate"])

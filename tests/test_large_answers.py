@@ -36,7 +36,7 @@ def test_a_filtered_log_is_the_whole_log_filtered(long_log):
     assert long_log.check().problems == []
 
 
-@pytest.mark.parametrize("stretch", [1, 7, 256])
+@pytest.mark.parametrize("stretch", [1, 7, 128])
 def test_the_latest_history_of_a_busy_subject_is_the_end_of_the_whole(kg, monkeypatch, stretch):
     monkeypatch.setattr(log, "_FIRST_STRETCH", stretch)
     ann = kg.as_agent("ann")

@@ -31,7 +31,9 @@ SELECT * FROM (
     UNION ALL SELECT event, seq FROM about CROSS JOIN mentions ON name = CAST(seq AS TEXT)
 ) WHERE event <= ?3 ORDER BY event DESC"""
 _BUSY = f"SELECT 1 FROM {_LISTED_ABOUT} LIMIT 1 OFFSET ?3"
-_FIRST_STRETCH = 256
+_FIRST_STRETCH = 128
+# To read an event of the log costs as much as to sort this many records.
+_READING = 4
 
 
 def kinds() -> list[str]:
@@ -97,7 +99,7 @@ def about_subject(view: View, subject: str) -> Iterator[tuple[int, int]]:
     """
     db, key = view.db, (subject, view.access.readable_json)
     last, size = view.seq, _FIRST_STRETCH
-    while last > 0 and db.execute(_BUSY, (*key, size)).fetchone():
+    while last > 0 and db.execute(_BUSY, (*key, size * _READING)).fetchone():
         yield from _about_between(view, subject, last - size, last)
         last, size = last - size, size * 2
     yield from db.execute(_ABOUT_SUBJECT, (*key, last))

@@ -23,11 +23,13 @@ _FIRST_TIME = (
     "CROSS JOIN events e ON e.seq = f.seq "
     "WHERE m.iri = n.iri AND m.link = 0 AND f.graph = r.graph AND f.kind = r.kind ORDER BY m.record LIMIT 1"
 )
+# Loaded RDF has no history here, and a piece is retired whenever one of its triples changes.
+MAY_SHOW = "(:is_past OR r.retired IS NULL OR (:history AND r.kind != 'rdf'))"
 _HOLDERS = (
-    "SELECT r.id, r.seq, NULL FROM json_each(?1) j CROSS JOIN records r ON r.id = j.value "
+    "SELECT r.id, r.seq, NULL FROM json_each(:iris) j CROSS JOIN records r ON r.id = j.value "
     "WHERE r.kind = 'fact' UNION ALL "
-    f"SELECT n.iri, r.seq, ({_FIRST_TIME}) FROM json_each(?1) j CROSS JOIN names n ON n.iri = j.value "
-    "AND n.link = 0 CROSS JOIN records r ON r.seq = n.record WHERE ?2 OR r.retired IS NULL"
+    f"SELECT n.iri, r.seq, ({_FIRST_TIME}) FROM json_each(:iris) j CROSS JOIN names n ON n.iri = j.value "
+    f"AND n.link = 0 CROSS JOIN records r ON r.seq = n.record WHERE {MAY_SHOW}"
 )
 _REGISTERED = (
     "SELECT iri, graph, layer, x.type, owner, created FROM json_each(?1) j "
@@ -79,7 +81,8 @@ def locations(view: View, iris: Collection[str], history: bool = False) -> list[
 
 def _stored(view: View, iris: Collection[str], history: bool) -> list[Location]:
     holders: dict[int, dict[str, int | None]] = {}
-    for iri, seq, first in view.db.execute(_HOLDERS, (as_json(iris), history or view.is_past)):
+    values = {"iris": as_json(iris), "history": history, "is_past": view.is_past}
+    for iri, seq, first in view.db.execute(_HOLDERS, values):
         holders.setdefault(seq, {})[iri] = first
     found: dict[tuple[str, str, str], tuple[dict[str, bool], int]] = {}
     for record in records.by_seqs(view, holders) if holders else ():

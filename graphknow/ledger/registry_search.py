@@ -8,7 +8,7 @@ from itertools import chain, groupby
 
 from graphknow.ledger import records, shares, timeline
 from graphknow.ledger.classes import checksum, classes_in
-from graphknow.ledger.registry import SHARE
+from graphknow.ledger.registry import MAY_SHOW, SHARE
 from graphknow.ledger.view import View
 from graphknow.model.iri import AUDIT_GRAPH
 
@@ -37,7 +37,7 @@ UNION ALL SELECT id FROM shares WHERE :type = '{SHARE}' AND {_PARTY}
 UNION ALL SELECT iri FROM elsewhere WHERE type = :type ORDER BY 1"""
 _GIVING_CLASS = f"""SELECT first, {records.COLUMNS} FROM listed_classes
 CROSS JOIN records r ON r.seq = record {records.EVENT} WHERE class = :class AND {_READABLE}
-AND (:history OR retired IS NULL) ORDER BY first"""
+AND {MAY_SHOW} ORDER BY first"""
 
 
 def _caller(view: View) -> dict[str, object]:
@@ -51,7 +51,8 @@ def between(view: View, low: str, high: str) -> Iterator[tuple[str, str]]:
 
 def of_type(view: View, type: str, history: bool) -> Iterator[str]:
     """In order. The first few of a common type come without sorting them all."""
-    values = {**_caller(view), "type": type, "class": checksum(type), "history": history or view.is_past}
+    values = {**_caller(view), "type": type, "class": checksum(type)}
+    values |= {"history": history, "is_past": view.is_past}
     others = (iri for (iri,) in view.db.execute(_OTHERS_OF_TYPE, values))
     found = merge(others, _facts(view, type, values), _nodes(view, type, values))
     return (iri for iri, _ in groupby(found))
