@@ -98,7 +98,8 @@ def test_the_registry_does_not_read_the_rdf_that_updates_replaced(kg, tmp_path, 
     read, by_seqs = [], records.by_seqs
     monkeypatch.setattr(records, "by_seqs", lambda view, seqs: read.extend(seqs) or by_seqs(view, seqs))
     assert kg.registry.is_valid_namespace("product")
-    assert len(read) == 1
+    # One piece is left of the file, and one holds the last code.
+    assert len(read) == 2
 
 
 @pytest.mark.parametrize("method", ["health", "duplicates", "calibrate"])
