@@ -13,14 +13,16 @@ from graphknow.model.sheet import Sheet
 
 # Most facts have had nothing happen to them, and need no status worked out.
 _UNTOUCHED = "r.standing IS NULL AND NOT r.draft AND coalesce(r.expires > :now, 1) AND r.anchor > :fresh"
-_COLUMNS = f"r.seq, r.owner, r.subject, e.header, e.body, {_UNTOUCHED}"
+_CONTENT = "r.seq, r.owner, r.subject, e.header, e.body"
+_COLUMNS = f"{_CONTENT}, {_UNTOUCHED}"
+_BY_SEQ = f"SELECT {_CONTENT} FROM records r {records.EVENT} WHERE r.seq {records.AMONG}"
 _FEWEST_KEPT, _MOST_KEPT = 1000, 50_000
 
 
 def sheet(
     view: View, type: str, subject: str | None, graphs: Collection[str], also: Collection[str] = ()
 ) -> Sheet:
-    """The live facts in `graphs`, and those that are deprecated for a reason in `also`."""
+    """The live facts in `graphs`, those deprecated for a reason in `also`, and what was merged into them."""
     rows = list(statements.rows(view, _COLUMNS, type, subject, graphs, also))
     moved, is_live = {}, True
     if touched := [row[0] for row in rows if not row[-1]]:
@@ -28,6 +30,10 @@ def sheet(
             moved[record.seq] = status.confidence or 0.0
             is_live &= status.reason is None
         rows = [row for row in rows if row[-1] or row[0] in moved]
+    duplicates = statements.merged_into(view, (row[0] for row in rows), graphs)
+    if merged := {each.seq: each.confidence for _, each in duplicates}:
+        rows += view.db.execute(_BY_SEQ, (records.as_json(merged),))
+        moved, is_live = moved | merged, False
     details, payloads, given = [], [], []
     for row in rows:
         detail, document, _ = row[4].split(b"\n", 2)

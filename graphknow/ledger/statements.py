@@ -6,15 +6,23 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from graphknow.ledger import records
+from graphknow.ledger.links import any_merge
 from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, EVENT, as_json
 from graphknow.ledger.view import View
+from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
 from graphknow.model.statement import Statement, statement_of
+from graphknow.model.times import LATEST
 from graphknow.model.voices import Origins
 
 _DERIVATIONS = ("source", "refines")
+_MERGED = f"""
+SELECT l.record, kept.seq FROM json_each(?) j CROSS JOIN records kept ON kept.seq = j.value
+CROSS JOIN links l ON l.target = kept.id AND l.relation = 'merged_into' AND l.record <= ?
+CROSS JOIN records r ON r.seq = l.record WHERE kept.graph IN (r.graph, '{COMMON_GRAPH}')
+"""
 
 
 def rows(
@@ -64,6 +72,22 @@ def counting(view: View, stored: Iterable[Record], also: Collection[str]) -> Ite
 
 def standing(view: View, stored: Iterable[Record], also: Collection[str] = ()) -> Iterator[Statement]:
     return (statement_of(record, status.confidence) for record, status in counting(view, stored, also))
+
+
+def merged_into(view: View, kept: Iterable[int], graphs: Collection[str]) -> Iterator[tuple[int, Statement]]:
+    """The exact duplicates that these facts stand in for, each with the number of its fact.
+
+    They still count as their producers' word, or tidying up would change what is believed.
+    """
+    root_of = {seq: seq for seq in kept} if any_merge(view) else {}
+    while root_of:
+        into = dict(view.db.execute(_MERGED, (as_json(root_of), view.seq)).fetchall())
+        roots, root_of = root_of, {}
+        for record, status in counting(view, records.by_seqs(view, into), ["superseded"]):
+            if status.merged and record.standing.fell is None:
+                root = root_of[record.seq] = roots[into[record.seq]]
+                if record.header["graph"] in graphs and record.header.get("expires", LATEST) > view.now:
+                    yield root, statement_of(record, status.confidence)
 
 
 def weighed_documents(view: View) -> list[Statement]:

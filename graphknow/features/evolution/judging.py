@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from operator import add
 from typing import NamedTuple
 
 from graphknow.features.evolution.calibration import Calibrated
@@ -32,8 +33,10 @@ class Judge:
 
     def rank(self, dispute: Dispute) -> list[Scored]:
         """The sides, best first."""
-        facts = dispute.statements
-        side_of = {each.id: at for at, side in enumerate(dispute.sides) for each in side}
+        merged = self._merged(dispute)
+        sides = [sorted([*side, *more]) for side, more in zip(dispute.sides, merged, strict=True)]
+        facts = [each for side in sides for each in side]
+        side_of = {each.id: at for at, side in enumerate(sides) for each in side}
         backing: list[list[Statement]] = [[] for _ in dispute.sides]
         for each in statements.linking(self._view, "supports", side_of):
             if each.graph in self._graphs and each.id not in side_of:
@@ -41,13 +44,20 @@ class Judge:
                     backing[at].append(each)
         linked = ((each.id, each.links) for side in (facts, *backing) for each in side)
         origins = statements.origins(self._view, linked, self._graphs, self._origins)
-        cases = [
-            Case(_claims(side), _claims(more)) for side, more in zip(dispute.sides, backing, strict=True)
-        ]
+        cases = [Case(_claims(side), _claims(more)) for side, more in zip(sides, backing, strict=True)]
         # A timestamp in the future would make every rival look old.
         times = {each.id: min(each.time, self._view.now) for each in facts}
         scored = scores(cases, times, origins, self._trust, self._view.policy)
-        return sorted(map(Scored, dispute.sides, backing, scored), key=lambda side: -side.score.total)
+        supporters = map(add, merged, backing)
+        return sorted(map(Scored, dispute.sides, supporters, scored), key=lambda side: -side.score.total)
+
+    def _merged(self, dispute: Dispute) -> list[list[Statement]]:
+        """For each side, the exact duplicates that were merged into its facts."""
+        side_of = {each.seq: at for at, side in enumerate(dispute.sides) for each in side}
+        found: list[list[Statement]] = [[] for _ in dispute.sides]
+        for kept, each in statements.merged_into(self._view, side_of, self._graphs):
+            found[side_of[kept]].append(each)
+        return found
 
 
 def _claims(facts: Iterable[Statement]) -> list[Claim]:

@@ -14,7 +14,7 @@ from graphknow.features.intents import guard
 from graphknow.features.lifecycle import event_about
 from graphknow.features.reading import locate
 from graphknow.features.tracing import duplicates
-from graphknow.ledger import records
+from graphknow.ledger import records, statements
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
@@ -54,6 +54,8 @@ class _Member(NamedTuple):
     record: Record
     status: Status
     item: Item
+    # Its part in disputes, which ends when it is merged away: ("refutes", id), ("is refuted by", id), ...
+    ties: frozenset[tuple[str, str]]
 
     @property
     def id(self) -> IRI:
@@ -72,7 +74,11 @@ def _member(view: View, record: Record) -> _Member:
     status = view.status(record)
     # Nothing private moves anything public, so only the taints that all its readers know of count.
     known = tuple(taint for taint in status.taints if not taint.needs)
-    return _Member(record, status._replace(taints=known), item_of(record))
+    header = record.header
+    ties = {(link, id) for link in ("refutes", "supports") for id in header.get("links", {}).get(link, ())}
+    refuters = statements.standing(view, records.linking_to(view, header["id"], "refutes"))
+    ties |= {("is refuted by", each.id) for each in refuters if each.graph in (COMMON_GRAPH, header["graph"])}
+    return _Member(record, status._replace(taints=known), item_of(record), frozenset(ties))
 
 
 class _Plan:
@@ -97,6 +103,7 @@ class _Plan:
                 member.graph != COMMON_GRAPH,
                 bool(status.taints),
                 reach,
+                -len(member.ties),
                 member.item.producer == agent,
                 standing,
             )
@@ -161,6 +168,8 @@ def _loss(keeper: _Member, other: _Member) -> str | None:
         return f"it outlives {keeper.id}"
     if keeper.status.taints and not other.status.taints:
         return f"it is not tainted, and {keeper.id} is"
+    if lost := other.ties - keeper.ties - {("supports", keeper.id)}:
+        return f"it {' '.join(min(lost))}, unlike {keeper.id}"
     return None
 
 
