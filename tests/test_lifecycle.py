@@ -146,3 +146,42 @@ def test_a_private_cause_does_not_decide_which_duplicate_is_kept(kg):
     for cause in ("hidden", "open"):
         a.retract(iri(cause))
     assert kg.merge_duplicates().kept == {iri("new"): [iri("old")]}
+
+
+ONE_EMPLOYER = """
+[] a sh:NodeShape; sh:targetSubjectsOf :works_for; sh:property [ sh:path :works_for; sh:maxCount 1 ] .
+"""
+
+
+def test_a_draft_is_not_published_if_it_would_now_break_a_shape(kg):
+    kg.shapes.add(text=ONE_EMPLOYER, name="employers")
+    a, b = kg.as_agent("a"), kg.as_agent("b")
+    draft = a.relate("alice", "works_for", "acme", draft=True)
+    rival = b.relate("alice", "works_for", "globex")
+    with pytest.raises(Invalid, match=r"stays a draft: .*sh:maxCount"):
+        a.publish(draft.id)
+    assert a.get(draft.id).state == "draft"
+    b.retract(rival.id)
+    assert a.publish(draft.id).state == "open"
+    assert kg.validate().conforms
+
+
+def test_a_draft_answers_to_a_shape_that_was_added_after_it(kg):
+    a = kg.as_agent("a")
+    a.add_many([fact("sure", confidence=0.9), fact("unsure", confidence=0.1)], draft=True)
+    sure = "[] sh:targetClass gk:Fact; sh:property [ sh:path gk:confidence; sh:minInclusive 0.5 ] ."
+    kg.shapes.add(text=sure, name="sure")
+    with pytest.raises(Invalid, match="sh:minInclusive"):
+        a.publish(iri("unsure"))
+    a.publish(iri("sure"))
+    assert names(kg.find()) == ["sure"]
+
+
+def test_a_draft_cannot_put_words_into_a_fact_that_came_after_it(kg):
+    a, b = kg.as_agent("a"), kg.as_agent("b")
+    draft = b.relate(iri("later"), "prov:wasAttributedTo", "agent:b", draft=True)
+    a.add(fact("later"))
+    with pytest.raises(Denied, match="only its owner writes triples about it"):
+        b.publish(draft.id)
+    rows = a.query("SELECT ?by { ?fact prov:wasAttributedTo ?by }", {"fact": a.get(iri("later")).id})
+    assert [row["by"] for row in rows] == ["iri://agent/a"]

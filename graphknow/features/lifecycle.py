@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from graphknow.check.gate import Candidate
 from graphknow.errors import Invalid, shown
 from graphknow.features import ownership
 from graphknow.features.engine import Caller
 from graphknow.features.evolution.rivals import rivals_of
 from graphknow.features.intents import guard
 from graphknow.features.reading import locate
+from graphknow.features.rules import rules_of
 from graphknow.ledger import records
 from graphknow.ledger.events import Event
+from graphknow.ledger.neighbourhood import Neighbourhood
 from graphknow.ledger.transaction import Transaction
 from graphknow.model import jsontext
 from graphknow.model.fact import Document, Fact
 from graphknow.model.record import Record
+from graphknow.model.record_rdf import record_text, relation_line
 from graphknow.model.times import Duration
 
 
@@ -41,6 +45,7 @@ def _change(
     action: str,
     event_for: Callable[[Transaction, Record], Event | None],
     wait: Duration | None = None,
+    check: Callable[[Transaction, Record], None] | None = None,
 ) -> Fact | Document:
     def decide(tx: Transaction) -> Fact | Document:
         record = locate(tx, id, graph)
@@ -48,12 +53,24 @@ def _change(
         if event := event_for(tx, record):
             guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
             tx.append([event])
-        record = records.by_seq(tx, record.seq)
+            record = records.by_seq(tx, record.seq)
+            if check:
+                check(tx, record)
         changed = tx.present(record)
         changed.conflicts = rivals_of(tx, record)
         return changed
 
     return caller.write(decide, wait)
+
+
+def _check_published(tx: Transaction, record: Record) -> None:
+    """Others have written without seeing the draft, so what was checked when it was added may not hold."""
+    header, detail = record.header, record.detail
+    if "link" in detail:
+        ownership.check_relation(tx, header, detail["subject"], relation_line(detail, record.content))
+    candidate = Candidate(header["id"], record_text(record, tx.status(record)), "subjects" in detail)
+    if refusals := rules_of(tx).gate.check([candidate], Neighbourhood(tx)):
+        raise Invalid(f"{header['id']} stays a draft: {refusals[0]}")
 
 
 def publish(caller: Caller, id: object, graph: str | None, wait: Duration | None) -> Fact | Document:
@@ -68,7 +85,7 @@ def publish(caller: Caller, id: object, graph: str | None, wait: Duration | None
             ownership.check_undescribed(tx, record.header["owner"], describers, record.header["id"])
         return event_about(record, "records.published", replaces=ownership.superseded_by(tx, record.header))
 
-    return _change(caller, id, graph, "publish", event_for, wait)
+    return _change(caller, id, graph, "publish", event_for, wait, _check_published)
 
 
 def retract(
