@@ -104,7 +104,7 @@ def test_a_private_id_neither_clashes_nor_shows(kg):
     alice, bob = kg.as_agent("alice"), kg.as_agent("bob")
     alice.put(task(status="secret"), "private")
     assert bob.put(task(status="mine"), "private").also_in == ()
-    assert kg.put(task(status="all")).also_in == ("graph:agent/alice", "graph:agent/bob")
+    assert kg.put(task(status="all"), "facts").also_in == ("graph:agent/alice", "graph:agent/bob")
     assert column(bob, "?t :status ?x") == ["all", "mine"]
 
 
@@ -341,3 +341,22 @@ def test_an_agents_name_is_its_own_and_an_entity_is_everyones(kg):
 def test_a_document_gives_standard_jsonld(kg):
     (node,) = kg.put({"@id": "iri://task/1", "status": "open"}).to_jsonld()["@graph"]
     assert node == {"@id": "iri://task/1", "urn:graphknow:field:status": [{"@value": "open"}]}
+
+
+@pytest.mark.parametrize("graph", ["private", "team"])
+def test_a_forgotten_graph_does_not_show_a_new_version_to_everyone(kg, graph):
+    ann, bob = kg.as_agent("ann"), kg.as_agent("bob")
+    home = ann.put(task(summary="secret"), graph=graph).graph
+    edited = task(summary="secret, edited")
+    for put in (ann.put, kg.put, lambda document: ann.put_many([document])):
+        with pytest.raises(Invalid, match=f"is in {home}. Say where"):
+            put(edited)
+    assert bob.find() == []
+    assert ann.put(edited, graph=graph).outcome == "replaced"
+    assert ann.put(task(summary="for all"), graph="facts").outcome == "added"
+    assert ann.put(task(summary="for all, edited")).outcome == "replaced"
+
+
+def test_a_document_that_the_writer_may_not_read_does_not_hold_up_a_put(kg):
+    kg.as_agent("ann").put(task(), graph="private")
+    assert kg.as_agent("bob").put(task()).graph == "graph:facts"

@@ -63,13 +63,15 @@ def _check(rules: Rules, batch: Sequence[Prepared]) -> None:
     _refuse_first(check_alone(rules, [pending for each in batch for pending in each.pendings]))
 
 
-def _store(tx: Transaction, rules: Rules, batch: Sequence[Prepared]) -> list[tuple[Outcome, Record]]:
+def _store(
+    tx: Transaction, rules: Rules, batch: Sequence[Prepared], graph_was_named: bool
+) -> list[tuple[Outcome, Record]]:
     chunks = [batch[start : start + _CHUNK] for start in range(0, len(batch), _CHUNK)]
     results = []
     for chunk in chunks:
         if not rules.hold_in(tx):
             _check(rules_of(tx), chunk)
-        results += store_versions(tx, chunk)
+        results += store_versions(tx, chunk, graph_was_named)
     # Only now, so that a document may link to one that comes later in the batch.
     new = [each for each, (outcome, _) in zip(batch, results, strict=True) if outcome != "unchanged"]
     for start in range(0, len(new), _CHUNK):
@@ -86,7 +88,7 @@ def put(
 
     def decide(tx: Transaction) -> PutDocument:
         tx.claim(making.graph)
-        ((outcome, record),) = _store(tx, making.rules, [prepared])
+        ((outcome, record),) = _store(tx, making.rules, [prepared], graph is not None)
         if "links" in record.header:
             record = records.by_seq(tx, record.seq)
         document = PutDocument(record, tx.status(record))
@@ -152,7 +154,7 @@ def put_many(
         if batch or making.graph in tx.access.readable:
             tx.claim(making.graph)
         retracted = retract_documents(tx, making.graph, leaving)
-        count = [outcome for outcome, _ in _store(tx, making.rules, batch)].count
+        count = [outcome for outcome, _ in _store(tx, making.rules, batch, graph is not None)].count
         if then:
             then(tx)
         return Put(count("added"), count("replaced"), count("unchanged") + repeats, retracted, dropped)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from graphknow.errors import Conflict, Denied, GraphknowError
+from graphknow.errors import Conflict, Denied, GraphknowError, Invalid
 from graphknow.features import ownership
 from graphknow.features.admission import Pending, store
 from graphknow.features.documents.preparing import Prepared, same_version
@@ -27,18 +27,37 @@ def parts_of(view: View, document: Record) -> list[Record]:
     return list(records.by_seqs(view, numbers)) if numbers else []
 
 
-def store_versions(tx: Transaction, batch: Sequence[Prepared]) -> list[tuple[Outcome, Record]]:
+def store_versions(
+    tx: Transaction, batch: Sequence[Prepared], graph_was_named: bool
+) -> list[tuple[Outcome, Record]]:
     """What became of each document, and its record. No two of them may have one id."""
     known = records.by_ids(tx, [each.document.header["id"] for each in batch])
     outcomes: list[tuple[Outcome, Record | None]] = []
     for prepared in batch:
+        namesakes = known.get(prepared.document.header["id"], [])
         try:
-            outcomes.append(_admit(tx, prepared, known.get(prepared.document.header["id"], [])))
+            if not graph_was_named:
+                _require_no_other_home(tx, namesakes)
+            outcomes.append(_admit(tx, prepared, namesakes))
         except GraphknowError as error:
             raise type(error)(error.cause, prepared.document.position) from None
     new = [each.document for each, (_, same) in zip(batch, outcomes, strict=True) if same is None]
     stored = iter(store(tx, new) if new else ())
     return [(outcome, same or next(stored)) for outcome, same in outcomes]
+
+
+def _require_no_other_home(view: View, namesakes: list[Record]) -> None:
+    """Or one forgotten graph= would show the new version of a private document to every agent."""
+    if any(record.header["graph"] == COMMON_GRAPH for record in namesakes):
+        return
+    for record in namesakes:
+        header = record.header
+        is_readable = header["kind"] == "document" and record.body and view.access.sees(record)
+        if is_readable and ownership.may_edit(view.access, record):
+            raise Invalid(
+                f"@id: {header['id']} is in {header['graph']}. Say where its new version goes, with "
+                'graph= (--graph): that graph, or "facts" to show it to every agent.'
+            )
 
 
 def _admit(tx: Transaction, prepared: Prepared, namesakes: list[Record]) -> tuple[Outcome, Record | None]:
