@@ -299,3 +299,10 @@ def test_an_agents_rdf_cannot_pose_as_a_fact(kg, tmp_path, said):
     (file := tmp_path / "posing.ttl").write_text(f"<iri://fact/1> {said} .")
     with pytest.raises(Denied, match="pass for a fact"):
         kg.as_agent("a").load(file)
+
+
+@pytest.mark.parametrize("base", [1, b"urn:x", ["urn:x"]])
+def test_a_base_that_is_not_text_is_refused(kg, base):
+    for call, text in ((kg.query, "ASK {}"), (kg.update, "INSERT DATA { <a> <p> 1 }")):
+        with pytest.raises(Invalid, match="base: expected an IRI"):
+            call(text, base=base)

@@ -130,7 +130,7 @@ def test_every_path_may_start_at_the_home_folder(kg, tmp_path, monkeypatch):
     assert kg.load("~/in.nt").added == 1
 
 
-@pytest.mark.parametrize("path", ["", "a\0b"])
+@pytest.mark.parametrize("path", ["", "a\0b", "a\ud800b"])
 def test_what_cannot_be_a_path_is_refused(kg, path):
     calls = [graphknow.open, kg.backup, kg.load, kg.export, kg.shapes.add, kg.templates.add, kg.vault.load]
     for call in [*calls, lambda path: kg.schemas.add("a", path), lambda path: kg.contexts.add("urn:x", path)]:

@@ -33,7 +33,10 @@ def path_of(given: object, field: str = "path", expected: str = "the name of a f
     if not isinstance(given, str | os.PathLike) or given == "" or "\0" in str(given):
         raise Invalid(f"{field}: expected {expected}, not {shown(given)}.")
     try:
+        os.fsencode(given)
         return Path(given).expanduser()
+    except UnicodeEncodeError:
+        raise Invalid(f"{field}: expected {expected}, not {shown(given)}.") from None
     except RuntimeError:
         raise Invalid(f"{given}: no such home folder. Write the path in full.") from None
 

@@ -34,8 +34,10 @@ _NEEDS_CARE = re.compile(r"[^A-Za-z0-9_.\-]")
 _EMPTY_KEY = "~"
 
 
-def checked(text: str, field: str) -> IRI:
+def checked(text: object, field: str) -> IRI:
     """`text` if it is an absolute IRI. Every IRI passes here before it is written into RDF text."""
+    if not isinstance(text, str):
+        raise Invalid(f"{field}: expected an IRI as text, not {shown(text)}.")
     if len(text) > limits.IRI_LENGTH:
         raise LimitExceeded(f"{field}: an IRI has at most {limits.IRI_LENGTH:,} characters. Shorten it.")
     try:
