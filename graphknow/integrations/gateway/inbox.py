@@ -9,7 +9,8 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from graphknow.errors import Conflict, GraphknowError, Invalid, StoreError
-from graphknow.ledger.cluster.broker import Broker, together
+from graphknow.ledger.cluster.background import together
+from graphknow.ledger.cluster.broker import Broker
 from graphknow.ledger.cluster.log import WINDOW_MESSAGES
 from graphknow.ledger.cluster.streams import Message, Stream
 from graphknow.model import jsontext

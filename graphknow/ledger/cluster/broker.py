@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import selectors
 import ssl
-import threading
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent.futures import CancelledError
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from graphknow.errors import StoreError, needs_extra
 from graphknow.ledger.cluster.address import AUTH_VARIABLE, Address
+from graphknow.ledger.cluster.background import Background
 from graphknow.ledger.cluster.credentials import connect_options
 from graphknow.model import jsontext
 
@@ -44,25 +41,11 @@ def error_code(reply: Reply) -> int | None:
     return reply["error"].get("err_code", 0) if "error" in reply else None
 
 
-async def together(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Like `gather`, but a failure stops the others."""
-    first, *rest = calls
-    if not rest:
-        return [await first]
-    tasks = [asyncio.ensure_future(call) for call in (first, *rest)]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-
-
-class Broker:
-    """Its coroutines run on a thread of its own: hand them to `run` or `start`. It does not cross a fork."""
+class Broker(Background):
+    """Its coroutines run on a thread of its own: hand them to `run` or `start`."""
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._pid = os.getpid()
         self.on_connect: list[Callable[[], object]] = []
         self.on_loss: list[Callable[[], object]] = []
         self._options = connect_options(address)
@@ -71,57 +54,11 @@ class Broker:
         self._connecting = asyncio.Lock()
         self._subscriptions: dict[str, Callable[[Msg], Awaitable[None]]] = {}
         self._complaint: Exception | None = None
-        # The collector may close a dropped store on any thread, at any moment.
-        self._closing = threading.RLock()
-        self._closed = False
-        # A forked child would share an epoll set with its parent, and could take sockets out of it.
-        self._loop = asyncio.SelectorEventLoop(selectors.PollSelector())
-        self._thread = threading.Thread(target=self._serve, name="graphknow-nats", daemon=True)
-        self._thread.start()
+        super().__init__("graphknow-nats", self._hang_up)
 
-    def _serve(self) -> None:
-        self._loop.run_forever()
-        self._loop.run_until_complete(self._wind_up())
-        self._loop.close()
-
-    async def _wind_up(self) -> None:
+    async def _hang_up(self) -> None:
         self.on_loss.clear()
         await self._drop(self._client)
-        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks, timeout=_PAUSE_SECONDS)
-
-    def close(self) -> None:
-        if self._pid != os.getpid():
-            return
-        with self._closing:
-            if self._closed:
-                return
-            self._closed = True
-            self._loop.call_soon_threadsafe(self._loop.stop)
-        if threading.current_thread() is not self._thread:
-            self._thread.join()
-
-    def run(self, call: Coroutine[Any, Any, T]) -> T:
-        with self._closing:
-            future = None if self._closed else asyncio.run_coroutine_threadsafe(call, self._loop)
-        if future is None:
-            call.close()
-        else:
-            try:
-                with suppress(CancelledError):
-                    return future.result()
-            finally:
-                future.cancel()
-        raise StoreError("the store is closed. Open it again.")
-
-    def start(self, call: Coroutine[Any, Any, object]) -> None:
-        with self._closing:
-            if self._closed:
-                call.close()
-            else:
-                asyncio.run_coroutine_threadsafe(call, self._loop)
 
     async def subscribe(self, subject: str, handle: Callable[[bytes], object]) -> None:
         """For every connection from now on. What is published between two of them is missed."""

@@ -16,7 +16,8 @@ from typing import NamedTuple, TypeVar
 
 from graphknow.errors import LimitExceeded, StoreError
 from graphknow.ledger.cluster import packing
-from graphknow.ledger.cluster.broker import Broker, Unreachable, together
+from graphknow.ledger.cluster.background import together
+from graphknow.ledger.cluster.broker import Broker, Unreachable
 from graphknow.ledger.cluster.streams import Message, Stream
 from graphknow.ledger.transaction import Sealed
 from graphknow.model import jsontext
