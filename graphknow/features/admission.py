@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graphknow.check.gate import Candidate
 from graphknow.features.rules import Rules, rules_of
+from graphknow.ledger import records
 from graphknow.ledger.events import Event
 from graphknow.ledger.neighbourhood import Neighbourhood
 from graphknow.ledger.transaction import Transaction
@@ -57,8 +58,15 @@ def check_in_place(view: View, batch: Sequence[Pending]) -> dict[int, str]:
     if not linked:
         return {}
     candidates = [pending.candidate() for pending in linked]
-    refusals = rules_of(view).gate.check(candidates, Neighbourhood(view))
+    refusals = rules_of(view).gate.check(candidates, Neighbourhood(view, _to_be_superseded(view, linked)))
     return {linked[index].position: cause for index, cause in refusals.items()}
+
+
+def _to_be_superseded(view: View, batch: Sequence[Pending]) -> set[tuple[str, str]]:
+    """A draft is checked as it will stand once it is published, without the facts that it then retires."""
+    drafts = (pending.header for pending in batch if "draft" in pending.header)
+    ids = {id for header in drafts for id in header.get("links", {}).get("supersedes", ())}
+    return {(record.header["graph"], id) for id in ids for record in records.readable(view, id)}
 
 
 def store(tx: Transaction, batch: Sequence[Pending]) -> list[Record]:
