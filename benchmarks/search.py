@@ -24,9 +24,9 @@ from graphknow.ledger import text_search as text_index_reader
 from graphknow.ledger.listing import LONGEST_TAIL
 from graphknow.ledger.text_search import Corpus
 from graphknow.ledger.vector_cache import Passage
-from graphknow.model import embedding
 from graphknow.model.context import FIELD
 from graphknow.model.filters import Criteria
+from graphknow.model.text import embedding
 
 QUESTIONS = 30
 FLUREE_SEARCH = (

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from graphknow.model.fusion import bayes, dempster_shafer
+from graphknow.model.believing.fusion import bayes, dempster_shafer
+from graphknow.model.believing.trust import Trust
+from graphknow.model.believing.voices import Claim, Origins, uncounted, value_key
+from graphknow.model.comparing.scoring import Case, lead, scores
 from graphknow.model.policy import Policy
-from graphknow.model.scoring import Case, lead, scores
 from graphknow.model.times import DAY
-from graphknow.model.trust import Trust
-from graphknow.model.voices import Claim, Origins, uncounted, value_key
 
 
 def claim(name, value="x", agent=None, confidence=0.8, kind=None):

@@ -13,8 +13,8 @@ import graphknow
 from graphknow import Invalid
 from graphknow.check import engines
 from graphknow.model.context import FIELD, PREFIXES
+from graphknow.model.formats.rdflib_graph import rdflib_graph
 from graphknow.model.iri import owner_of
-from graphknow.model.rdflib_graph import rdflib_graph
 
 PREAMBLE = "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in {"": FIELD, **PREFIXES}.items())
 IDS = [f"iri://fact/{number}" for number in range(6)]

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded, NotFound
-from graphknow.model import jsonfiles, limits
-from graphknow.model.jsonfiles import read_records
+from graphknow.model import limits
+from graphknow.model.formats import jsonfiles
+from graphknow.model.formats.jsonfiles import read_records
 
 LAYOUTS = {
     "lines": lambda records: "\n".join(json.dumps(record, ensure_ascii=False) for record in records),

@@ -4,7 +4,7 @@ from itertools import chain
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphknow.model.line_sort import sorted_blocks, without
+from graphknow.model.formats.line_sort import sorted_blocks, without
 
 
 @given(st.lists(st.lists(st.text("ab中", max_size=3))), st.integers(1, 40))

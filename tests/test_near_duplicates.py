@@ -6,8 +6,8 @@ import listings
 import pytest
 from traced import fact, names
 
-from graphknow.model.duplicates import Item
-from graphknow.model.near import near_duplicates
+from graphknow.model.comparing.duplicates import Item
+from graphknow.model.comparing.near import near_duplicates
 
 
 def f1(found, true):

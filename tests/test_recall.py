@@ -9,8 +9,8 @@ from test_search import say
 import graphknow
 from graphknow import Invalid
 from graphknow.features.search.recalling import MORE
-from graphknow.model.excerpt import Excerpts
-from graphknow.model.tokens import estimate_tokens
+from graphknow.model.text.excerpt import Excerpts
+from graphknow.model.text.tokens import estimate_tokens
 
 
 def headings(text):

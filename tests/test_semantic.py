@@ -10,7 +10,7 @@ from test_search import found, say, scored
 import graphknow
 from graphknow import Denied, Invalid, StoreError
 from graphknow.features.search import embedder
-from graphknow.model import embedding
+from graphknow.model.text import embedding
 
 pytest.importorskip("sentence_transformers")
 pytest.importorskip("usearch")

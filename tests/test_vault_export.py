@@ -7,8 +7,8 @@ from test_search import say
 import graphknow
 from graphknow import Invalid
 from graphknow.features.vault import folder
-from graphknow.model import front_matter
-from graphknow.model.wikilinks import scan
+from graphknow.model.formats import front_matter
+from graphknow.model.formats.wikilinks import scan
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import graphknow
 from graphknow import IRI, Conflict, Denied, Invalid, NotFound
 from graphknow.features.vault.notes import Converter, read_note
-from graphknow.model.wikilinks import Resolver
+from graphknow.model.formats.wikilinks import Resolver
 
 NOTE = "iri://note/"
 

@@ -25,7 +25,7 @@ from graphknow.errors import Denied
 from graphknow.features.engine import Caller, Engine
 from graphknow.ledger.directory import LOG_FILE
 from graphknow.ledger.ledger import Clock, Ledger
-from graphknow.model.files import folder_of
+from graphknow.model.formats.files import folder_of
 from graphknow.model.iri import IRI, OPERATOR, acting_agent, compact
 from graphknow.model.times import SECOND, Moment, from_datetime, parse_moment
 

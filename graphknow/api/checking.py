@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from graphknow.features.checking.report import Report
     from graphknow.features.checking.schemas import Schema
     from graphknow.features.checking.shapes import ShapeFile
-    from graphknow.model.files import PathLike
+    from graphknow.model.formats.files import PathLike
     from graphknow.model.times import Duration
 
 

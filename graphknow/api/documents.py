@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from graphknow.features.documents.contexts import Context
     from graphknow.features.documents.putting import Put, PutDocument
     from graphknow.jsonld.frames import Frame
-    from graphknow.model.files import PathLike
+    from graphknow.model.formats.files import PathLike
 
 
 class Contexts(Part):

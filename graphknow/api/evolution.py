@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from graphknow.features.evolution.explaining import Explanation
     from graphknow.features.evolution.feedback import Feedback
     from graphknow.features.evolution.health import Health
-    from graphknow.model.belief import Beliefs
     from graphknow.model.policy import Policy
+    from graphknow.model.results.belief import Beliefs
     from graphknow.model.times import Moment
 
 

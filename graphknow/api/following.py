@@ -9,8 +9,8 @@ from graphknow.api.base import Part
 
 if TYPE_CHECKING:
     from graphknow.features.following.subscription import Subscription
-    from graphknow.model.change import NamedSubscription, SetAside
     from graphknow.model.filters import Filters
+    from graphknow.model.results.change import NamedSubscription, SetAside
     from graphknow.model.times import Duration
 
 

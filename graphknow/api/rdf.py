@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from graphknow.api.base import Part
-from graphknow.model.files import PathLike
+from graphknow.model.formats.files import PathLike
 from graphknow.model.times import Duration
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from graphknow.api.registry import Registry
     from graphknow.features.rdf.exporting import Exported
-    from graphknow.model.rdf_change import Changed
+    from graphknow.model.results.rdf_change import Changed
 
 
 class Rdf(Part):

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from graphknow.features.search.semantic import Progress, SemanticStatus
     from graphknow.features.vault.folder import Exported
     from graphknow.features.vault.loading import Loaded
-    from graphknow.model.files import PathLike
     from graphknow.model.filters import Filters
-    from graphknow.model.hit import Hit
+    from graphknow.model.formats.files import PathLike
+    from graphknow.model.results.hit import Hit
 
 
 class Semantic(Part):

@@ -8,7 +8,7 @@ from graphknow.api.base import Part
 from graphknow.features import registry
 
 if TYPE_CHECKING:
-    from graphknow.model.location import Location
+    from graphknow.model.results.location import Location
 
 
 class Registry(Part):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from graphknow.api.base import Part
 
 if TYPE_CHECKING:
-    from graphknow.model.bearer import Token
+    from graphknow.model.results.bearer import Token
     from graphknow.model.times import Duration
 
 

@@ -13,8 +13,8 @@ from graphknow.model.times import Duration, Moment
 
 if TYPE_CHECKING:
     from graphknow.features.intents import Intent
-    from graphknow.model.rdf_change import Dropped
-    from graphknow.model.sharing import Agent, AuditEntry, Graph, Share
+    from graphknow.model.results.rdf_change import Dropped
+    from graphknow.model.results.sharing import Agent, AuditEntry, Graph, Share
 
 Level = Literal["read", "write"]
 

@@ -11,11 +11,11 @@ from graphknow.api.base import Part
 if TYPE_CHECKING:
     from graphknow.features.tracing.duplicates import Group
     from graphknow.features.tracing.merging import Merged
-    from graphknow.model.entry import Entry
-    from graphknow.model.files import PathLike
+    from graphknow.model.formats.files import PathLike
+    from graphknow.model.results.entry import Entry
+    from graphknow.model.results.trace import Trace
     from graphknow.model.templates import Template
     from graphknow.model.times import Duration, Moment
-    from graphknow.model.trace import Trace
 
 
 class Templates(Part):

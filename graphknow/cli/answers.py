@@ -14,7 +14,7 @@ from graphknow.cli.output import echo, note
 from graphknow.cli.tables import print_csv, print_table
 from graphknow.model import limits
 from graphknow.model.context import FIELD
-from graphknow.model.files import STDIN, read_text
+from graphknow.model.formats.files import STDIN, read_text
 from graphknow.model.iri import resolve
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from graphknow.cli.tables import cut, print_heading, screen_width, wrap
 from graphknow.model.iri import COMMON_GRAPH
 
 if TYPE_CHECKING:
-    from graphknow.model.entry import Entry
+    from graphknow.model.results.entry import Entry
 
 
 def print_entries(entries: Sequence[Entry], as_json: bool) -> None:

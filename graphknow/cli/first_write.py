@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import graphknow
 from graphknow.ledger.moving import move_store
-from graphknow.model.files import folder_of
+from graphknow.model.formats.files import folder_of
 
 T = TypeVar("T")
 Work = Callable[[graphknow.KnowledgeGraph], T]

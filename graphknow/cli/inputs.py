@@ -14,8 +14,8 @@ from tempfile import TemporaryFile
 from typing import Any, TextIO
 
 from graphknow.cli.output import note
-from graphknow.model.files import STDIN, name_of, open_text
-from graphknow.model.jsonfiles import Place, Record, read_records, records_in
+from graphknow.model.formats.files import STDIN, name_of, open_text
+from graphknow.model.formats.jsonfiles import Place, Record, read_records, records_in
 
 
 class Inputs(ExitStack):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 
 from graphknow.cli.output import counted, display, echo, note, one_line
-from graphknow.model.rdf_change import Changed
-from graphknow.model.rdf_formats import FORMATS
+from graphknow.model.formats.rdf_formats import FORMATS
+from graphknow.model.results.rdf_change import Changed
 
 syntax_option = click.option(
     "--format", metavar="SYNTAX", help=f"One of {', '.join(FORMATS)}. Default: what the file's name tells."

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 import click
 
 from graphknow.cli.output import display, echo, one_line, safe
+from graphknow.model.formats.spreadsheet import inert
 from graphknow.model.iri import IRI
 from graphknow.model.jsonout import iso
-from graphknow.model.spreadsheet import inert
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -11,7 +11,7 @@ from graphknow.cli.output import counted, display, echo, note, one_line, print_j
 from graphknow.cli.tables import cut, print_heading, screen_width, wrap
 
 if TYPE_CHECKING:
-    from graphknow.model.trace import Node, Trace
+    from graphknow.model.results.trace import Node, Trace
 
 # Deeper nodes are not indented further, and say their depth instead.
 _INDENTED_LEVELS = 10
@@ -47,7 +47,7 @@ def print_trace(trace: Trace, format: str | None) -> None:
 
 
 def _print_tree(trace: Trace) -> None:
-    from graphknow.model.diagrams import ACTIONS
+    from graphknow.model.results.diagrams import ACTIONS
 
     room = screen_width()
     print_heading(display(trace.start.id))

@@ -13,7 +13,7 @@ from graphknow.ledger.access import ARBITER, AUDITOR
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.iri import acting_agent
-from graphknow.model.sharing import Agent
+from graphknow.model.results.sharing import Agent
 
 _ROLE = re.compile(r"\w[\w \-]{0,63}")
 

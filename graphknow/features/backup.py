@@ -9,7 +9,7 @@ from graphknow.errors import Conflict, Invalid
 from graphknow.features.engine import Caller
 from graphknow.ledger import directory
 from graphknow.ledger.ledger import store_error
-from graphknow.model.files import PathLike, folder_of
+from graphknow.model.formats.files import PathLike, folder_of
 
 
 def backup(caller: Caller, path: PathLike) -> Path:

@@ -20,7 +20,7 @@ from graphknow.model.iri import (
     graph_iri,
     private_graph,
 )
-from graphknow.model.sharing import Graph
+from graphknow.model.results.sharing import Graph
 
 
 def _described(view: View, graph: str, creator: str) -> Graph:

@@ -19,7 +19,7 @@ from graphknow.ledger.view import View
 from graphknow.model.context import expand_prefix
 from graphknow.model.filters import read_limit
 from graphknow.model.iri import COMMON_GRAPH, checked, compact, entity_iri, graph_iri, type_iri
-from graphknow.model.location import BUILT_IN_NAMESPACES, OWN_LAYERS, SCHEME, Location, namespace_of
+from graphknow.model.results.location import BUILT_IN_NAMESPACES, OWN_LAYERS, SCHEME, Location, namespace_of
 
 _LAYER = re.compile(r"\w[\w.:/-]{0,63}")
 _MOST_AT_ONCE = 4096

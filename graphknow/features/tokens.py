@@ -12,8 +12,8 @@ from graphknow.features.intents import deadline
 from graphknow.ledger import tokens
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
-from graphknow.model.bearer import Token
 from graphknow.model.iri import acting_agent
+from graphknow.model.results.bearer import Token
 from graphknow.model.times import parse_duration, to_datetime
 
 _PREFIX = "gk_"

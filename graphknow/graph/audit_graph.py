@@ -9,7 +9,7 @@ from graphknow.ledger import shares
 from graphknow.ledger.view import View
 from graphknow.model.context import PREFIXES, RDF
 from graphknow.model.iri import IRI
-from graphknow.model.sharing import AuditEntry
+from graphknow.model.results.sharing import AuditEntry
 from graphknow.model.terms import term_text
 
 _SHARE = PREFIXES["share"]

@@ -16,7 +16,7 @@ from graphknow.ledger import registry, registry_search
 from graphknow.ledger.view import View
 from graphknow.model.context import PREFIXES, RDF
 from graphknow.model.expand import DATE_TIME, quoted
-from graphknow.model.location import Location
+from graphknow.model.results.location import Location
 from graphknow.model.times import format_time
 
 _REG = PREFIXES["reg"]

@@ -12,7 +12,7 @@ from graphknow.jsonld.keys import (
 )
 from graphknow.jsonld.terms import CONTEXT_IRI
 from graphknow.jsonld.w3c import w3c_frame
-from graphknow.model.tokens import estimate_tokens
+from graphknow.model.text.tokens import estimate_tokens
 
 __all__ = [
     "CONTEXT_IRI",

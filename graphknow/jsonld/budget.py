@@ -11,7 +11,7 @@ from graphknow.errors import Invalid, LimitExceeded, shown
 from graphknow.jsonld.frames import is_plain
 from graphknow.jsonld.nesting import check_nesting
 from graphknow.model import limits
-from graphknow.model.tokens import estimate_tokens
+from graphknow.model.text.tokens import estimate_tokens
 
 TRUNCATED = "@truncated"
 

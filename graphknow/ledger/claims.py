@@ -15,12 +15,12 @@ from graphknow.ledger import records
 from graphknow.ledger.records import AMONG
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
+from graphknow.model.believing.voices import value_key
+from graphknow.model.comparing.statement import topic_of, value_at
 from graphknow.model.declarations import Declaration, declaration_for, declared_in
 from graphknow.model.record import Record
 from graphknow.model.scope import scope_of
-from graphknow.model.statement import topic_of, value_at
 from graphknow.model.times import EARLIEST, LATEST
-from graphknow.model.voices import value_key
 
 _EVERYWHERE = 0
 _LOWEST = -(2**63)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from graphknow.ledger.listing import TAIL
 from graphknow.ledger.view import View
-from graphknow.model.change import ALL, Position
 from graphknow.model.filters import Criteria
+from graphknow.model.results.change import ALL, Position
 
 # A page looks no further ahead than this, so that a read stays short however few records pass.
 _MOST_EVENTS = 20_000

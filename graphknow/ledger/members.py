@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from graphknow.ledger.records import AMONG, as_json
 from graphknow.ledger.view import View
 from graphknow.model.iri import IRI
-from graphknow.model.sharing import Agent
+from graphknow.model.results.sharing import Agent
 
 
 def creators(view: View, graphs: Iterable[str]) -> dict[str, str]:

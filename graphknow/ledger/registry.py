@@ -11,8 +11,8 @@ from graphknow.ledger.records import as_json
 from graphknow.ledger.view import View
 from graphknow.model.context import PREFIXES
 from graphknow.model.iri import AUDIT_GRAPH, IRI, is_derived
-from graphknow.model.location import Location, namespace_of
 from graphknow.model.record import Record
+from graphknow.model.results.location import Location, namespace_of
 from graphknow.model.standing import status_of
 
 SHARE = IRI(PREFIXES["share"] + "Share")

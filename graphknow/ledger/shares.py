@@ -10,7 +10,7 @@ from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.iri import IRI
 from graphknow.model.record import Record
-from graphknow.model.sharing import AuditEntry, Share, field_paths
+from graphknow.model.results.sharing import AuditEntry, Share, field_paths
 from graphknow.model.times import to_datetime
 
 _COLUMNS = "s.seq, s.id, node, graph, source, target, form, c.time, expires, c.body, r.seq, r.time, r.actor"

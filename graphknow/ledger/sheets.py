@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from graphknow.ledger import records, statements, timeline
 from graphknow.ledger.view import View
+from graphknow.model.believing.sheet import Sheet
 from graphknow.model.envelope import DEFAULT_CONFIDENCE
 from graphknow.model.jsontext import loads
-from graphknow.model.sheet import Sheet
 
 # Most facts have had nothing happen to them, and need no status worked out.
 _UNTOUCHED = "r.standing IS NULL AND NOT r.draft AND coalesce(r.expires > :now, 1) AND r.anchor > :fresh"

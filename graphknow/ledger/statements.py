@@ -10,12 +10,12 @@ from graphknow.ledger.links import any_merge
 from graphknow.ledger.listing import TAIL
 from graphknow.ledger.records import AMONG, EVENT, as_json
 from graphknow.ledger.view import View
+from graphknow.model.believing.voices import Origins
+from graphknow.model.comparing.statement import Statement, statement_of
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
-from graphknow.model.statement import Statement, statement_of
 from graphknow.model.times import LATEST
-from graphknow.model.voices import Origins
 
 _DERIVATIONS = ("source", "refines")
 _MERGED = f"""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from graphknow.ledger.events import Event
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
-from graphknow.model.change import Position, Spot
 from graphknow.model.filters import Criteria
+from graphknow.model.results.change import Position, Spot
 
 _HOLDS = "since <= :seq AND (until IS NULL OR until > :seq)"
 

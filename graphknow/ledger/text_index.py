@@ -16,7 +16,7 @@ from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
 from graphknow.model.context import RDFS
 from graphknow.model.record import Record
-from graphknow.model.words import label_text, words_of
+from graphknow.model.text.words import label_text, words_of
 
 FIRST_LABEL = 1 << 32
 LENGTH_BITS = 8

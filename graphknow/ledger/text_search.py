@@ -17,8 +17,8 @@ from graphknow.ledger.text_index import FIRST_LABEL, GRAPH_SHIFT, LENGTH_BITS, S
 from graphknow.ledger.text_tail import stems, tail_of
 from graphknow.ledger.view import View
 from graphknow.model.filters import Criteria
-from graphknow.model.hit import Label
 from graphknow.model.record import Record
+from graphknow.model.results.hit import Label
 from graphknow.model.standing import Status
 
 Numbers = NDArray[np.int64]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from graphknow.ledger.view import View
-from graphknow.model.bearer import Token
 from graphknow.model.iri import IRI
+from graphknow.model.results.bearer import Token
 from graphknow.model.times import to_datetime
 
 _STATE = "CASE WHEN revoked <= ?1 THEN 'revoked' WHEN expires <= ?2 THEN 'expired' ELSE 'active' END"

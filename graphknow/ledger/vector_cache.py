@@ -13,8 +13,8 @@ from graphknow.errors import StoreError
 from graphknow.ledger import records
 from graphknow.ledger.text_index import FIRST_LABEL
 from graphknow.ledger.view import View
-from graphknow.model.passages import passages
-from graphknow.model.words import spaced_out
+from graphknow.model.text.passages import passages
+from graphknow.model.text.words import spaced_out
 
 _PREFIX = "vectors-"
 _WAIT_SECONDS = 60

@@ -13,7 +13,7 @@ from graphknow.errors import GraphknowError, Invalid, did_you_mean, shown
 from graphknow.features.intents import held
 from graphknow.graph.results import ROW_FORMATS, TRIPLE_FORMATS
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.rdf_formats import format_of
+from graphknow.model.formats.rdf_formats import format_of
 from graphknow.server.pool import Query
 
 if TYPE_CHECKING:

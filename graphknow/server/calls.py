@@ -15,8 +15,8 @@ from graphknow.api import KnowledgeGraph
 from graphknow.errors import LimitExceeded
 from graphknow.features.following.subscription import read_seconds
 from graphknow.graph.request import too_large
+from graphknow.model.formats.rdf_formats import FORMATS
 from graphknow.model.jsonout import render
-from graphknow.model.rdf_formats import FORMATS
 from graphknow.server import arguments, settings
 from graphknow.server.adapters import Download
 from graphknow.server.exchange import Exchange

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 from graphknow.errors import shown
 from graphknow.features import tokens
 from graphknow.features.engine import Caller
-from graphknow.model.bearer import Token
 from graphknow.model.jsonout import iso
+from graphknow.model.results.bearer import Token
 from graphknow.server import settings
 from graphknow.server.failures import Refusal, unavailable
 

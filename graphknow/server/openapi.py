@@ -8,8 +8,8 @@ from typing import Any
 
 from starlette.responses import Response
 
+from graphknow.model.formats.rdf_formats import FORMATS
 from graphknow.model.jsonout import render
-from graphknow.model.rdf_formats import FORMATS
 from graphknow.server import protocol
 from graphknow.server.exchange import Exchange
 from graphknow.server.failures import JSON

@@ -14,7 +14,7 @@ from graphknow.cli.inputs import Inputs
 from graphknow.cli.output import counted, echo, note, print_json, progress
 from graphknow.cli.records import print_outcome
 from graphknow.features.batches import Added
-from graphknow.model.files import STDIN
+from graphknow.model.formats.files import STDIN
 
 
 class _Outcome(NamedTuple):

@@ -10,7 +10,7 @@ from graphknow.cli.output import echo, print_json
 from graphknow.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from graphknow.model.sharing import Agent
+    from graphknow.model.results.sharing import Agent
 
 
 @click.group()

@@ -7,10 +7,10 @@ from graphknow.cli.options import with_store
 from graphknow.cli.output import counted, display, echo, note, print_json, summary
 from graphknow.cli.tables import print_table
 from graphknow.features.evolution.believing import METHODS
-from graphknow.model.belief import Belief, Beliefs
+from graphknow.model.comparing.vitals import length_text
 from graphknow.model.jsonout import render
+from graphknow.model.results.belief import Belief, Beliefs
 from graphknow.model.times import SECOND
-from graphknow.model.vitals import length_text
 
 _RIVALS_SHOWN = 3
 

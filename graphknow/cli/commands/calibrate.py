@@ -7,7 +7,7 @@ from graphknow.cli.options import with_store
 from graphknow.cli.output import counted, display, note, print_json
 from graphknow.cli.tables import cut, print_table
 from graphknow.features.evolution.calibrating import Calibration
-from graphknow.model.jsonfiles import read_records
+from graphknow.model.formats.jsonfiles import read_records
 
 
 def _calibrated(

@@ -7,7 +7,7 @@ from graphknow.cli.options import store_options
 from graphknow.cli.output import counted, echo, print_json
 from graphknow.cli.tables import print_table
 from graphknow.errors import Denied
-from graphknow.model.files import folder_of
+from graphknow.model.formats.files import folder_of
 
 
 @click.group()

@@ -10,7 +10,7 @@ from graphknow import KnowledgeGraph
 from graphknow.cli.options import with_store
 from graphknow.cli.output import counted, echo, one_line, print_json
 from graphknow.cli.rdf import syntax_option
-from graphknow.model.files import STDIN
+from graphknow.model.formats.files import STDIN
 
 
 @click.command()

@@ -10,7 +10,7 @@ from graphknow.cli import options
 from graphknow.cli.inputs import is_json
 from graphknow.cli.output import echo, print_json
 from graphknow.model import jsontext, limits
-from graphknow.model.files import name_of, read_text
+from graphknow.model.formats.files import name_of, read_text
 
 
 @click.command()

@@ -11,7 +11,7 @@ from graphknow.cli.output import counted, display, echo, note, print_json
 from graphknow.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from graphknow.model.sharing import Graph
+    from graphknow.model.results.sharing import Graph
 
 _level_argument = click.argument(
     "level", type=click.Choice(["read", "write"], case_sensitive=False), default="read"

@@ -11,8 +11,8 @@ from graphknow.cli import first_write, options
 from graphknow.cli.output import echo, print_json, progress
 from graphknow.cli.rdf import print_changed, syntax_option
 from graphknow.jsonld.options import RDF_DIRECTIONS
-from graphknow.model.files import STDIN
-from graphknow.model.rdf_change import Changed
+from graphknow.model.formats.files import STDIN
+from graphknow.model.results.rdf_change import Changed
 
 _STEPS = 100
 

@@ -13,7 +13,7 @@ from graphknow.cli.output import counted, echo, note, print_json, progress
 from graphknow.cli.records import print_outcome
 from graphknow.features.documents.putting import Dropped, Put, PutDocument
 from graphknow.jsonld.options import RDF_DIRECTIONS
-from graphknow.model.files import STDIN
+from graphknow.model.formats.files import STDIN
 
 
 @click.command()

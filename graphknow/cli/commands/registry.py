@@ -11,7 +11,7 @@ from graphknow.cli.options import with_store
 from graphknow.cli.output import display, echo, note, print_json
 from graphknow.cli.tables import print_table
 from graphknow.errors import did_you_mean, shown
-from graphknow.model.location import Location
+from graphknow.model.results.location import Location
 
 _history_option = click.option("--history", is_flag=True, help="Include what is deprecated or has ended.")
 _limit_option = click.option("--limit", type=click.IntRange(0), metavar="N", help="Show at most N.")

@@ -8,9 +8,9 @@ from graphknow import KnowledgeGraph
 from graphknow.cli import tables
 from graphknow.cli.options import with_filters, with_store
 from graphknow.cli.output import display, echo, note, one_line, print_json, summary
-from graphknow.model.excerpt import ELLIPSIS, Excerpts, gist
 from graphknow.model.fact import Fact
-from graphknow.model.hit import Hit
+from graphknow.model.results.hit import Hit
+from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 
 _INDENT = "  "
 _LINES = 2

@@ -10,7 +10,7 @@ from graphknow.cli.output import display, echo, print_json
 from graphknow.cli.tables import print_fields, print_table
 
 if TYPE_CHECKING:
-    from graphknow.model.sharing import AuditEntry, Share
+    from graphknow.model.results.sharing import AuditEntry, Share
 
 _iri_option = click.option("--iri", metavar="IRI", help="Only this share, or the shares of this record.")
 _party_option = click.option(

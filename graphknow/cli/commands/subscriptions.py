@@ -10,7 +10,7 @@ from graphknow.cli.output import counted, display, echo, one_line, print_json, s
 from graphknow.cli.tables import print_fields, print_table
 
 if TYPE_CHECKING:
-    from graphknow.model.change import NamedSubscription
+    from graphknow.model.results.change import NamedSubscription
 
 
 @click.group()

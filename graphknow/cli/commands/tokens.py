@@ -10,7 +10,7 @@ from graphknow.cli.output import display, echo, note, print_json
 from graphknow.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from graphknow.model.bearer import Token
+    from graphknow.model.results.bearer import Token
 
 
 @click.group()

@@ -13,7 +13,7 @@ from graphknow.cli.output import display, echo, note, print_json_line
 from graphknow.cli.records import print_entry
 
 if TYPE_CHECKING:
-    from graphknow.model.change import Change
+    from graphknow.model.results.change import Change
 
 
 def _print(change: Change) -> None:

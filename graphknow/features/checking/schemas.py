@@ -18,7 +18,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import jsontext, limits
 from graphknow.model.context import TYPE, expand_prefix
-from graphknow.model.files import read_text
+from graphknow.model.formats.files import read_text
 from graphknow.model.iri import IRI, checked, compact, encode_key, type_iri
 
 

@@ -21,7 +21,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import limits
 from graphknow.model.context import SH
-from graphknow.model.files import PathLike, legible, read_text
+from graphknow.model.formats.files import PathLike, legible, read_text
 from graphknow.model.iri import IRI
 
 _LONGEST_NAME = 200

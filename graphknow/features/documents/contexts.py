@@ -15,7 +15,7 @@ from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import Rule, View
 from graphknow.model import jsontext, limits
-from graphknow.model.files import read_text
+from graphknow.model.formats.files import read_text
 from graphknow.model.iri import IRI, checked
 from graphknow.model.result import Result
 from graphknow.model.times import to_datetime

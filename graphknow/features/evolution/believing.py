@@ -6,14 +6,14 @@ from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller
 from graphknow.features.evolution.calibration import Calibrated
 from graphknow.ledger import claims, sheets, statements
-from graphknow.model.belief import Belief, Beliefs, Tally
+from graphknow.model.believing.questions import Ballots, questions_of
+from graphknow.model.believing.sheet import column
+from graphknow.model.believing.weighing import BAYES, DEMPSTER_SHAFER, Scales
 from graphknow.model.collector import paused_collector
 from graphknow.model.declarations import declaration_for, field_names
 from graphknow.model.iri import compact, entity_iri, type_iri
-from graphknow.model.questions import Ballots, questions_of
-from graphknow.model.sheet import column
+from graphknow.model.results.belief import Belief, Beliefs, Tally
 from graphknow.model.times import SECOND, parse_moment, to_datetime
-from graphknow.model.weighing import BAYES, DEMPSTER_SHAFER, Scales
 
 METHODS = (BAYES, DEMPSTER_SHAFER)
 ANY_TIME = "any"

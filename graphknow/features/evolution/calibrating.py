@@ -16,16 +16,16 @@ from graphknow.ledger import claims, feedback, records, sheets, statements
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
+from graphknow.model.believing.learning import Grade, learn
+from graphknow.model.believing.questions import Ballots, Questions, questions_of
+from graphknow.model.believing.sheet import Sheet, column, columns
+from graphknow.model.believing.trust import Trust
+from graphknow.model.believing.voices import Origins
 from graphknow.model.collector import paused_collector
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.iri import COMMON_GRAPH, IRI, compact, graph_iri, type_iri
 from graphknow.model.jsonout import iso
-from graphknow.model.learning import Grade, learn
-from graphknow.model.questions import Ballots, Questions, questions_of
-from graphknow.model.sheet import Sheet, column, columns
 from graphknow.model.times import to_datetime
-from graphknow.model.trust import Trust
-from graphknow.model.voices import Origins
 
 _DEPRECATIONS = ("outvoted", "retracted", "superseded", "expired")
 _Poll = tuple[Ballots, dict[int, Hashable]]

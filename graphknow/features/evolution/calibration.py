@@ -10,9 +10,9 @@ from graphknow.ledger import decisions, records
 from graphknow.ledger.claims import digest
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
-from graphknow.model.statement import value_at
-from graphknow.model.trust import Answers, Level, Trust
-from graphknow.model.voices import value_key
+from graphknow.model.believing.trust import Answers, Level, Trust
+from graphknow.model.believing.voices import value_key
+from graphknow.model.comparing.statement import value_at
 
 # A type and a field.
 Field = tuple[str, str]

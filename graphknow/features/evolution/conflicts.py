@@ -18,13 +18,13 @@ from graphknow.ledger.events import Logged
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
 from graphknow.model.collector import paused_collector
+from graphknow.model.comparing.rivalry import POSSIBLE, REFUTES, Dispute
+from graphknow.model.comparing.scoring import Score, lead
+from graphknow.model.comparing.statement import Statement, key_values, statement_of, value_at
 from graphknow.model.declarations import declaration_for
 from graphknow.model.filters import read_limit
 from graphknow.model.iri import IRI, entity_iri, type_iri
 from graphknow.model.result import Result
-from graphknow.model.rivalry import POSSIBLE, REFUTES, Dispute
-from graphknow.model.scoring import Score, lead
-from graphknow.model.statement import Statement, key_values, statement_of, value_at
 from graphknow.model.times import to_datetime
 
 STATUSES = ("open", "resolved", "all")

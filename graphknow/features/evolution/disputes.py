@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphknow.errors import Invalid, shown
 from graphknow.ledger import claims, records, statements
 from graphknow.ledger.view import View
+from graphknow.model.comparing.rivalry import REFUTES, Dispute, disputes_over, questions_in
+from graphknow.model.comparing.statement import Statement
 from graphknow.model.declarations import declaration_for
 from graphknow.model.iri import COMMON_GRAPH, IRI
-from graphknow.model.rivalry import REFUTES, Dispute, disputes_over, questions_in
-from graphknow.model.statement import Statement
 
 _ID = re.compile(r"(?:conflict:)?([0-9a-f]{20})")
 _HALF = 2**40

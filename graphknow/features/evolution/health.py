@@ -13,14 +13,23 @@ from graphknow.features.evolution import disputes
 from graphknow.ledger import claims, feedback, records, statements
 from graphknow.ledger.view import View
 from graphknow.model.collector import paused_collector
-from graphknow.model.duplicates import exact_duplicates, item_of
+from graphknow.model.comparing.duplicates import exact_duplicates, item_of
+from graphknow.model.comparing.rivalry import POSSIBLE, Dispute, disputes_over, questions_in
+from graphknow.model.comparing.statement import Statement, value_at
+from graphknow.model.comparing.vitals import (
+    FAILING,
+    OK,
+    UNCHECKED,
+    Check,
+    by_type,
+    gaps,
+    isolated,
+    length_text,
+)
 from graphknow.model.iri import IRI, compact
 from graphknow.model.record import Record
 from graphknow.model.result import Result
-from graphknow.model.rivalry import POSSIBLE, Dispute, disputes_over, questions_in
-from graphknow.model.statement import Statement, value_at
 from graphknow.model.times import DAY
-from graphknow.model.vitals import FAILING, OK, UNCHECKED, Check, by_type, gaps, isolated, length_text
 
 NAMES = (
     "duplicates",

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from graphknow.features.evolution.calibration import Calibrated
 from graphknow.ledger import statements
 from graphknow.ledger.view import View
-from graphknow.model.rivalry import Dispute
-from graphknow.model.scoring import Case, Score, scores
-from graphknow.model.statement import Statement
-from graphknow.model.voices import Claim, Origins
+from graphknow.model.believing.voices import Claim, Origins
+from graphknow.model.comparing.rivalry import Dispute
+from graphknow.model.comparing.scoring import Case, Score, scores
+from graphknow.model.comparing.statement import Statement
 
 
 class Scored(NamedTuple):

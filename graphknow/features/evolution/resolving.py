@@ -23,12 +23,12 @@ from graphknow.ledger.events import Event, Logged
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
+from graphknow.model.comparing.rivalry import REFUTES, Dispute
+from graphknow.model.comparing.scoring import lead
+from graphknow.model.comparing.statement import Statement
 from graphknow.model.iri import COMMON_GRAPH, compact, record_id
 from graphknow.model.record import Record
-from graphknow.model.rivalry import REFUTES, Dispute
 from graphknow.model.scope import scope_of
-from graphknow.model.scoring import lead
-from graphknow.model.statement import Statement
 
 _APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
 _WIDER = "a loser also holds at times or in places in which the winner does not; resolve it by id"

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from graphknow.ledger import claims, records, statements
 from graphknow.ledger.view import View
+from graphknow.model.believing.voices import value_key
+from graphknow.model.comparing.rivalry import questions_in
+from graphknow.model.comparing.statement import statement_of, value_at
 from graphknow.model.iri import IRI
 from graphknow.model.record import Record
-from graphknow.model.rivalry import questions_in
 from graphknow.model.scope import scope_of
-from graphknow.model.statement import statement_of, value_at
-from graphknow.model.voices import value_key
 
 MOST_RIVALS = 10
 

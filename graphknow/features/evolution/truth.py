@@ -10,13 +10,13 @@ from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.ledger import claims
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
+from graphknow.model.believing.questions import Ballots, Questions, Setting, setting_of
+from graphknow.model.believing.voices import value_key
+from graphknow.model.comparing.statement import topic_of, value_at
 from graphknow.model.declarations import declaration_for
 from graphknow.model.envelope import read_envelope
 from graphknow.model.iri import COMMON_GRAPH, entity_iri
-from graphknow.model.questions import Ballots, Questions, Setting, setting_of
 from graphknow.model.scope import places_of
-from graphknow.model.statement import topic_of, value_at
-from graphknow.model.voices import value_key
 
 
 class Answer(NamedTuple):

@@ -10,8 +10,8 @@ from graphknow.features.following.judging import change_at
 from graphknow.features.following.scanning import Found, scan
 from graphknow.ledger import timeline
 from graphknow.ledger.view import View
-from graphknow.model.change import Change, Position
 from graphknow.model.filters import Criteria
+from graphknow.model.results.change import Change, Position
 from graphknow.model.times import SECOND
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from graphknow.features.following import positions
 from graphknow.ledger import feed, records
 from graphknow.ledger.view import View
-from graphknow.model.change import Change, Spot
 from graphknow.model.fact import present
 from graphknow.model.filters import Criteria
 from graphknow.model.record import Record
+from graphknow.model.results.change import Change, Spot
 from graphknow.model.standing import Status
 from graphknow.model.times import to_datetime
 

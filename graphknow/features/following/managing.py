@@ -16,9 +16,9 @@ from graphknow.ledger import subscriptions
 from graphknow.ledger.subscriptions import Named
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
-from graphknow.model.change import NamedSubscription, SetAside
 from graphknow.model.filters import Criteria
 from graphknow.model.iri import IRI, compact
+from graphknow.model.results.change import NamedSubscription, SetAside
 from graphknow.model.times import format_time, to_datetime
 
 MOST_COUNTED = 1000

@@ -18,7 +18,7 @@ from graphknow.ledger.events import Event
 from graphknow.ledger.subscriptions import Named
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
-from graphknow.model.change import Change, Spot
+from graphknow.model.results.change import Change, Spot
 
 # The ledger, and with it backups and other machines, learns the place this long after it has moved.
 SAVE_SECONDS = 10

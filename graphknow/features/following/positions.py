@@ -10,7 +10,7 @@ from struct import Struct
 from graphknow.errors import Invalid, shown
 from graphknow.ledger import timeline
 from graphknow.ledger.view import View
-from graphknow.model.change import ALL, Position, Spot
+from graphknow.model.results.change import ALL, Position, Spot
 from graphknow.model.times import EARLIEST
 
 START = Position(0, ALL, EARLIEST, ALL)

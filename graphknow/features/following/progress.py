@@ -15,7 +15,7 @@ from graphknow.ledger import subscriptions
 from graphknow.ledger.ledger import store_error
 from graphknow.ledger.subscriptions import Named
 from graphknow.ledger.view import View
-from graphknow.model.change import Position
+from graphknow.model.results.change import Position
 
 _FOLDER = "subscriptions"
 _SIZE = 256

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from graphknow.features.following.judging import Judge
 from graphknow.ledger.feed import Pages
 from graphknow.ledger.view import View
-from graphknow.model.change import ALL, Position, Spot
 from graphknow.model.filters import Criteria
+from graphknow.model.results.change import ALL, Position, Spot
 
 PAGE = 256
 

@@ -15,7 +15,7 @@ from graphknow.features.engine import Caller
 from graphknow.features.following import positions
 from graphknow.features.following.alarm import Alarm, listen
 from graphknow.features.following.feed import Feed
-from graphknow.model.change import Change
+from graphknow.model.results.change import Change
 from graphknow.model.times import SECOND, Duration, parse_duration
 
 # A writer may die between its commit and the bell, and a clock may jump. A replica's look is a round trip.

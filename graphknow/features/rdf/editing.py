@@ -16,10 +16,10 @@ from graphknow.ledger import loaded, records, registry
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.model.context import FACT, GK, RDF
+from graphknow.model.formats.line_sort import sorted_blocks, without
 from graphknow.model.iri import COMMON_GRAPH, IRI
-from graphknow.model.line_sort import sorted_blocks, without
-from graphknow.model.rdf_change import GraphChange
 from graphknow.model.record import Detail, Header, pack
+from graphknow.model.results.rdf_change import GraphChange
 
 T = TypeVar("T")
 

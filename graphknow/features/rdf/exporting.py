@@ -18,11 +18,11 @@ from graphknow.ledger import loaded, records
 from graphknow.ledger.ledger import store_error
 from graphknow.ledger.view import View
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.files import PathLike
+from graphknow.model.formats.files import PathLike
+from graphknow.model.formats.line_sort import sorted_blocks
+from graphknow.model.formats.rdf_formats import format_of
+from graphknow.model.formats.rdf_writing import destination, write
 from graphknow.model.iri import SYSTEM_GRAPHS, graph_iri
-from graphknow.model.line_sort import sorted_blocks
-from graphknow.model.rdf_formats import format_of
-from graphknow.model.rdf_writing import destination, write
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import record_text
 from graphknow.model.result import Result
@@ -95,7 +95,7 @@ def export(caller: Caller, path: PathLike, graph: str | None, format: str | None
 
 
 def to_rdflib(caller: Caller, graph: str | None, history: bool) -> rdflib.Graph:
-    from graphknow.model.rdflib_graph import rdflib_graph
+    from graphknow.model.formats.rdflib_graph import rdflib_graph
 
     copy = rdflib_graph([text for _, text in _texts(caller, graph, history)])
     for prefix, namespace in {"": FIELD, **PREFIXES}.items():

@@ -18,7 +18,7 @@ from graphknow.ledger.ledger import store_error
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.iri import COMMON_GRAPH, IRI, PRIVATE_GRAPHS, SYSTEM_GRAPHS, graph_iri
-from graphknow.model.rdf_change import Changed, Dropped
+from graphknow.model.results.rdf_change import Changed, Dropped
 from graphknow.model.times import Duration
 
 

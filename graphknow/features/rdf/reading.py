@@ -15,11 +15,11 @@ from graphknow.errors import Invalid, LimitExceeded, shown
 from graphknow.features.rdf.pieces import Staged, tagged, untagged
 from graphknow.jsonld.options import Options
 from graphknow.model import jsontext
-from graphknow.model.files import PathLike, name_of
+from graphknow.model.formats.files import PathLike, name_of
+from graphknow.model.formats.line_sort import sorted_blocks
+from graphknow.model.formats.rdf_formats import format_of
+from graphknow.model.formats.rdf_reading import BLANK_GRAPHS, RdfFile, opened, read_lines
 from graphknow.model.iri import checked
-from graphknow.model.line_sort import sorted_blocks
-from graphknow.model.rdf_formats import format_of
-from graphknow.model.rdf_reading import BLANK_GRAPHS, RdfFile, opened, read_lines
 
 JSONLD_CHARACTERS = 64 * 2**20
 GRAPHS_PER_LOAD = 10_000

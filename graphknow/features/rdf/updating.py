@@ -17,7 +17,7 @@ from graphknow.ledger import loaded, records
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model.iri import AUDIT_GRAPH, REGISTRY_GRAPH, checked, graph_iri, owner_of
-from graphknow.model.rdf_change import Changed
+from graphknow.model.results.rdf_change import Changed
 from graphknow.model.times import Duration
 
 _COMMANDS = {REGISTRY_GRAPH: "registry register", AUDIT_GRAPH: "shares create"}

@@ -13,8 +13,8 @@ from graphknow.features.search import vectors
 from graphknow.features.search.by_words import Ranking
 from graphknow.features.search.embedder import Embedder
 from graphknow.ledger.text_search import Corpus
-from graphknow.model import embedding
 from graphknow.model.filters import Criteria
+from graphknow.model.text import embedding
 
 # What shares no word with the question must be at least this near, or everything would match.
 LEAST_COSINE = 0.3

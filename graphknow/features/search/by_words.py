@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from graphknow.ledger.text_search import LENGTHS, Corpus, Found, Numbers, entries_of, passing, sizes_of
 from graphknow.ledger.view import View
 from graphknow.model.filters import Criteria
-from graphknow.model.words import terms_of, tokens_of
+from graphknow.model.text.words import terms_of, tokens_of
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75

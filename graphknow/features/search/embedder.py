@@ -10,7 +10,7 @@ from graphknow.graph.folders import CACHE
 from graphknow.ledger import timeline, vector_cache
 from graphknow.ledger.directory import PROJECTION
 from graphknow.ledger.text_search import Corpus
-from graphknow.model import embedding
+from graphknow.model.text import embedding
 
 BATCH = 256
 

@@ -10,11 +10,11 @@ from graphknow.features.evolution.rivals import rivals_of
 from graphknow.ledger.text_search import Found
 from graphknow.ledger.view import View
 from graphknow.model.context import AGENT, TYPE
-from graphknow.model.excerpt import gist
-from graphknow.model.hit import Label
 from graphknow.model.iri import compact
 from graphknow.model.record import Record
+from graphknow.model.results.hit import Label
 from graphknow.model.standing import Status
+from graphknow.model.text.excerpt import gist
 from graphknow.model.times import SECOND, format_time
 
 _UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))

@@ -12,10 +12,10 @@ from graphknow.features.search import entries
 from graphknow.features.search.searching import best_first
 from graphknow.ledger.text_search import Found
 from graphknow.ledger.view import View
-from graphknow.model import duplicates
-from graphknow.model.excerpt import Excerpts
-from graphknow.model.hit import Label
-from graphknow.model.tokens import estimate_tokens
+from graphknow.model.comparing import duplicates
+from graphknow.model.results.hit import Label
+from graphknow.model.text.excerpt import Excerpts
+from graphknow.model.text.tokens import estimate_tokens
 
 MORE = "(more matches did not fit)"
 MOST_MATCHES = 2000

@@ -16,8 +16,8 @@ from graphknow.ledger.text_search import Corpus, Found
 from graphknow.ledger.view import View
 from graphknow.model.fact import present
 from graphknow.model.filters import read_filters, read_limit
-from graphknow.model.hit import Hit, Label
 from graphknow.model.iri import IRI
+from graphknow.model.results.hit import Hit, Label
 
 LONGEST_TEXT = 20_000
 

@@ -13,9 +13,9 @@ from graphknow.features.engine import Caller
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
-from graphknow.model import embedding
-from graphknow.model.files import PathLike
+from graphknow.model.formats.files import PathLike
 from graphknow.model.result import Result
+from graphknow.model.text import embedding
 
 Progress = Callable[[Sequence[int]], Iterable[int]]
 

@@ -8,7 +8,7 @@ from graphknow.features.engine import Caller
 from graphknow.ledger import shares
 from graphknow.ledger.view import View
 from graphknow.model.iri import agent_iri, record_id
-from graphknow.model.sharing import AuditEntry, Share
+from graphknow.model.results.sharing import AuditEntry, Share
 from graphknow.model.times import EARLIEST, LATEST, parse_moment
 
 

@@ -16,7 +16,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.model import jsontext
 from graphknow.model.iri import acting_agent, agent_iri, compact, record_id
 from graphknow.model.record import Record
-from graphknow.model.sharing import Share
+from graphknow.model.results.sharing import Share
 from graphknow.model.times import parse_duration
 
 _SHARES = "iri://share/"

@@ -11,7 +11,7 @@ from graphknow.errors import Invalid, shown
 from graphknow.features.engine import Caller
 from graphknow.ledger.find import matching
 from graphknow.model.collector import paused_collector
-from graphknow.model.duplicates import Item, Match, exact_duplicates, item_of
+from graphknow.model.comparing.duplicates import Item, Match, exact_duplicates, item_of
 from graphknow.model.fact import Fact
 from graphknow.model.filters import read_filters
 from graphknow.model.iri import IRI
@@ -76,7 +76,7 @@ def _read_threshold(threshold: object) -> float | None:
 
 
 def _near(items: list[Item], threshold: float | None) -> list[Match]:
-    from graphknow.model.near import near_duplicates
+    from graphknow.model.comparing.near import near_duplicates
 
     by_type: defaultdict[str, list[Item]] = defaultdict(list)
     for item in items:

@@ -10,10 +10,10 @@ from graphknow.ledger.access import EVERYONE, creator_of
 from graphknow.ledger.events import Logged
 from graphknow.ledger.view import View
 from graphknow.model import jsontext
-from graphknow.model.entry import Entry
-from graphknow.model.glance import glance
 from graphknow.model.iri import IRI
 from graphknow.model.record import Record
+from graphknow.model.results.entry import Entry
+from graphknow.model.text.glance import glance
 from graphknow.model.times import format_time, to_datetime
 
 

@@ -15,10 +15,10 @@ from graphknow.features.tracing.entries import entries_of, entry
 from graphknow.ledger import log, records
 from graphknow.ledger.events import Logged
 from graphknow.ledger.view import View
-from graphknow.model.entry import Entry
 from graphknow.model.filters import Criteria, read_limit
 from graphknow.model.iri import IRI, agent_iri, entity_iri, graph_iri
 from graphknow.model.record import Record
+from graphknow.model.results.entry import Entry
 from graphknow.model.times import parse_moment
 
 T = TypeVar("T")

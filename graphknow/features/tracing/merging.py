@@ -18,12 +18,12 @@ from graphknow.ledger import records, statements
 from graphknow.ledger.events import Event
 from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
-from graphknow.model.duplicates import Item, are_exact_duplicates, item_of
+from graphknow.model.comparing.duplicates import Item, are_exact_duplicates, item_of
+from graphknow.model.comparing.wording import are_rivals, wording
 from graphknow.model.iri import COMMON_GRAPH, IRI, record_id
 from graphknow.model.record import Record
 from graphknow.model.standing import STATES, Status
 from graphknow.model.times import LATEST, Duration
-from graphknow.model.wording import are_rivals, wording
 
 # How many of a group's kept facts, in one graph, each further fact is offered to.
 _KEEPERS_TRIED = 16

@@ -18,7 +18,7 @@ from graphknow.ledger.transaction import Transaction
 from graphknow.ledger.view import View
 from graphknow.model import jsontext, limits
 from graphknow.model.assets import QUERIES
-from graphknow.model.files import STDIN, PathLike, read_text
+from graphknow.model.formats.files import STDIN, PathLike, read_text
 from graphknow.model.iri import IRI
 from graphknow.model.templates import Template, parse
 from graphknow.model.times import EARLIEST

@@ -9,10 +9,10 @@ from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.engine import Caller
 from graphknow.ledger import derivations, links, records
 from graphknow.ledger.view import View
-from graphknow.model.glance import abridged, clipped
 from graphknow.model.iri import COMMON_GRAPH, IRI, entity_iri, graph_iri
 from graphknow.model.record import Record
-from graphknow.model.trace import DERIVED_FROM, MERGED, MERGED_INTO, Direction, Edge, Node, Trace
+from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Direction, Edge, Node, Trace
+from graphknow.model.text.glance import abridged, clipped
 
 # A stored link, and the edge that it makes: from the fact that holds it, or towards that fact.
 _FROM_HOLDER = {

@@ -17,13 +17,13 @@ from graphknow.features.vault.pages import code, file_name, page, tag, wikilink
 from graphknow.ledger.find import matching
 from graphknow.model.fact import Fact
 from graphknow.model.fields import link_targets
-from graphknow.model.files import PathLike, folder_of
 from graphknow.model.filters import read_filters
+from graphknow.model.formats.files import PathLike, folder_of
 from graphknow.model.iri import compact
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
+from graphknow.model.text.words import last_part
 from graphknow.model.times import format_time
-from graphknow.model.words import last_part
 
 _RELATIONS = {
     "source": "sources",

@@ -14,7 +14,7 @@ from typing import Any
 
 from graphknow.errors import Invalid
 from graphknow.ledger.directory import locked
-from graphknow.model.files import complaints_about
+from graphknow.model.formats.files import complaints_about
 from graphknow.model.result import Result
 
 # The hashes of what earlier exports wrote, by path. A file is ours only while it has one of them.

@@ -21,13 +21,13 @@ from graphknow.features.vault.notes import NOTES, Converter, Note, note_iri, rea
 from graphknow.ledger import records
 from graphknow.ledger.find import matching
 from graphknow.ledger.transaction import Transaction
-from graphknow.model.excerpt import NOTE
-from graphknow.model.files import PathLike, complaints_about, folder_of, legible, read_text
 from graphknow.model.filters import Criteria
+from graphknow.model.formats.files import PathLike, complaints_about, folder_of, legible, read_text
+from graphknow.model.formats.wikilinks import Resolver, note_name
 from graphknow.model.iri import graph_iri
 from graphknow.model.record import Record
 from graphknow.model.result import Result
-from graphknow.model.wikilinks import Resolver, note_name
+from graphknow.model.text.excerpt import NOTE
 
 LONGEST_NOTE = 2_000_000
 

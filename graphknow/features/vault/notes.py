@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, shown
 from graphknow.jsonld.terms import FIELDS
-from graphknow.model import front_matter, limits
+from graphknow.model import limits
 from graphknow.model.context import XSD
 from graphknow.model.envelope import DEFAULT_CONFIDENCE, read_confidence
-from graphknow.model.excerpt import NOTE_BOOKKEEPING
+from graphknow.model.formats import front_matter
+from graphknow.model.formats.wikilinks import WIKILINK, Link, Resolver, link_of, note_name, scan
 from graphknow.model.iri import encode_key
-from graphknow.model.wikilinks import WIKILINK, Link, Resolver, link_of, note_name, scan
+from graphknow.model.text.excerpt import NOTE_BOOKKEEPING
 
 NOTES = "iri://note/"
 

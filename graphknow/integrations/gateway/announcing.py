@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from nats.aio.client import Client
 
     from graphknow import KnowledgeGraph
-    from graphknow.model.change import Change
+    from graphknow.model.results.change import Change
 
 # It holds no grant, so what it hears is what every agent may know.
 _AGENT = "graphknow-bus"

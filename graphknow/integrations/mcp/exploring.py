@@ -24,7 +24,7 @@ from graphknow.integrations.mcp.tool import (
     Tool,
 )
 from graphknow.model.context import AGENT, ENTITY, TYPE
-from graphknow.model.trace import DERIVED_FROM, MERGED, MERGED_INTO, Node
+from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Node
 
 _MOST_ROWS = 500
 # One more than any page can reach, so a model's `SELECT * { ?s ?p ?o }` does not read a whole store.

@@ -10,11 +10,11 @@ from typing import Any
 from graphknow.features.search.entries import printable
 from graphknow.integrations.mcp.tool import MOST_OFFSET, Json
 from graphknow.model.context import AGENT, ENTITY, TYPE
-from graphknow.model.excerpt import ELLIPSIS, Excerpts
 from graphknow.model.fact import Document, Fact
 from graphknow.model.iri import COMMON_GRAPH, IRI, compact
 from graphknow.model.jsonout import iso, render
 from graphknow.model.terms import Literal
+from graphknow.model.text.excerpt import ELLIPSIS, Excerpts
 
 # In bytes: what the items of one reply may take, and what one of several may.
 PAGE = 8000

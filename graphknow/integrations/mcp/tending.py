@@ -11,7 +11,7 @@ from graphknow.integrations.mcp.tool import HOLDING_GRAPH, ID, Json, Parameter, 
 from graphknow.ledger.feedback import KINDS
 from graphknow.model.context import AGENT
 from graphknow.model.jsonout import iso
-from graphknow.model.sharing import Share
+from graphknow.model.results.sharing import Share
 
 
 def _feedback(

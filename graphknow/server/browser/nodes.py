@@ -8,10 +8,10 @@ from typing import Any
 
 from graphknow.errors import Conflict, Invalid, NotFound
 from graphknow.graph.sparql import prepare
-from graphknow.model.entry import Entry
 from graphknow.model.fact import Fact, Stored
 from graphknow.model.iri import IRI, entity_iri, owner_of
 from graphknow.model.jsonout import render
+from graphknow.model.results.entry import Entry
 from graphknow.server.browser import chart, tracing
 from graphknow.server.browser.drawing import Context
 from graphknow.server.browser.queries import text_of

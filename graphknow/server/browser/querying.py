@@ -15,7 +15,7 @@ from graphknow.errors import Invalid, shown
 from graphknow.graph.request import Written
 from graphknow.graph.sparql import prepare
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.spreadsheet import inert
+from graphknow.model.formats.spreadsheet import inert
 from graphknow.model.templates import Template
 from graphknow.model.terms import Term, to_python
 from graphknow.server import adapters

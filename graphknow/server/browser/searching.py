@@ -8,7 +8,7 @@ from typing import Any
 from graphknow.errors import Invalid
 from graphknow.model import jsontext
 from graphknow.model.filters import Filters
-from graphknow.model.hit import Hit
+from graphknow.model.results.hit import Hit
 from graphknow.model.standing import STATES
 from graphknow.server.browser.drawing import EXPECTED, Context, beside_form
 from graphknow.server.browser.visit import Visit

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphknow.api import KnowledgeGraph
 from graphknow.errors import Invalid, NotFound, shown
 from graphknow.model.iri import IRI, entity_iri
-from graphknow.model.trace import MERGED, MERGED_INTO, Node, Trace
+from graphknow.model.results.trace import MERGED, MERGED_INTO, Node, Trace
 from graphknow.server.browser.drawing import Context
 from graphknow.server.browser.layout import Layout, lay_out
 from graphknow.server.browser.visit import Visit

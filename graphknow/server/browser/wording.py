@@ -15,8 +15,8 @@ from graphknow.model.fact import Stored
 from graphknow.model.fields import link_target
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.model.jsonout import iso, render
+from graphknow.model.results.trace import Node
 from graphknow.model.terms import Literal
-from graphknow.model.trace import Node
 
 _TITLE_FIELDS = ("title", "name", "label", "headline", "summary", "text")
 _LINE, _LINE_ITEMS = 240, 12

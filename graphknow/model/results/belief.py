@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from graphknow.model.believing.questions import Ballots, Questions
+from graphknow.model.believing.weighing import Candidate, Evidence, Scales
+from graphknow.model.comparing.statement import key_values
 from graphknow.model.iri import IRI
 from graphknow.model.jsonout import iso
-from graphknow.model.questions import Ballots, Questions
 from graphknow.model.result import Result
-from graphknow.model.statement import key_values
-from graphknow.model.weighing import Candidate, Evidence, Scales
 
 
 class Tally:

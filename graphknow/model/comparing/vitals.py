@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from graphknow.model.comparing.statement import Statement, fields_in, value_at
 from graphknow.model.context import RELATION
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.fields import link_targets
 from graphknow.model.iri import IRI
 from graphknow.model.result import Result
-from graphknow.model.statement import Statement, fields_in, value_at
 from graphknow.model.times import DAY, SECOND
 
 OK, FAILING, UNCHECKED = "ok", "failing", "unchecked"

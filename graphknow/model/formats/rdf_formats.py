@@ -7,7 +7,7 @@ from pathlib import PurePath
 from pyoxigraph import RdfFormat
 
 from graphknow.errors import Invalid, did_you_mean, shown
-from graphknow.model.files import PathLike, path_of
+from graphknow.model.formats.files import PathLike, path_of
 
 FORMATS = {
     "turtle": RdfFormat.TURTLE,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from graphknow.model.fusion import within_reason
+from graphknow.model.believing.fusion import within_reason
 
 # What is assumed of an agent weighs as much as this many of its graded claims.
 PRIOR_CLAIMS = 2

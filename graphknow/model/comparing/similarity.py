@@ -16,7 +16,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 
-from graphknow.model.wording import UNSPACED
+from graphknow.model.comparing.wording import UNSPACED
 
 Tokens = Sequence[str]
 Pair = tuple[float, int, int]  # similarity, position, later position

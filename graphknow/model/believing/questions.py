@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from graphknow.model.agreement import Integers
+from graphknow.model.believing.agreement import Integers
+from graphknow.model.believing.sheet import Sheet
+from graphknow.model.believing.voices import Claim, Origins, uncounted, value_key
+from graphknow.model.comparing.statement import topic_of
 from graphknow.model.record import Detail
 from graphknow.model.scope import places_of, scope_of
-from graphknow.model.sheet import Sheet
-from graphknow.model.statement import topic_of
-from graphknow.model.voices import Claim, Origins, uncounted, value_key
 
 K = TypeVar("K", bound=Hashable)
 

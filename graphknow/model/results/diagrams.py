@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from graphknow.model.iri import compact
-from graphknow.model.trace import DERIVED_FROM, MERGED_INTO, Node, Trace
+from graphknow.model.results.trace import DERIVED_FROM, MERGED_INTO, Node, Trace
 
 _LINE_WIDTH = 60
 # Mermaid reads HTML, Markdown, icons and formulas in a label, and directives anywhere.

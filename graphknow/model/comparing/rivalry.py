@@ -7,10 +7,10 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
+from graphknow.model.believing.voices import value_key
+from graphknow.model.comparing.statement import Statement, fields_in, topic_of, value_at
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.scope import Scope, scope_of
-from graphknow.model.statement import Statement, fields_in, topic_of, value_at
-from graphknow.model.voices import value_key
 
 EXCLUSIVE, REFUTES, POSSIBLE = "exclusive", "refutes", "possible"
 

@@ -18,9 +18,9 @@ from typing import IO, NamedTuple, cast
 import pyoxigraph as ox
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
-from graphknow.model.files import STDIN, PathLike, complaints_about, name_of, path_of
-from graphknow.model.rdf_formats import is_gzipped
-from graphknow.model.rdf_guard import inspect
+from graphknow.model.formats.files import STDIN, PathLike, complaints_about, name_of, path_of
+from graphknow.model.formats.rdf_formats import is_gzipped
+from graphknow.model.formats.rdf_guard import inspect
 
 BLANK_GRAPHS = "graph:blank/"
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from graphknow.model.believing.voices import Claim, value_key
+from graphknow.model.comparing.statement import fields_in, value_at
 from graphknow.model.jsontext import loads
 from graphknow.model.record import Detail, Header
-from graphknow.model.statement import fields_in, value_at
-from graphknow.model.voices import Claim, value_key
 
 _SCOPES = (b'"scenario":', b'"valid_', b'"geo_scope":')
 # With more fields than this, most facts may lack most of them.

@@ -16,8 +16,8 @@ import pyoxigraph as ox
 
 from graphknow.errors import Invalid
 from graphknow.model.context import FIELD, PREFIXES
-from graphknow.model.files import STDIN, PathLike, complaints_about, path_of
-from graphknow.model.rdf_formats import is_gzipped
+from graphknow.model.formats.files import STDIN, PathLike, complaints_about, path_of
+from graphknow.model.formats.rdf_formats import is_gzipped
 
 _LINE_SYNTAXES = (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS)
 
@@ -64,7 +64,7 @@ def write(texts: Iterable[str], syntax: ox.RdfFormat, file: IO[bytes]) -> None:
     if syntax in _LINE_SYNTAXES:
         file.writelines(map(str.encode, texts))
     elif syntax == ox.RdfFormat.RDF_XML:
-        from graphknow.model.rdf_xml import xml_texts
+        from graphknow.model.formats.rdf_xml import xml_texts
 
         file.writelines(map(str.encode, xml_texts(quads)))
     elif syntax == ox.RdfFormat.JSON_LD:

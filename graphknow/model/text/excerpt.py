@@ -7,7 +7,7 @@ from typing import Any
 
 from graphknow.model.context import TYPE
 from graphknow.model.iri import compact
-from graphknow.model.words import fold, terms_of, tokens_of
+from graphknow.model.text.words import fold, terms_of, tokens_of
 
 ELLIPSIS = "…"
 # So much of a word's start tells it well enough from others, whatever its ending.

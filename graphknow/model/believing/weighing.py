@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from graphknow.model.agreement import Floats
+from graphknow.model.believing.agreement import Floats
+from graphknow.model.believing.fusion import Fused, bayes, dempster_shafer, log_odds
+from graphknow.model.believing.questions import Ballots
+from graphknow.model.believing.trust import Answers, Trust
+from graphknow.model.believing.voices import Claim, Origins, uncounted
 from graphknow.model.envelope import DEFAULT_CONFIDENCE
-from graphknow.model.fusion import Fused, bayes, dempster_shafer, log_odds
 from graphknow.model.iri import IRI
 from graphknow.model.policy import Policy
-from graphknow.model.questions import Ballots
 from graphknow.model.result import Result
-from graphknow.model.trust import Answers, Trust
-from graphknow.model.voices import Claim, Origins, uncounted
 
 BAYES = "bayes"
 DEMPSTER_SHAFER = "dempster-shafer"

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from graphknow.model.believing.trust import Trust
+from graphknow.model.believing.voices import Claim, Origins, echoes
 from graphknow.model.policy import Policy
 from graphknow.model.result import Result
 from graphknow.model.times import DAY
-from graphknow.model.trust import Trust
-from graphknow.model.voices import Claim, Origins, echoes
 
 # Scores are rounded, so that a lead of exactly the least one is not lost to floating point.
 _DIGITS = 9

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TextIO
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
 from graphknow.model import jsontext, limits
-from graphknow.model.files import PathLike, name_of, open_text
+from graphknow.model.formats.files import PathLike, name_of, open_text
 
 _CHUNK = 2**16
 _SMALLEST_WINDOW = 1024

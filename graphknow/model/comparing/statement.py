@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from graphknow.model.believing.voices import value_key
 from graphknow.model.expand import is_link
 from graphknow.model.record import Detail, Record
-from graphknow.model.voices import value_key
 
 
 class Statement(NamedTuple):

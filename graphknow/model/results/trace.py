@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from graphknow.model.glance import glance
 from graphknow.model.iri import IRI, compact
 from graphknow.model.record import Record
 from graphknow.model.result import Result
 from graphknow.model.standing import Status
+from graphknow.model.text.glance import glance
 
 Direction = Literal["lineage", "impact"]
 
@@ -159,13 +159,13 @@ class Trace(Result):
 
     def to_mermaid(self) -> str:
         """A Mermaid flowchart, with arrows from sources to what derives from them."""
-        from graphknow.model.diagrams import mermaid
+        from graphknow.model.results.diagrams import mermaid
 
         return mermaid(self)
 
     def to_dot(self) -> str:
         """The same for Graphviz."""
-        from graphknow.model.diagrams import dot
+        from graphknow.model.results.diagrams import dot
 
         return dot(self)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphknow.model.agreement import Beliefs, Floats, Votes, dawid_skene, one_coin, sums
-from graphknow.model.questions import Ballots
-from graphknow.model.trust import Answers, Trust, levels_of, smoothed
+from graphknow.model.believing.agreement import Beliefs, Floats, Votes, dawid_skene, one_coin, sums
+from graphknow.model.believing.questions import Ballots
+from graphknow.model.believing.trust import Answers, Trust, levels_of, smoothed
 
 # Dawid-Skene needs a small set of values, and enough questions to fill a confusion matrix.
 SMALL_SET = 12

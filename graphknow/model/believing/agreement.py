@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from graphknow.model.fusion import SUREST
-from graphknow.model.trust import PRIOR_CLAIMS
+from graphknow.model.believing.fusion import SUREST
+from graphknow.model.believing.trust import PRIOR_CLAIMS
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from textwrap import wrap
 from typing import Any
 
-from graphknow.model.excerpt import gist
 from graphknow.model.record import Record
-from graphknow.model.words import last_part, spaced_out
+from graphknow.model.text.excerpt import gist
+from graphknow.model.text.words import last_part, spaced_out
 
 PASSAGE_LENGTH = 400
 MOST_PASSAGES = 16

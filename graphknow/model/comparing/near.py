@@ -14,10 +14,10 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from graphknow.model import wording as said
-from graphknow.model.duplicates import Item, Match, coinciding, content
+from graphknow.model.comparing import wording as said
+from graphknow.model.comparing.duplicates import Item, Match, coinciding, content
+from graphknow.model.comparing.similarity import Pair, similar_pairs
 from graphknow.model.scope import Scope
-from graphknow.model.similarity import Pair, similar_pairs
 
 _LEAST = 0.25  # below this nothing is a duplicate, unless the caller says so
 _ALWAYS = 0.88  # a pair this alike need not stand out

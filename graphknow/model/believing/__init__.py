@@ -1,0 +1,1 @@
+"""From many agents' claims to the most probable value."""

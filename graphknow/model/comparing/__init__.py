@@ -1,0 +1,1 @@
+"""Which facts repeat or contradict one another."""

@@ -1,0 +1,1 @@
+"""Files and syntaxes: JSON, RDF, Markdown and spreadsheets."""

@@ -1,0 +1,1 @@
+"""What callers get back, beside facts and documents."""
