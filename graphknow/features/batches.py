@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -141,13 +141,9 @@ def add_many(
         raise Invalid(f"add_many takes a list of facts, not {shown(facts)}. For one fact, use add.")
     if type is not None:
         type_iri(type)
-    with ExitStack() as stack:
-        spool = Spool(caller.engine.ledger.path)
+    with closing(Spool(caller.engine.ledger.path)) as spool:
         batch = _Batch(preparer(caller, graph, draft, type), spool, on_error == "skip")
-        # A generator runs the caller's own code, which may need the collector.
-        if isinstance(facts, Sequence):
-            stack.enter_context(paused_collector())
-        stack.enter_context(closing(spool))
-        batch.stage(facts)
+        with paused_collector(reading=facts):
+            batch.stage(facts)
         with paused_collector():
             return batch.commit(caller, wait)

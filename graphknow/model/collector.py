@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
 @contextmanager
-def paused_collector() -> Iterator[None]:
-    """For work that makes many objects and no cycles. It took a fifth of the time of a bulk write."""
+def paused_collector(reading: Iterable[object] = ()) -> Iterator[None]:
+    """For work that makes many objects and no cycles. The collector takes a fifth of a bulk write's time."""
     was_enabled = gc.isenabled()
-    gc.disable()
+    # A generator runs the caller's own code, which may need the collector.
+    if isinstance(reading, Sequence):
+        gc.disable()
     try:
         yield
     finally:

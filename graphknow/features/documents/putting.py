@@ -18,6 +18,7 @@ from graphknow.features.rules import Rules, rules_of
 from graphknow.jsonld.options import DEFAULTS, Options
 from graphknow.ledger import records
 from graphknow.ledger.transaction import Transaction
+from graphknow.model.collector import paused_collector
 from graphknow.model.fact import Document
 from graphknow.model.iri import record_id
 from graphknow.model.record import Record
@@ -146,7 +147,8 @@ def put_many(
         if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
             raise Invalid(f"{name}: expected a list, not {shown(items)}. For one document, use put.")
     making = preparer(caller, graph, options)
-    batch, repeats = _staged(making, documents)
+    with paused_collector(reading=documents):
+        batch, repeats = _staged(making, documents)
     leaving = {record_id(id, "retract") for id in retract} - {each.document.header["id"] for each in batch}
     dropped = [Dropped(each.document.position, cause) for each in batch for cause in each.dropped]
 
@@ -159,4 +161,5 @@ def put_many(
             then(tx)
         return Put(count("added"), count("replaced"), count("unchanged") + repeats, retracted, dropped)
 
-    return caller.write(decide, wait)
+    with paused_collector():
+        return caller.write(decide, wait)
