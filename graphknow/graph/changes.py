@@ -15,7 +15,7 @@ from graphknow.model.standing import Status, status_of
 from graphknow.model.times import LATEST
 
 # Smaller pieces leave RocksDB more files to merge. Loading one takes some ten times its size in memory.
-PIECE_BYTES = 32 * 2**20
+PIECE_BYTES = 24 * 2**20
 _RECORDS_AT_ONCE = 200
 
 

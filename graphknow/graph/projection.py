@@ -28,8 +28,8 @@ Dataset = tuple[list[Node], list[ox.NamedNode]]
 # From about this size the bulk loader is the faster one.
 BULK_BYTES = 2**21
 _COMPACTED_BYTES = 16 * 2**20
-# Enough that a writer prepares its next batch while the last one loads.
-_QUEUED_LOADS = 2
+# Oxigraph loads a piece on one core. Meanwhile the next is made, or a writer prepares its next batch.
+_LOADERS = 2
 _QUAD_BYTES = 130
 _WORTH_KEEPING = 5000
 _DATASETS_KEPT = 4096
@@ -51,7 +51,7 @@ class Projection:
         self._on_disk = on_disk
         self._next_change = EARLIEST
         self._config = 0
-        self._loader = ThreadPoolExecutor(1, "graphknow-load")
+        self._loader = ThreadPoolExecutor(_LOADERS, "graphknow-load")
         self._loading: deque[Future[None]] = deque()
         self._survey()
 
@@ -140,7 +140,7 @@ class Projection:
         if len(added) < BULK_BYTES or not self._on_disk:
             quads.insert(self.store, added)
         else:
-            self.settle(unfinished=_QUEUED_LOADS - 1)
+            self.settle(unfinished=_LOADERS - 1)
             self._loading.append(self._loader.submit(quads.insert_in_bulk, self.store, added))
         if overlaps:
             self.settle()
