@@ -26,7 +26,8 @@ import graphknow
 
 SECONDS = 1
 ROUNDS = 3
-SOAK_SECONDS = 60
+# Long enough for the caches of the workers to fill.
+SOAK_SECONDS = 180
 SOAK_CLIENTS = 32
 PREFIXES = "PREFIX gk: <urn:graphknow:core:> PREFIX : <urn:graphknow:field:> "
 # Each request has other text, so no cache of queries helps either side.
@@ -225,7 +226,7 @@ def soak(kg, port, pid, size):
         f"writes. Median {duration(centiles[49])}, 99th centile {duration(centiles[98])}. "
         f"Errors: {dict(errors) or 0}. Lost: {lost}."
     )
-    times = range(9, len(memory), 10)
+    times = range(19, len(memory), 20)
     report(
         ("MiB after", *(f"{second + 1} s" for second in times)),
         [
