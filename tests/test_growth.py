@@ -103,12 +103,15 @@ def test_the_registry_does_not_read_the_rdf_that_updates_replaced(kg, tmp_path, 
 
 
 @pytest.mark.parametrize("method", ["health", "duplicates", "calibrate"])
-def test_what_reads_the_whole_store_does_not_walk_the_heap_again_and_again(stores, method):
+def test_what_reads_the_whole_store_does_not_walk_the_heap_again_and_again(stores, method, tmp_path):
     def collections():
         return sum(generation["collections"] for generation in gc.get_stats())
 
-    call = getattr(stores[0], method)
-    call()
-    before = collections()
-    call()
-    assert collections() - before <= 2 and gc.isenabled()
+    # A copy, since calibrate writes.
+    stores[0].backup(tmp_path / "copy")
+    with graphknow.open(tmp_path / "copy") as kg:
+        call = getattr(kg, method)
+        call()
+        before = collections()
+        call()
+        assert collections() - before <= 2 and gc.isenabled()

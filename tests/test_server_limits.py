@@ -90,6 +90,17 @@ def test_a_large_request_is_refused_before_it_is_read(kg):
         assert server.server.app.service.body_bytes == 0
 
 
+def test_a_long_head_is_refused_when_it_comes_with_the_end_of_the_request_before(kg):
+    with served(kg) as server, socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as client:
+        head = f"HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.secret()}\r\n"
+        client.sendall(f"POST /api/add {head}Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\n".encode())
+        answers = client.recv(1000)
+        client.sendall(f"xGET /api/whoami {head}X-Long: {'a' * settings.HEAD_BYTES}\r\n\r\n".encode())
+        while answers.count(b"HTTP/1.1 ") < 2 and (more := client.recv(1000)):
+            answers += more
+        assert b"HTTP/1.1 431" in answers
+
+
 def test_a_body_that_stops_coming_is_given_up(kg, monkeypatch):
     monkeypatch.setattr(settings, "SILENCE", 0.1)
     with served(kg) as server, socket.create_connection(("127.0.0.1", httpx.URL(server.url).port)) as client:

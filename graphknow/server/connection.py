@@ -13,6 +13,7 @@ from graphknow.server.media import DATA_HEADERS
 from graphknow.server.settings import HEAD_BYTES
 
 _NOT_HTTP = "the request is not valid HTTP/1.1. Percent-encode its URL, and use http://, not https://."
+_LONG_HEAD = f"the URL and headers are over {HEAD_BYTES:,} bytes. Send a long query with POST."
 
 
 class Connection(HttpToolsProtocol):
@@ -25,8 +26,7 @@ class Connection(HttpToolsProtocol):
         while data and not self.transport.is_closing():
             room = HEAD_BYTES - (self._head_bytes or 0)
             if not room:
-                message = f"the URL and headers are over {HEAD_BYTES:,} bytes. Send a long query with POST."
-                return self._end_with(Refusal(431, message))
+                return self._end_with(Refusal(431, _LONG_HEAD))
             part, data = data[:room], data[room:]
             if self._head_bytes is not None:
                 self._head_bytes += len(part)
@@ -55,6 +55,10 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
+        # What came in one piece with the end of the request before has not been counted.
+        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > HEAD_BYTES:
+            self._end_with(refusal := Refusal(431, _LONG_HEAD))
+            raise refusal
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 
