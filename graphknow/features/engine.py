@@ -157,7 +157,7 @@ class Caller(NamedTuple):
     ) -> Answer:
         from graphknow.graph.sparql import plain, prepare
 
-        query = None if params or base is not None else plain(sparql)
+        query = plain(sparql, params, base)
         if query is None or query.risky:
             query = prepare(sparql, params, base)
         return self.answer(query, history=history, timeout=timeout)

@@ -60,8 +60,7 @@ class Request(NamedTuple):
     max_bytes: int
 
     def answer(self, desk: Desk) -> Written:
-        query = None if self.params or self.base is not None else plain(self.sparql)
-        query = query or prepare(self.sparql, self.params, self.base)
+        query = plain(self.sparql, self.params, self.base) or prepare(self.sparql, self.params, self.base)
         if self.dataset:
             default, named = self.dataset
             system = frozenset(SYSTEM_GRAPHS).intersection(default + named)

@@ -67,11 +67,15 @@ def prepare(sparql: str, params: Mapping[str, object] | None = None, base: str |
     return prepared
 
 
-def plain(sparql: object) -> Prepared | None:
-    """A short query with no text that the guard acts on, not read token by token.
+def plain(
+    sparql: object, params: Mapping[str, object] | None = None, base: str | None = None
+) -> Prepared | None:
+    """A short query with no parameters, base or text that the guard acts on, not read token by token.
 
     It may be malformed, which `evaluate` finds out. Any but the smallest counts as risky.
     """
+    if params or base is not None:
+        return None
     if not isinstance(sparql, str) or len(sparql) > limits.QUERY_OPERATORS // 2:
         return None
     if _GUARDED.search(sparql.lower().replace("<urn:graphknow:", "<")):
