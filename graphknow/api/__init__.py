@@ -15,6 +15,7 @@ from graphknow.features.about.api import AboutApi
 from graphknow.features.belief.api import BeliefApi
 from graphknow.features.confidence.api import ConfidenceApi
 from graphknow.features.conflicts.api import ConflictsApi
+from graphknow.features.constraints.api import RulesApi
 from graphknow.features.documents.api import DocumentsApi
 from graphknow.features.duplicates.api import DuplicatesApi
 from graphknow.features.entities.api import EntitiesApi
@@ -29,7 +30,6 @@ from graphknow.features.provenance.api import ProvenanceApi
 from graphknow.features.queries.api import QueriesApi
 from graphknow.features.rdf.api import RdfApi
 from graphknow.features.registry.api import RegistryApi
-from graphknow.features.rules.api import RulesApi
 from graphknow.features.search.api import SearchApi
 from graphknow.features.shares.api import SharesApi
 from graphknow.features.subscriptions.api import SubscriptionsApi

@@ -9,6 +9,9 @@ from graphknow.features.belief.calibrate import Calibration
 from graphknow.features.confidence.explain import Explanation, Step
 from graphknow.features.confidence.feedback import Feedback
 from graphknow.features.conflicts.conflicts import Contradiction
+from graphknow.features.constraints.report import Report
+from graphknow.features.constraints.schemas import Schema
+from graphknow.features.constraints.shapes import ShapeFile
 from graphknow.features.documents.contexts import Context
 from graphknow.features.documents.put import Put, PutDocument
 from graphknow.features.duplicates.merge import Merged
@@ -22,9 +25,6 @@ from graphknow.features.overview.health import NAMES as HEALTH_CHECKS
 from graphknow.features.overview.health import Check, Health
 from graphknow.features.overview.stats import Stats, TypeStats
 from graphknow.features.predicates.predicates import Predicate
-from graphknow.features.rules.report import Report
-from graphknow.features.rules.schemas import Schema
-from graphknow.features.rules.shapes import ShapeFile
 from graphknow.features.search.semantic import SemanticStatus
 from graphknow.features.subscriptions.subscription import Subscription
 from graphknow.model.results.candidate import Candidate

@@ -11,7 +11,7 @@ from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Invalid, LimitExceeded, NotFound, did_you_mean, shown
-from graphknow.features.rules import validate
+from graphknow.features.constraints import validate
 from graphknow.formats.files import PathLike, legible, read_text
 from graphknow.model import limits
 from graphknow.model.context import SH

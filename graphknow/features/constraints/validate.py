@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, shown
+from graphknow.features.constraints.report import Report, Result, result_of
 from graphknow.features.rdf.export import system_text
-from graphknow.features.rules.report import Report, Result, result_of
 from graphknow.model.iri import AUDIT_GRAPH, SYSTEM_GRAPHS, derived, graph_iri, owner_of
 from graphknow.sparql.subsets import texts_in
 from graphknow.store.view import View

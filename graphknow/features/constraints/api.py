@@ -10,9 +10,9 @@ from graphknow.declaration import Arg, OneGraph, Part, Timeout, reads, writes
 from graphknow.formats.files import PathLike
 
 if TYPE_CHECKING:
-    from graphknow.features.rules.report import Report
-    from graphknow.features.rules.schemas import Schema
-    from graphknow.features.rules.shapes import ShapeFile
+    from graphknow.features.constraints.report import Report
+    from graphknow.features.constraints.schemas import Schema
+    from graphknow.features.constraints.shapes import ShapeFile
 
 
 class Schemas(Part):
@@ -28,7 +28,7 @@ class Schemas(Part):
 
         Older versions stay, for facts that name one. `.breaks` tells what their readers will not expect.
         """
-        from graphknow.features.rules import schemas
+        from graphknow.features.constraints import schemas
 
         return schemas.add(self._caller, type, schema)
 
@@ -37,14 +37,14 @@ class Schemas(Part):
         self, type: Annotated[str | None, Arg("Only the versions of this type.")] = None
     ) -> builtins.list[Schema]:
         """Every version, of one type or of all, oldest first."""
-        from graphknow.features.rules import schemas
+        from graphknow.features.constraints import schemas
 
         return schemas.listed(self._caller, type)
 
     @writes
     def remove(self, name: Annotated[str, Arg("The IRI of a version, or a type.")]) -> builtins.list[Schema]:
         """Removes the version with this IRI, or all the versions of this type. Stored facts stay."""
-        from graphknow.features.rules import schemas
+        from graphknow.features.constraints import schemas
 
         return schemas.remove(self._caller, name)
 
@@ -71,21 +71,21 @@ class Shapes(Part):
         With `validate_only` they refuse no write, and may use all of SHACL. Adding a name again
         replaces its shapes.
         """
-        from graphknow.features.rules import shapes
+        from graphknow.features.constraints import shapes
 
         return shapes.add(self._caller, path, text, name, validate_only)
 
     @reads
     def list(self) -> builtins.list[ShapeFile]:
         """The shapes that were added, oldest first."""
-        from graphknow.features.rules import shapes
+        from graphknow.features.constraints import shapes
 
         return shapes.listed(self._caller)
 
     @writes
     def remove(self, name: Annotated[str, Arg("The name that they were added under.")]) -> ShapeFile:
         """Removes the shapes that were added under this name."""
-        from graphknow.features.rules import shapes
+        from graphknow.features.constraints import shapes
 
         return shapes.remove(self._caller, name)
 
@@ -114,6 +114,6 @@ class RulesApi(Part):
         Links may lead into any graph that the caller may read. "rdfs" first adds what RDFS entails. With
         `timeout`, it runs in a worker process, as a query does.
         """
-        from graphknow.features.rules.validate import validate
+        from graphknow.features.constraints.validate import validate
 
         return validate(self._caller, graph, inference, timeout)
