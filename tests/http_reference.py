@@ -1,4 +1,4 @@
-"""Rewrites the table of routes in docs/http.md: python tests/http_reference.py"""
+"""Rewrites the table of routes in docs/reference/http.md: python tests/http_reference.py"""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from graphknow.model.filters import FILTERS
 from graphknow.server.routes import API_ROUTES
 
-PAGE = Path(__file__).parent.parent / "docs/http.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/http.md"
 
 
 def row(route):

@@ -1,4 +1,4 @@
-"""Writes docs/python.md from the docstrings: python tests/python_reference.py > docs/python.md"""
+"""Prints the page from the docstrings: python tests/python_reference.py > docs/reference/python.md"""
 
 import inspect
 
@@ -9,34 +9,34 @@ HEAD = """# Python reference
 
 <!-- Made from the docstrings by tests/python_reference.py. -->
 
-`kg` is a handle from `graphknow.open`. It takes [short names](concepts.md#names) for IRIs, and
-[times and durations](concepts.md#time) as text or as Python values. Results have `to_json()`.
+`kg` is a handle from `graphknow.open`. It takes [short names](../guides/concepts.md#names) for IRIs, and
+[times and durations](../guides/concepts.md#time) as text or as Python values. Results have `to_json()`.
 [Errors](guarantees.md#errors) are all `graphknow.GraphknowError`.
 """
 # A feature that is not listed gets its own name as its title.
 TITLES = {
     "KnowledgeGraph": "The handle",
-    "Facts": "[Facts](facts.md)",
-    "Queries": "[Querying](querying.md)",
-    "Overview": "[Exploring](querying.md#what-a-store-holds)",
-    "Rules": "[Validation](validation.md)",
-    "Documents": "[Documents](documents.md)",
-    "Tables": "[Tables](tables.md)",
-    "Prefixes": "[Prefixes](prefixes.md)",
-    "Rdf": "[RDF](rdf.md)",
-    "Registry": "[The registry](registry.md)",
-    "Provenance": "[Provenance](provenance.md)",
-    "Duplicates": "[Duplicates](duplicates.md)",
-    "Permissions": "[Graphs and agents](agents.md), and [tokens](http.md)",
-    "Shares": "[Shares](agents.md)",
-    "Intents": "[Intents](agents.md)",
-    "Confidence": "[Confidence](evolution.md)",
-    "Conflicts": "[Conflicts](conflicts.md)",
-    "Belief": "[Belief](belief.md)",
-    "Search": "[Search](search.md)",
-    "Vault": "[Obsidian](obsidian.md)",
-    "Subscriptions": "[Subscriptions](subscriptions.md)",
-    "Maintenance": "[Operations](operations.md)",
+    "Facts": "[Facts](../guides/facts.md)",
+    "Queries": "[Querying](../guides/querying.md)",
+    "Overview": "[Exploring](../guides/querying.md#what-a-store-holds)",
+    "Rules": "[Validation](../guides/validation.md)",
+    "Documents": "[Documents](../guides/documents.md)",
+    "Tables": "[Tables](../guides/tables.md)",
+    "Prefixes": "[Prefixes](../guides/prefixes.md)",
+    "Rdf": "[RDF](../guides/rdf.md)",
+    "Registry": "[The registry](../guides/registry.md)",
+    "Provenance": "[Provenance](../guides/provenance.md)",
+    "Duplicates": "[Duplicates](../guides/duplicates.md)",
+    "Permissions": "[Graphs and agents](../guides/agents.md), and [tokens](http.md)",
+    "Shares": "[Shares](../guides/agents.md)",
+    "Intents": "[Intents](../guides/agents.md)",
+    "Confidence": "[Confidence](../guides/evolution.md)",
+    "Conflicts": "[Conflicts](../guides/conflicts.md)",
+    "Belief": "[Belief](../guides/belief.md)",
+    "Search": "[Search](../guides/search.md)",
+    "Vault": "[Obsidian](../guides/obsidian.md)",
+    "Subscriptions": "[Subscriptions](../guides/subscriptions.md)",
+    "Maintenance": "[Operations](../guides/operations.md)",
 }
 
 

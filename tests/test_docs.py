@@ -12,7 +12,7 @@ import python_reference
 from cli_runner import environment
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))}
 
 
 def blocks(name, language):
@@ -46,7 +46,7 @@ def test_links_lead_somewhere_and_the_readme_names_every_page():
         return {(page.parent / link).resolve() for link in re.findall(r"\]\(([^)#:]+)[)#]", prose)}
 
     assert [str(target) for page in PAGES.values() for target in targets(page) if not target.exists()] == []
-    assert {page.resolve() for page in ROOT.glob("docs/*.md")} <= targets(PAGES["README.md"])
+    assert {page.resolve() for page in ROOT.glob("docs/**/*.md")} <= targets(PAGES["README.md"])
 
 
 def test_links_to_sections_lead_to_a_heading():

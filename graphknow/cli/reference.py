@@ -1,4 +1,4 @@
-"""Writes docs/cli.md from the commands' own help: python -m graphknow.cli.reference > docs/cli.md"""
+"""Prints docs/reference/cli.md, made from the commands' own help: python -m graphknow.cli.reference"""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ _SHARED = {"store", "acting_agent", "as_json"}
 _INTRODUCTION = """\
 # Command line
 
-<!-- Generated from the commands' help: python -m graphknow.cli.reference > docs/cli.md -->
+<!-- Generated from the commands' help: python -m graphknow.cli.reference > docs/reference/cli.md -->
 
 Every command takes these options after its name, and `--help`.
 
 | Option | Meaning |
 |---|---|
-| `--store DIR` | The store, or a [server](remote.md). Default: `$GRAPHKNOW_STORE`, else `./.graphknow` |
+| `--store DIR` | Folder or [URL](../guides/remote.md). Default: `$GRAPHKNOW_STORE`, else `./.graphknow` |
 | `--agent NAME` | Act and see as this agent. Default: `$GRAPHKNOW_AGENT`, else the operator |
 | `--json` | Print JSON, with every value exactly as stored |
 

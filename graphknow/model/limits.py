@@ -1,4 +1,4 @@
-"""The stated limits. docs/guarantees.md lists them; input beyond one raises LimitExceeded at once."""
+"""The limits that docs/reference/guarantees.md lists. Input beyond one raises LimitExceeded at once."""
 
 RECORD_BYTES = 16 * 2**20
 RECORD_VALUES = 250_000

@@ -31,8 +31,8 @@ def test_every_command_has_help_with_an_example_of_its_own_options(path):
 
 
 def test_the_reference_is_current():
-    page = (Path(__file__).parents[2] / "docs/cli.md").read_text("utf-8")
-    assert page == reference() + "\n", "Run: python -m graphknow.cli.reference > docs/cli.md"
+    page = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text("utf-8")
+    assert page == reference() + "\n", "Run: python -m graphknow.cli.reference > docs/reference/cli.md"
 
 
 @pytest.mark.parametrize(

@@ -221,7 +221,7 @@ def test_any_json_gets_a_reply_or_a_plain_error(ann, tool):
 
 
 def test_the_manual_has_every_tool_and_argument():
-    manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/mcp.md").read_text("utf-8")
     for tool in TOOLS.values():
         names = (f"**{name}**" if each.required else name for name, each in tool.parameters.items())
         assert re.search(rf"^\| `{tool.name}` \|.*\| {re.escape(', '.join(names))} \|$", manual, re.MULTILINE)

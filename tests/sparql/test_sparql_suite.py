@@ -69,7 +69,7 @@ def test_the_suite(store, root, case):
 
 
 def test_bare_oxigraph_fails_every_known_failure_too(root):
-    assert (len(CASES), len(KNOWN_FAILURES)) == (322, 8), "docs/guarantees.md gives these counts"
+    assert (len(CASES), len(KNOWN_FAILURES)) == (322, 8), "docs/reference/guarantees.md gives these counts"
     for case in CASES:
         if case.name in KNOWN_FAILURES and case.result:
             assert not _is_expected(root, case, suite.bare_answer(root, case))

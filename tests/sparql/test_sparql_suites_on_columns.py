@@ -66,4 +66,4 @@ def test_the_suite(shared, tmp_path, name, taken, evaluated):
             assert not any(_passes(root, case, kg.query) for case in failed), "Oxigraph must fail them too"
     with_results = [case for case in cases if case.result]
     counts = sum(case.name in outcomes for case in with_results), len(with_results)
-    assert counts == (taken, evaluated), "docs/guarantees.md gives these counts"
+    assert counts == (taken, evaluated), "docs/reference/guarantees.md gives these counts"

@@ -316,7 +316,7 @@ def test_the_command_serves_a_replica_and_announces_other_nodes_writes(nodes, na
 
 
 def test_the_permissions_in_the_manual_are_enough(servers, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "gateway.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/gateway.md").read_text("utf-8")
     monkeypatch.setenv("NODE_PASSWORD", "first")
     monkeypatch.setenv("COUNTER_PASSWORD", "second")
     settings = re.search(r"^authorization .*?^}", manual, re.DOTALL | re.MULTILINE)[0]
