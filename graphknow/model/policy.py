@@ -45,7 +45,7 @@ _RANGES = {
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    """docs/guides/evolution.md says what each setting does."""
+    """docs/guides/confidence.md says what each setting does."""
 
     cited: float = 0.05
     cited_by: int = 3
