@@ -333,6 +333,7 @@ COMMANDS = {
     "health": [
         [],
         *(["--offenders", name] for name in ("duplicates", "contradictions", "isolated", "missing")),
+        ["--check", "missing_sources"],
     ],
     "history": _words(NODES),
     "impact": _words(IDS),

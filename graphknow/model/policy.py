@@ -26,6 +26,7 @@ _HEALTH = MappingProxyType(
         "touched": 0.8,
         "source_conflicts": 0.01,
         "missing": 0.05,
+        "missing_sources": 0.05,
     }
 )
 _TABLES = ("weights", "authority", "health")

@@ -12,7 +12,7 @@ from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, shown
 from graphknow.features.conflicts import disputes
 from graphknow.features.conflicts.disputes import POSSIBLE, REFUTES, Dispute
-from graphknow.features.conflicts.scores import Score, Scored, Scorer, lead
+from graphknow.features.conflicts.scores import Score, Scored, Scorers, is_enough, lead
 from graphknow.features.facts.read import locate
 from graphknow.model.declarations import declaration_for
 from graphknow.model.filters import read_limit
@@ -44,7 +44,9 @@ class Side(Result):
 class Contradiction(Result):
     """A conflict, of the kind exclusive, refutes or possible. Its sides are best first.
 
-    A resolved one shows the scores that decided it. If `resolve` left it open, `why` says why.
+    Its scores are those that decide it, or did: of the evidence in `graph` and the common graph. Sides with
+    no fact there come last. `decisive` tells that `resolve` lets the first side win, which takes a `lead` of
+    `min_lead`. If `resolve` left it open, `why` says why.
     """
 
     id: IRI
@@ -57,6 +59,10 @@ class Contradiction(Result):
     scenario: str | None
     sides: tuple[Side, ...]
     lead: float
+    min_lead: float
+    weights: dict[str, float]
+    graph: IRI | None = None
+    decisive: bool = False
     winner: IRI | None = None
     outvoted: tuple[IRI, ...] = ()
     picked: bool = False
@@ -86,12 +92,34 @@ def described(view: View, id: str, kind: str, field: str | None, ranked: Sequenc
         *(IRI(id), kind, "open", IRI(first.type), IRI(subject) if subject and not others else None),
         *(key_values(first.detail, first.payload, key), field, first.detail.get("scenario")),
         tuple(side(*scored) for scored in ranked),
-        lead([scored.score for scored in ranked]),
+        *(lead([scored.score for scored in ranked]), view.policy.min_lead, dict(view.policy.weights)),
     )
 
 
-def as_open(view: View, dispute: Dispute, scorer: Scorer) -> Contradiction:
-    return described(view, disputes.id_of(view, dispute), dispute.kind, dispute.field, scorer.rank(dispute))
+def as_open(view: View, dispute: Dispute, scorers: Scorers) -> Contradiction:
+    graph, ranked, decisive = _first_decision(view, dispute, scorers)
+    if sum(len(side.facts) for side in ranked) < sum(map(len, dispute.sides)):
+        # The facts of other graphs join the side that gives their value, or else stand behind.
+        side_of = {each.seq: side for side in dispute.sides for each in side}
+        ranked = [scored._replace(facts=side_of[scored.facts[0].seq]) for scored in ranked]
+        heard = {scored.facts[0].seq for scored in ranked}
+        ranked += [scored for scored in scorers[None].rank(dispute) if scored.facts[0].seq not in heard]
+    conflict = described(view, disputes.id_of(view, dispute), dispute.kind, dispute.field, ranked)
+    return replace(conflict, graph=IRI(graph) if graph else None, decisive=decisive)
+
+
+def _first_decision(view: View, dispute: Dispute, scorers: Scorers) -> tuple[str | None, list[Scored], bool]:
+    """The first graph in which `resolve` would outvote a fact, or else try to, and the sides' scores there."""
+    tried: list[tuple[str | None, list[Scored], bool]] = []
+    for graph in dispute.graphs:
+        for part in dispute.within(graph):
+            ranked = scorers[graph].rank(part)
+            losers = (loser for loser, _ in part.beaten_by(list(ranked[0].facts)))
+            ahead = lead([side.score for side in ranked])
+            if is_enough(ahead, view.policy) and any(loser.graph == graph for loser in losers):
+                return graph, ranked, True
+            tried.append((graph, ranked, False))
+    return tried[0] if tried else (None, [], False)
 
 
 def as_resolved(view: View, decision: Logged[Resolved], *others: Logged[Resolved]) -> Contradiction:
@@ -109,9 +137,13 @@ def as_resolved(view: View, decision: Logged[Resolved], *others: Logged[Resolved
         )
         for side in header.sides
     ]
+    policy = view.at(decision.seq, decision.time).policy
     return replace(
         described(view, header.conflict, header.kind, header.field, ranked),
         status="resolved",
+        min_lead=policy.min_lead,
+        weights=dict(policy.weights),
+        graph=IRI(header.graph),
         winner=IRI(known[header.winner].id),
         outvoted=tuple({IRI(record.header["id"]): None for record in outvoted}),
         picked=header.picked,
@@ -129,7 +161,7 @@ def get(caller: Caller, given: object) -> Contradiction:
     id = disputes.read_id(given)
     with caller.read() as view:
         for dispute in disputes.with_id(view, id):
-            return as_open(view, dispute, Scorer(view, view.access.readable))
+            return as_open(view, dispute, Scorers(view))
         if decided := decisions.in_force(view, id):
             return as_resolved(view, *decided)
     raise not_found(id)
@@ -176,8 +208,8 @@ def _open(
     else:
         found = disputes.everywhere(view, possible=possible)
     found.sort(key=lambda one: (one.kind == POSSIBLE, -max(side[-1].seq for side in one.sides)))
-    scorer = Scorer(view, view.access.readable)
-    return (as_open(view, dispute, scorer) for dispute in found)
+    scorers = Scorers(view)
+    return (as_open(view, dispute, scorers) for dispute in found)
 
 
 def _resolved(

@@ -45,6 +45,19 @@ class Dispute(NamedTuple):
         sides = [[each for each in side if each.seq in numbers] for side in self.sides]
         return [self._replace(sides=sides)] if all(sides) else []
 
+    @property
+    def graphs(self) -> list[str]:
+        """Those of its facts, in the order in which it is decided in them: the common one first."""
+        found = {each.graph for side in self.sides for each in side}
+        return sorted(found, key=lambda graph: (graph != COMMON_GRAPH, graph))
+
+    def within(self, graph: str) -> list[Dispute]:
+        """Its parts that are decided in one graph: among that graph's facts and the common ones."""
+        if self.graphs == [graph]:
+            return [self]
+        parts = self.among(each for each in self.statements if each.graph in (COMMON_GRAPH, graph))
+        return [part for part in parts if graph in part.graphs]
+
     def beaten_by(self, winners: Side) -> Iterator[tuple[Statement, Statement]]:
         """Each fact of another side, with the first of the winners that it contradicts, if there is one."""
         scopes = {winner.scope: winner for winner in reversed(winners)}

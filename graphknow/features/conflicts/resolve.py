@@ -15,11 +15,11 @@ from graphknow.errors import Busy, Conflict, Denied, Invalid
 from graphknow.features.conflicts import disputes
 from graphknow.features.conflicts.conflicts import Contradiction, as_open, as_resolved, not_found
 from graphknow.features.conflicts.disputes import REFUTES, Dispute
-from graphknow.features.conflicts.scores import Scored, Scorer, lead
+from graphknow.features.conflicts.scores import Scored, Scorers, is_enough, lead
 from graphknow.features.facts.given_ids import given_id
 from graphknow.features.facts.lifecycle import note_body
 from graphknow.model import jsontext
-from graphknow.model.iri import COMMON_GRAPH, compact
+from graphknow.model.iri import compact
 from graphknow.model.scope import scope_of
 from graphknow.model.statement import Statement
 from graphknow.store import decisions, records
@@ -70,40 +70,31 @@ class _Hearing:
         self._pick = pick
         self._held = held
         self._named = named
-        self._scorers: dict[frozenset[str], Scorer] = {}
+        self._scorers = Scorers(tx)
         self._outvoted: set[int] = set()
         self._why = _APART
 
-    def _scorer(self, graphs: frozenset[str]) -> Scorer:
-        if graphs not in self._scorers:
-            self._scorers[graphs] = Scorer(self._tx, graphs)
-        return self._scorers[graphs]
-
-    def left_of(self, dispute: Dispute, graphs: frozenset[str] | None = None) -> list[Dispute]:
-        left = (each for each in dispute.statements if each.seq not in self._outvoted)
-        return dispute.among(each for each in left if graphs is None or each.graph in graphs)
+    def left_of(self, dispute: Dispute) -> list[Dispute]:
+        return dispute.among(each for each in dispute.statements if each.seq not in self._outvoted)
 
     def settle(self, dispute: Dispute) -> Contradiction:
         """The first decision that it comes to, or else the conflict as it stays open."""
         self._why = _APART
         if decided := list(self._decisions(dispute)):
             return as_resolved(self._tx, *decided)
-        return replace(as_open(self._tx, dispute, self._scorer(self._tx.access.readable)), why=self._why)
+        return replace(as_open(self._tx, dispute, self._scorers), why=self._why)
 
     def _decisions(self, dispute: Dispute) -> Iterator[Logged[Resolved]]:
         id = disputes.id_of(self._tx, dispute)
-        for graph in (COMMON_GRAPH, *sorted({each.graph for each in dispute.statements} - {COMMON_GRAPH})):
-            graphs = frozenset({COMMON_GRAPH, graph})
-            for part in self.left_of(dispute, graphs):
-                if not any(each.graph == graph for each in part.statements):
-                    continue
+        for graph in dispute.graphs:
+            for part in [part for left in self.left_of(dispute) for part in left.within(graph)]:
                 if graph not in self._tx.access.writable:
                     self._why = f"{compact(self._tx.access.actor)} may not write to {graph}"
                     continue
                 if any(each.seq in self._held for each in part.statements):
                     self._why = _REOPENED
                     continue
-                ranked = self._scorer(graphs).rank(part)
+                ranked = self._scorers[graph].rank(part)
                 winners = self._winners(ranked)
                 beaten = [pair for pair in part.beaten_by(winners) if pair[0].graph == graph]
                 if (
@@ -132,7 +123,7 @@ class _Hearing:
             sides = (side.facts for side in ranked if any(each.id == self._pick for each in side.facts))
             return sorted(next(sides, ()), key=lambda each: each.id != self._pick)
         ahead, least = lead([side.score for side in ranked]), self._tx.policy.min_lead
-        if ahead < least or not ahead:
+        if not is_enough(ahead, self._tx.policy):
             self._why = (
                 f"a lead of {ahead:.3f} is too small ({least:g} is needed); pick a winner, or add evidence"
             )
@@ -230,7 +221,7 @@ def reopen(caller: Caller, given: object, note: object) -> Contradiction:
             )
             tx.append([returning(tx, loser) for loser in losers if loser.standing.retired == "outvoted"])
         for dispute in disputes.with_id(tx, id):
-            return as_open(tx, dispute, Scorer(tx, tx.access.readable))
+            return as_open(tx, dispute, Scorers(tx))
         if undone:
             # Too few of its facts are still live for it to have the same id.
             past = as_resolved(tx, undone[0])

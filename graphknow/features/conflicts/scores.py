@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from graphknow.features.belief.trust import Calibrated, Trust
 from graphknow.features.conflicts.disputes import Dispute
+from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.policy import Policy
 from graphknow.model.result import Result
 from graphknow.model.statement import Statement
@@ -98,6 +99,11 @@ def lead(ranked: Sequence[Score]) -> float:
     return round(ranked[0].total - ranked[1].total, _DIGITS)
 
 
+def is_enough(ahead: float, policy: Policy) -> bool:
+    """Whether a lead decides a conflict."""
+    return ahead > 0 and ahead >= policy.min_lead
+
+
 class Scored(NamedTuple):
     facts: Sequence[Statement]
     supporters: Sequence[Statement]
@@ -166,3 +172,14 @@ class Scorer:
             )
             for each in distinct
         ]
+
+
+class Scorers(dict[str | None, Scorer]):
+    """For each graph, the scorer of the evidence that may outvote its facts. For None, of all that is readable."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def __missing__(self, graph: str | None) -> Scorer:
+        graphs = self._view.access.readable if graph is None else {COMMON_GRAPH, graph}
+        return self.setdefault(graph, Scorer(self._view, graphs))

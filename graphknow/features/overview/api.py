@@ -64,8 +64,8 @@ class OverviewApi(Part):
         return hints.of_query(self._caller, sparql, params, bool(filters.get("history")))
 
     @reads
-    def health(self) -> Health:
+    def health(self, check: Annotated[str | None, Arg("Only this check, with all its offenders.")] = None) -> Health:
         """Measures the facts that the caller may read against the policy's limits."""
         from graphknow.features.overview.health import health
 
-        return health(self._caller)
+        return health(self._caller, check)

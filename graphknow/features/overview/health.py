@@ -9,6 +9,7 @@ from math import fsum
 from typing import Any
 
 from graphknow.caller import Caller
+from graphknow.errors import Invalid, shown
 from graphknow.features.conflicts import disputes
 from graphknow.features.conflicts.disputes import POSSIBLE, Dispute, disputes_over, questions_in
 from graphknow.features.duplicates.exact import exact_duplicates, item_of
@@ -20,8 +21,8 @@ from graphknow.model.record import Record
 from graphknow.model.result import Result
 from graphknow.model.statement import Statement, fields_in, value_at
 from graphknow.model.times import DAY, length_text
-from graphknow.store import feedback, records, statements
-from graphknow.store.indexes import claims
+from graphknow.store import feedback, records, registry, statements
+from graphknow.store.indexes import claims, derivations
 from graphknow.store.view import View
 
 OK, FAILING, UNCHECKED = "ok", "failing", "unchecked"
@@ -34,6 +35,7 @@ NAMES = (
     "touched",
     "source_conflicts",
     "missing",
+    "missing_sources",
     "silent",
 )
 # A type whose keys are data, such as dates, would otherwise fill the report.
@@ -50,7 +52,8 @@ _COMMANDS = {
 class Check(Result):
     """One line of the report: ok, failing, or unchecked, when `value` is None and `detail` says why.
 
-    `value` must stay `bound` ("under" or "over") `limit`. `command` lists the `offenders`.
+    `value` must stay `bound` ("under" or "over") `limit`. `command` lists the `offenders`, of which there
+    are `count`.
     """
 
     name: str
@@ -65,7 +68,11 @@ class Check(Result):
     producer: IRI | None = None
     _offenders: Sequence[str] = ()
 
-    _derived = ("examples",)
+    _derived = ("count", "examples")
+
+    @property
+    def count(self) -> int:
+        return len(self._offenders)
 
     @property
     def examples(self) -> list[IRI]:
@@ -120,7 +127,7 @@ def gaps(facts: Sequence[Statement], declarations: Mapping[str, Declaration]) ->
 
 @dataclass(frozen=True, slots=True)
 class Health(Result):
-    """`ok` means that no check fails, though some may be unchecked."""
+    """`ok` means that no check fails, though some may be unchecked. The JSON of one check has its offenders."""
 
     facts: int
     checks: tuple[Check, ...]
@@ -134,6 +141,12 @@ class Health(Result):
     @property
     def failing(self) -> list[Check]:
         return [check for check in self.checks if check.status == FAILING]
+
+    def to_json(self) -> dict[str, Any]:
+        report = Result.to_json(self)
+        if len({check.name for check in self.checks}) == 1:
+            report["checks"] = [check.to_json() | {"offenders": check.offenders} for check in self.checks]
+        return report
 
 
 class _Checks:
@@ -251,6 +264,20 @@ class _Checks:
                 if rank == 0 or check.status == FAILING:
                     yield check
 
+    def missing_sources(self) -> Iterator[Check]:
+        """A source is there if it is a record, a node of loaded RDF, or registered as kept elsewhere."""
+        view, citing = self._view, [each for each in self.facts if each.links.get("source")]
+        if not citing:
+            yield self._check("missing_sources", None, "no fact names a source")
+            return
+        absent = {id for each in citing for id in each.links["source"]} - {each.id for each in self.facts}
+        absent -= {id for id, same in records.by_ids(view, absent).items() if any(one.body for one in same)}
+        absent -= derivations.labels(view, absent).keys()
+        absent -= {each.iri for each in registry.registered(view, absent) if each.graph in view.access.readable}
+        ids = [each.id for each in citing if not absent.isdisjoint(each.links["source"])]
+        detail = f"{len(ids):,} of the {len(citing):,} facts that name a source name one that is not there"
+        yield self._check("missing_sources", len(ids) / len(citing), detail, ids)
+
     def silent(self) -> Iterator[Check]:
         """A line for each type that has an interval, and one for each of its silent producers."""
         expected = {type: declared.interval for type, declared in self._declared.items() if declared.interval}
@@ -276,8 +303,10 @@ def _ids(found: Iterable[Dispute]) -> list[str]:
     return list({each.id: None for each in facts})
 
 
-def health(caller: Caller) -> Health:
+def health(caller: Caller, only: str | None = None) -> Health:
+    if only not in (None, *NAMES):
+        raise Invalid(f"check: {shown(only)} is not one of {', '.join(NAMES)}.")
     with caller.read() as view:
         measures = _Checks(view)
-        checks = tuple(check for name in NAMES for check in getattr(measures, name)())
+        checks = tuple(check for name in ([only] if only else NAMES) for check in getattr(measures, name)())
     return Health(len(measures.facts), checks)

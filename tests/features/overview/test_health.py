@@ -16,6 +16,7 @@ def sound(number, by="a", **more):
 @pytest.fixture
 def kg(kg):
     kg.schemas.add("rate", EXCLUSIVE | {"x-interval": "100d"})
+    kg.registry.register("urn:docs", "wiki")
     kg.add_many([*map(sound, range(9)), sound(0, "b")])
     kg.retract(kg.find(producer="b")[0].id)
     return kg
@@ -140,3 +141,24 @@ def test_documents_that_state_a_confidence_count(kg, clock):
     assert (check(kg, "confidence").value, check(kg, "confidence").offenders) == (0.83, ["urn:doc:1"])
     clock.advance(days=31)
     assert len(check(kg, "touched").offenders) == 10
+
+
+def test_a_source_is_missing_until_the_caller_can_read_it(kg):
+    ann, sources = kg.as_agent("ann"), ["urn:gone", "urn:private", "urn:erased", "urn:old", "urn:loaded"]
+    kg.as_agent("bob").add(remark(fact_id="urn:private"), "private")
+    kg.add_many(remark(fact_id=id) for id in ("urn:erased", "urn:old"))
+    kg.put({"@id": "urn:dataset", "@type": "Dataset", "part": {"@id": "urn:loaded", "name": "Sales"}})
+    citing = [kg.add(sound(20 + at, sources=[id])).id for at, id in enumerate(sources)]
+    kg.erase("urn:erased")
+    kg.retract("urn:old")
+    assert check(ann, "missing_sources").offenders == citing[:3]
+    assert check(kg, "missing_sources").offenders == [citing[0], citing[2]]
+    assert failing(ann)["missing_sources"] == pytest.approx(3 / 14)
+
+
+def test_one_check_comes_with_all_its_offenders(kg):
+    ids = [kg.add(sound(20 + at, sources=["urn:gone"])).id for at in range(12)]
+    (line,) = kg.health("missing_sources").to_json()["checks"]
+    assert (line["offenders"], line["count"], line["examples"]) == (ids, 12, ids[:10])
+    with pytest.raises(graphknow.Invalid, match="not one of duplicates"):
+        kg.health("typo")
