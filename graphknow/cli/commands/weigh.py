@@ -109,7 +109,10 @@ def _print_conflict(conflict: results.Contradiction) -> None:
         [
             *(("type", conflict.type), ("subject", conflict.subject)),
             *(("key", conflict.key and summary(conflict.key)), ("field", conflict.field)),
-            *(("scenario", conflict.scenario), ("lead", f"{conflict.lead:.3f} ({conflict.min_lead:g} is needed)")),
+            *(
+                ("scenario", conflict.scenario),
+                ("lead", f"{conflict.lead:.3f} ({conflict.min_lead:g} is needed)"),
+            ),
             *(("winner", conflict.winner), ("picked by" if conflict.picked else "by", conflict.resolved_by)),
             *(("at", conflict.resolved_at), ("note", conflict.note), ("stays open", conflict.why)),
         ]

@@ -109,7 +109,7 @@ def as_open(view: View, dispute: Dispute, scorers: Scorers) -> Contradiction:
 
 
 def _first_decision(view: View, dispute: Dispute, scorers: Scorers) -> tuple[str | None, list[Scored], bool]:
-    """The first graph in which `resolve` would outvote a fact, or else try to, and the sides' scores there."""
+    """The first graph in which `resolve` would outvote a fact, or else try to, and the scores there."""
     tried: list[tuple[str | None, list[Scored], bool]] = []
     for graph in dispute.graphs:
         for part in dispute.within(graph):

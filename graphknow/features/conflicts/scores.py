@@ -175,7 +175,7 @@ class Scorer:
 
 
 class Scorers(dict[str | None, Scorer]):
-    """For each graph, the scorer of the evidence that may outvote its facts. For None, of all that is readable."""
+    """For each graph, the scorer of the evidence that may outvote its facts. For None, of all evidence."""
 
     def __init__(self, view: View) -> None:
         self._view = view

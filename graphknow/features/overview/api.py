@@ -64,7 +64,9 @@ class OverviewApi(Part):
         return hints.of_query(self._caller, sparql, params, bool(filters.get("history")))
 
     @reads
-    def health(self, check: Annotated[str | None, Arg("Only this check, with all its offenders.")] = None) -> Health:
+    def health(
+        self, check: Annotated[str | None, Arg("Only this check, with all its offenders.")] = None
+    ) -> Health:
         """Measures the facts that the caller may read against the policy's limits."""
         from graphknow.features.overview.health import health
 

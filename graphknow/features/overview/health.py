@@ -127,7 +127,7 @@ def gaps(facts: Sequence[Statement], declarations: Mapping[str, Declaration]) ->
 
 @dataclass(frozen=True, slots=True)
 class Health(Result):
-    """`ok` means that no check fails, though some may be unchecked. The JSON of one check has its offenders."""
+    """`ok` means that no check fails, though some may be unchecked. One check's JSON has its offenders."""
 
     facts: int
     checks: tuple[Check, ...]
@@ -273,7 +273,9 @@ class _Checks:
         absent = {id for each in citing for id in each.links["source"]} - {each.id for each in self.facts}
         absent -= {id for id, same in records.by_ids(view, absent).items() if any(one.body for one in same)}
         absent -= derivations.labels(view, absent).keys()
-        absent -= {each.iri for each in registry.registered(view, absent) if each.graph in view.access.readable}
+        absent -= {
+            each.iri for each in registry.registered(view, absent) if each.graph in view.access.readable
+        }
         ids = [each.id for each in citing if not absent.isdisjoint(each.links["source"])]
         detail = f"{len(ids):,} of the {len(citing):,} facts that name a source name one that is not there"
         yield self._check("missing_sources", len(ids) / len(citing), detail, ids)

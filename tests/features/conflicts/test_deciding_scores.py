@@ -35,7 +35,9 @@ def test_a_decision_keeps_the_weights_and_the_lead_of_its_time(kg):
     again = kg.conflicts.reopen(decided.id)
     assert (again.min_lead, again.decisive) == (0.9, False)
     best = again.sides[0].score
-    assert sum(weight * getattr(best, part) for part, weight in again.weights.items()) == pytest.approx(best.total)
+    assert sum(weight * getattr(best, part) for part, weight in again.weights.items()) == pytest.approx(
+        best.total
+    )
 
 
 @pytest.mark.local_only
@@ -45,7 +47,9 @@ def test_what_is_shown_is_what_resolve_does_in_any_mix_of_graphs(kg):
     for number in range(60):
         for name in ("ann", "bob", "cy", "dee"):
             agent, graphs, kinds = kg.as_agent(name), [None, None, "private"], ["official", "hearsay", None]
-            fact = agent.add(limit(pick([1, 2, 3]), name, subject=f"s{number}", kind=pick(kinds)), pick(graphs))
+            fact = agent.add(
+                limit(pick([1, 2, 3]), name, subject=f"s{number}", kind=pick(kinds)), pick(graphs)
+            )
             agent.add(remark(name, kind=pick(kinds), supports=[fact.id]), pick(graphs))
     for shown in kg.conflicts.list(possible=False):
         done = kg.conflicts.resolve(shown.id)
