@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -123,6 +124,15 @@ def _remover(path: Path) -> Callable[[], None]:
     return remove
 
 
+def _reviewed(
+    decide: Callable[[Transaction], T], review: Callable[[Transaction], object], tx: Transaction
+) -> T:
+    result = decide(tx)
+    if tx.head > tx.base:
+        review(tx)
+    return result
+
+
 class Caller(NamedTuple):
     """An agent's IRI, or None for the operator. With `as_of`, it reads the past and cannot write."""
 
@@ -131,6 +141,8 @@ class Caller(NamedTuple):
     as_of: int | None = None
     # Of its queries.
     outlook: Outlook = DEFAULT_OUTLOOK
+    # Is shown each write before its commit, and may raise.
+    review: Callable[[Transaction], object] | None = None
 
     def asking(self, valid_at: object, scenario: object) -> Caller:
         if valid_at is None and scenario is None:
@@ -145,6 +157,8 @@ class Caller(NamedTuple):
     def write(self, decide: Callable[[Transaction], T], wait: Duration | None = None) -> T:
         """As `Ledger.write`. `wait` is how long to wait for an intent to end, and the most for the lock."""
         self.require_present()
+        if self.review:
+            decide = partial(_reviewed, decide, self.review)
         if not wait:
             return self._write_once(decide)
         deadline = time.monotonic() + parse_duration(wait, "wait") / SECOND

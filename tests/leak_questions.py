@@ -289,6 +289,8 @@ UNASKED = {
     *("sparql.bind", "templates.bind", "tokens.identify"),
     # Every query of the server goes through it: see test_server_leaks.py.
     "sparql.serialize",
+    # Every action of the browser goes through it: see test_browser_leaks.py.
+    "review",
     *("agents.add", "contexts.add", "contexts.remove", "policy.set", "semantic.disable", "semantic.enable"),
     *("shapes.add", "templates.add", "templates.remove", "graphs.grant", "vault.load", "tokens.revoke"),
 }

@@ -16,6 +16,7 @@ NOT_TIMED = {
     **dict.fromkeys(
         ("prefixes.add", "prefixes.list", "prefixes.remove"), "it reads or writes one short table"
     ),
+    "review": "it only wraps another write",
     "sparql.bind": "it only rewrites text",
     "sparql.head": "it is MCP's `query`",
     "sparql.mixed_scenarios": "it is part of the command's and MCP's `query`",

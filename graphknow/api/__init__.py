@@ -30,6 +30,7 @@ from graphknow.features.provenance.api import ProvenanceApi
 from graphknow.features.queries.api import QueriesApi
 from graphknow.features.rdf.api import RdfApi
 from graphknow.features.registry.api import RegistryApi
+from graphknow.features.review.api import ReviewApi
 from graphknow.features.search.api import SearchApi
 from graphknow.features.shares.api import SharesApi
 from graphknow.features.subscriptions.api import SubscriptionsApi
@@ -71,6 +72,7 @@ class KnowledgeGraph(
     AboutApi,
     VaultApi,
     SubscriptionsApi,
+    ReviewApi,
     MaintenanceApi,
 ):
     """A store as the operator or one agent sees it. Safe to share between threads; get one from `open`."""

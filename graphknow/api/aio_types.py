@@ -231,6 +231,7 @@ class Aio:
         self.refresh = _awaited(kg.refresh)
         self.relate = _awaited(kg.relate)
         self.retract = _awaited(kg.retract)
+        self.review = _awaited(kg.review)
         self.run = _awaited(kg.run)
         self.search = _awaited(kg.search)
         self.stats = _awaited(kg.stats)

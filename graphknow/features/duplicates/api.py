@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from graphknow.declaration import Arg, Part, Wait, reads, writes
+from graphknow.declaration import Arg, Note, Part, Wait, reads, writes
 
 if TYPE_CHECKING:
     from graphknow.features.duplicates.duplicates import Group
@@ -51,6 +51,7 @@ class DuplicatesApi(Part):
         ] = False,
         threshold: Threshold = None,
         dry_run: Annotated[bool, Arg("Say what would be merged, and change nothing.")] = False,
+        note: Note = None,
         wait: Wait = None,
         **filters: Any,
     ) -> Merged:
@@ -63,4 +64,4 @@ class DuplicatesApi(Part):
         """
         from graphknow.features.duplicates.merge import merge
 
-        return merge(self._caller, ids, keep, near, threshold, filters, dry_run, wait)
+        return merge(self._caller, ids, keep, near, threshold, filters, dry_run, note, wait)

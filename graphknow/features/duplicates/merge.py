@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from graphknow.caller import Caller
@@ -15,6 +15,7 @@ from graphknow.features.duplicates import duplicates
 from graphknow.features.duplicates.exact import Item, are_exact_duplicates, content, item_of, normal_form
 from graphknow.features.duplicates.tokens import are_rewordings, are_rivals, tokenized
 from graphknow.features.facts.given_ids import given_id
+from graphknow.features.facts.lifecycle import note_body
 from graphknow.features.facts.read import locate
 from graphknow.model.iri import COMMON_GRAPH, IRI
 from graphknow.model.record import Record
@@ -289,8 +290,10 @@ def merge(
     threshold: float | None,
     filters: Mapping[str, Any],
     dry_run: bool,
+    note: object,
     wait: Duration | None,
 ) -> Merged:
+    body = note_body(note, "note")
     keeper = None if keep is None else given_id(caller, keep, "keep")
     if ids is None and keeper is None:
         named = []
@@ -325,7 +328,7 @@ def merge(
         for record in plan.gone.values():
             guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
         if plan.events:
-            tx.append(plan.events)
+            tx.append([replace(event, body=body) for event in plan.events])
         return plan
 
     if dry_run:

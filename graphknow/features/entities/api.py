@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated
 
-from graphknow.declaration import Arg, Limit, Node, Part, reads, writes
+from graphknow.declaration import Arg, Limit, Node, Note, Part, reads, writes
 
 if TYPE_CHECKING:
     from graphknow.features.entities.merge import Entity, Proposal
@@ -41,6 +41,7 @@ class Entities(Part):
         self,
         *names: Annotated[str, Arg("The names that become aliases.")],
         into: Annotated[str, Arg("The entity that they name.", "NAME")],
+        note: Note = None,
     ) -> Entity:
         """Makes the names one entity with `into`, whose canonical name stays. Every agent can see a merge.
 
@@ -48,17 +49,17 @@ class Entities(Part):
         """
         from graphknow.features.entities import merge
 
-        return merge.merge(self._caller, names, into)
+        return merge.merge(self._caller, names, into, note)
 
     @writes
-    def split(self, name: Node) -> Entity:
+    def split(self, name: Node, note: Note = None) -> Entity:
         """Undoes the merge of an alias, or for a canonical name every merge into it.
 
         For the operator and arbiters.
         """
         from graphknow.features.entities import merge
 
-        return merge.split(self._caller, name)
+        return merge.split(self._caller, name, note)
 
     @reads
     def proposals(self, *, limit: Limit = None) -> list[Proposal]:

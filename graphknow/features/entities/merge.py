@@ -10,6 +10,7 @@ from typing import cast
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Denied, Invalid, NotFound
 from graphknow.features.facts.add import add_many, relation
+from graphknow.features.facts.lifecycle import note_body
 from graphknow.model import jsontext
 from graphknow.model.context import AGENT, FIELD, PREFIXES, RELATION, SAME_AS, TYPE
 from graphknow.model.fields import link_target
@@ -83,21 +84,22 @@ def _check_names(view: View, iris: Sequence[str]) -> None:
             raise Invalid(f"{compact(iri)} is an agent, a graph or a term of the vocabulary. Name an entity.")
 
 
-def _merge(tx: Transaction, iris: Sequence[str], into: str) -> Entity:
+def _merge(tx: Transaction, iris: Sequence[str], into: str, note: bytes | None = None) -> Entity:
     _require_arbiter(tx, "accept proposals")
     _check_names(tx, [*iris, into])
-    top = tx.aliases.canonical(into)
+    top, notes = tx.aliases.canonical(into), [note.decode()] if note else []
     if others := [name for name in dict.fromkeys(map(tx.aliases.canonical, iris)) if name != top]:
         tx.append(
             [
-                Merged(nodes=[tx.digest(name), tx.digest(top)], body=jsontext.dumps([name, top]))
+                Merged(nodes=[tx.digest(name), tx.digest(top)], body=jsontext.dumps([name, top, *notes]))
                 for name in others
             ]
         )
     return entity_of(tx, top)
 
 
-def merge(caller: Caller, names: Sequence[object], into: object) -> Entity:
+def merge(caller: Caller, names: Sequence[object], into: object, note: object) -> Entity:
+    body = note_body(note, "note")
     iris, target = [str(entity_iri(name, "names")) for name in names], str(entity_iri(into, "into"))
     if not set(iris) - {target}:
         raise Invalid(f"names: give at least one other name to merge into {compact(target)}.")
@@ -108,14 +110,16 @@ def merge(caller: Caller, names: Sequence[object], into: object) -> Entity:
         apart = [IRI(iri) for iri in dict.fromkeys(iris) if iri not in (entity.iri, *entity.aliases)]
         made = {(name, other) for name, other, _, by in _relations(view) if by == caller.agent}
     if may_merge:
-        return caller.write(lambda tx: _merge(tx, iris, target))
+        return caller.write(lambda tx: _merge(tx, iris, target, body))
     new = [relation(iri, SAME_AS, target, False, {}) for iri in apart if (iri, target) not in made]
+    if body:
+        new = [fact | {"payload": fact["payload"] | {"note": note}} for fact in new]
     add_many(caller, new, None, "raise", type=None, draft=False, wait=None)
     return replace(entity, proposed=tuple(apart))
 
 
-def split(caller: Caller, name: object) -> Entity:
-    iri = entity_iri(name, "name")
+def split(caller: Caller, name: object, note: object) -> Entity:
+    iri, body = entity_iri(name, "name"), note_body(note, "note")
 
     def decide(tx: Transaction) -> Entity:
         _require_arbiter(tx, "split entities")
@@ -123,7 +127,7 @@ def split(caller: Caller, name: object) -> Entity:
         undone = events.select(tx, "SELECT value FROM json_each(?)", [merges])
         if not undone:
             raise NotFound(f"{compact(iri)} is merged with no other name. See `entities get`.")
-        tx.append([Split(merge=each.seq, nodes=each.event.nodes) for each in undone])
+        tx.append([Split(merge=each.seq, nodes=each.event.nodes, body=body) for each in undone])
         return entity_of(tx, iri)
 
     return caller.write(decide)

@@ -103,7 +103,7 @@ class Redaction:
         if isinstance(new, RegistryEvent) and new.node:
             return replace(new, node=self._view.digest(new.entry["iri"]))
         if isinstance(new, Merged):
-            return replace(new, nodes=list(map(self._view.digest, jsontext.loads(new.body or b"[]"))))
+            return replace(new, nodes=list(map(self._view.digest, jsontext.loads(new.body or b"[]")[:2])))
         return new
 
     def _reader(self, event: Event) -> Callable[[str], str]:

@@ -30,15 +30,22 @@ def _names(view: View, merge: int) -> tuple[str, str] | None:
 
 @event("entities.merged")
 class Merged(Event):
-    """The body is two canonical names, the first of which becomes an alias. `nodes` are their digests."""
+    """The body is two canonical names, the first of which becomes an alias, and maybe a note.
+
+    `nodes` are the digests of the names.
+    """
 
     RECONFIGURES = True
     nodes: list[str]
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
         if self.body:
-            alias, into = jsontext.loads(self.body)
+            alias, into, *_ = jsontext.loads(self.body)
             _change(tx, alias, at.seq, "INSERT INTO aliases VALUES (?, NULL, ?, ?)", (at.seq, alias, into))
+
+    @property
+    def note(self) -> str | None:
+        return next(iter(jsontext.loads(self.body or b"[]")[2:]), None)
 
     def forget(self, tx: Transaction, seq: int) -> None:
         if names := _names(tx, seq):
@@ -52,12 +59,12 @@ class Merged(Event):
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
         if names := _names(view, at.seq):
-            yield Description("merged the name", names[0], None, {"into": names[1]})
+            yield Description("merged the name", names[0], None, {"into": names[1]}, self.note)
 
 
 @event("entities.split")
 class Split(Event):
-    """Undoes the event `merge`."""
+    """Undoes the event `merge`. The body is a note."""
 
     RECONFIGURES = True
     merge: int
@@ -77,4 +84,4 @@ class Split(Event):
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
         if names := _names(view, self.merge):
-            yield Description("split the name", names[0], None, {"from": names[1]})
+            yield Description("split the name", names[0], None, {"from": names[1]}, self.note)

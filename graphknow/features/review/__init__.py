@@ -1,0 +1,1 @@
+"""A look at a write before it is committed."""

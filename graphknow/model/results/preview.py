@@ -1,0 +1,46 @@
+"""What `review` shows of a write."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from graphknow.model.fact import Document, Fact
+from graphknow.model.results.entry import Entry
+
+
+class Effect(NamedTuple):
+    """A fact or document before and after a write. One that the write adds has no `before`."""
+
+    before: Fact | Document | None
+    after: Fact | Document
+
+    @staticmethod
+    def standing(record: Fact | Document) -> tuple[object, ...]:
+        """Taint no longer matters to what is deprecated."""
+        return record.state, record.confidence, record.reason or record.tainted_by, record.replaced_by
+
+    @property
+    def is_change(self) -> bool:
+        return self.before is None or self.standing(self.before) != self.standing(self.after)
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """The `entries` that the log would get, and the `changes` to the records that the caller may read.
+
+    Two runs of a write have the same `digest` if they do the same to the same records, whatever their notes.
+    """
+
+    entries: list[Entry]
+    changes: list[Effect]
+    digest: str
+
+    @property
+    def tainted(self) -> list[Fact | Document]:
+        """The live records that it gives a new cause of taint."""
+        return [
+            after
+            for before, after in self.changes
+            if not after.reason and set(after.tainted_by).difference(before.tainted_by if before else ())
+        ]
