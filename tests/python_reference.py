@@ -21,6 +21,10 @@ TITLES = {
     "Overview": "[Exploring](../guides/querying.md#what-a-store-holds)",
     "Rules": "[Validation](../guides/validation.md)",
     "Documents": "[Documents](../guides/documents.md)",
+    "About": "[About an entity](../guides/about.md)",
+    "Entities": "[Entities](../guides/time-and-names.md#one-thing-many-names)",
+    "Predicates": "[Predicates](../guides/time-and-names.md#succession)",
+    "Templates": "[Templates](../guides/querying.md#templates)",
     "Tables": "[Tables](../guides/tables.md)",
     "Prefixes": "[Prefixes](prefixes.md)",
     "Rdf": "[RDF](../guides/rdf.md)",
@@ -28,15 +32,15 @@ TITLES = {
     "Provenance": "[Provenance](../guides/provenance.md)",
     "Duplicates": "[Duplicates](../guides/duplicates.md)",
     "Permissions": "[Graphs and agents](../guides/agents.md), and [tokens](http.md)",
-    "Shares": "[Shares](../guides/agents.md)",
-    "Intents": "[Intents](../guides/agents.md)",
+    "Shares": "[Shares](../guides/agents.md#shares)",
+    "Intents": "[Intents](../guides/agents.md#intents)",
     "Confidence": "[Confidence](../guides/confidence.md)",
     "Conflicts": "[Conflicts](../guides/conflicts.md)",
     "Belief": "[Belief](../guides/belief.md)",
     "Search": "[Search](../guides/search.md)",
     "Vault": "[Obsidian](../guides/obsidian.md)",
     "Subscriptions": "[Subscriptions](../guides/subscriptions.md)",
-    "Maintenance": "[Operations](../guides/operations.md)",
+    "Maintenance": "[Operations](../guides/operations.md) and [erasing](../guides/erasing.md)",
 }
 
 
@@ -69,7 +73,7 @@ def attributes(kind):
     properties = inspect.getmembers(kind, lambda member: isinstance(member, property))
     types = {name: each.fget.__annotations__["return"].replace(" | None", "?") for name, each in properties}
     rows = (f"| `{name}` | `{types[name]}` | {inspect.getdoc(each) or ''} |" for name, each in properties)
-    return "\n".join(["| Attribute | Type (`?`: or None) | |", "|---|---|---|", *rows, ""])
+    return "\n".join(["| Attribute | Type (`?`: can be None) | Meaning |", "|---|---|---|", *rows, ""])
 
 
 def page():
@@ -78,7 +82,7 @@ def page():
         for area in (type(kg), *type(kg).__bases__):
             name = area.__name__.removesuffix("Api")
             parts += [f"## {TITLES.get(name, name)}\n", *entries(kg, area, "kg.")]
-    about = "A `Document` has `types`, and these but for a fact's validity, schema and source kind.\n"
+    about = "A `Document` has `types`, and all of these except the validity, schema and source kind.\n"
     return "\n".join([*parts, "## Fact\n", about, attributes(graphknow.Fact)])
 
 

@@ -107,7 +107,7 @@ class Stored:
 
     @property
     def tainted_by(self) -> list[IRI]:
-        """The retired facts that it derives from, the latest to fall first."""
+        """The retracted, superseded or outvoted facts that it derives from, most recent first."""
         return list({IRI(taint.cause): None for taint in self._status.taints})
 
     @property

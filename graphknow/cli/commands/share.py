@@ -62,7 +62,7 @@ def list_graphs(listed: list[Graph]) -> None:
 
 @graphs.shows("graphs.grant", store="created", level="[LEVEL]")
 def grant(graph: Graph) -> None:
-    """Let an agent, or with '*' every agent, read a graph or write to it.
+    """Let an agent read a graph or write to it. The agent '*' means every agent.
 
     For the graph's creator and the operator. The level, read by default, replaces the agent's earlier one.
     A graph that does not exist yet becomes yours.
@@ -76,9 +76,9 @@ def grant(graph: Graph) -> None:
 
 @graphs.shows("graphs.revoke", level="[LEVEL]")
 def revoke_grant(graph: Graph) -> None:
-    """Take a grant away, or with write only the right to write.
+    """Remove a grant. With the level write, the agent can still read.
 
-    The shares and intents of an agent that can no longer write to the graph end with it.
+    If the agent can no longer write to the graph, its shares and intents in that graph end.
 
     \b
     Example:
@@ -131,10 +131,10 @@ def list_agents(listed: list[Agent]) -> None:
 
 @agents.shows("agents.add", store="created")
 def add_agent(agent: Agent) -> None:
-    """Register an agent, or change its entry. What is left out stays.
+    """Register an agent, or change its entry. An omitted option keeps its value.
 
-    An auditor reads the registry and the sharing audit, and an arbiter resolves conflicts. An agent may
-    describe itself; all else is the operator's.
+    An auditor reads the registry and the sharing audit, and an arbiter resolves conflicts. An agent can
+    change its own description. Only the operator can change anything else.
 
     \b
     Example:
@@ -145,7 +145,7 @@ def add_agent(agent: Agent) -> None:
 
 @section.group()
 def shares() -> None:
-    """Lend a fact or document to one agent for a time, with a record of every read.
+    """Share a record with one agent for a limited time, and audit every read.
 
     \b
     Example:
@@ -170,7 +170,7 @@ def _print_shares(shares: list[Share]) -> None:
 @shares.shows("shares.create", to="--to")
 @fields_option("Lend only these fields. May be repeated.")
 def create(share: Share) -> None:
-    """Lend a fact or document from a graph that you may write to.
+    """Share a fact or document from a graph that you may write to.
 
     \b
     Example:
@@ -181,7 +181,7 @@ def create(share: Share) -> None:
 
 @shares.shows("shares.resolve")
 def resolve(lent: Fact | Document) -> None:
-    """Read what was lent to you, by its id or the share's. The read is recorded.
+    """Read a record that was shared with you, by its id or the share's id. The read is audited.
 
     \b
     Example:
@@ -193,7 +193,7 @@ def resolve(lent: Fact | Document) -> None:
 
 @shares.shows("shares.revoke", id="SHARE")
 def revoke_share(share: Share) -> None:
-    """End a share at once. For its lender and the operator.
+    """End a share immediately. Only the operator or the agent that gave it can do this.
 
     \b
     Example:
@@ -215,7 +215,7 @@ def list_shares(listed: list[Share]) -> None:
 
 @shares.shows("shares.audit", agent="--with")
 def audit(entries: list[AuditEntry]) -> None:
-    """Show who lent what to whom, and who read it, oldest first.
+    """Show who shared what with whom, and who read it, oldest first.
 
     An agent sees the shares that it took part in. Auditors and the operator see all.
 
@@ -264,7 +264,7 @@ def _print_intents(intents: list[results.Intent]) -> None:
 
 @intents.shows("intents", "list", omit="iri")
 def list_intents(listed: list[results.Intent]) -> None:
-    """List the intents that hold in the graphs that you may read.
+    """List the active intents in the graphs that you may read.
 
     \b
     Example:
@@ -275,9 +275,9 @@ def list_intents(listed: list[results.Intent]) -> None:
 
 @intents.shows("intend", "add", store="created")
 def add_intent(intent: results.Intent) -> None:
-    """Keep others from writing to a document or subject until you release it, or it lapses.
+    """Keep others from writing to a document or subject until you release it or it expires.
 
-    The graph is by default the document's own, and for a subject the common one.
+    The default graph is the document's own graph, or the common graph for a subject.
 
     \b
     Example:

@@ -43,9 +43,10 @@ class Entities(Part):
         into: Annotated[str, Arg("The entity that they name.", "NAME")],
         note: Note = None,
     ) -> Entity:
-        """Makes the names one entity with `into`, whose canonical name stays. Every agent can see a merge.
+        """Makes the names aliases of the entity `into`. Every agent can see a merge.
 
-        The operator and arbiters merge. Another agent's call is a proposal: it writes owl:sameAs relations.
+        Only the operator and arbiters can merge. A call by any other agent proposes the merge, by writing
+        owl:sameAs relations.
         """
         from graphknow.features.entities import merge
 
@@ -53,7 +54,7 @@ class Entities(Part):
 
     @writes
     def split(self, name: Node, note: Note = None) -> Entity:
-        """Undoes the merge of an alias, or for a canonical name every merge into it.
+        """Undoes the merge of an alias. Given a canonical name, it undoes every merge into that name.
 
         For the operator and arbiters.
         """
@@ -63,7 +64,7 @@ class Entities(Part):
 
     @reads
     def proposals(self, *, limit: Limit = None) -> list[Proposal]:
-        """Each owl:sameAs that the caller may read and whose two names are not yet one entity."""
+        """Lists the proposed merges: each readable owl:sameAs whose two names are not yet one entity."""
         from graphknow.features.entities import merge
 
         return merge.proposals(self._caller, limit)

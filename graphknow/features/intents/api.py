@@ -22,7 +22,7 @@ class Intents(Part):
         *,
         graph: OneGraph = None,
     ) -> list[Intent]:
-        """The intents that hold in the graphs that the caller may read, oldest first."""
+        """The active intents in the graphs that the caller may read, oldest first."""
         from graphknow.features.intents.intents import list_intents
 
         return list_intents(self._caller, iri, graph)
@@ -65,7 +65,7 @@ class IntentsApi(Part):
     ) -> Intent:
         """Keeps others from writing to a document or subject until it is released, or `ttl` has passed.
 
-        The graph is by default the document's own, and for a subject the common one.
+        The default graph is the document's own graph, or the common graph for a subject.
         """
         from graphknow.features.intents.intents import intend
 

@@ -33,9 +33,10 @@ class Graphs(Part):
         agent: Annotated[str, Arg('An agent, or "*" for every agent.')],
         level: Annotated[Level, Arg("The right.")] = "read",
     ) -> Graph:
-        """Sets the level of an agent, or with "*" of every agent. For the graph's creator and the operator.
+        """Lets an agent read or write a graph. The agent "*" means every agent.
 
-        A graph that does not exist yet becomes the caller's.
+        Only the graph's creator and the operator can do this. If the graph does not exist yet, the caller
+        becomes its creator.
         """
         from graphknow.features.permissions.graphs import grant
 
@@ -48,9 +49,9 @@ class Graphs(Part):
         agent: Annotated[str, Arg('An agent, or "*" for every agent.')],
         level: Annotated[Level, Arg("The right.")] = "read",
     ) -> Graph:
-        """Takes a grant away, or with "write" only the right to write. It binds open handles at once.
+        """Removes a grant, also for open handles. With the level "write", the agent can still read.
 
-        The shares and intents of an agent that can no longer write to the graph end with it.
+        If the agent can no longer write to the graph, its shares and intents in that graph end.
         """
         from graphknow.features.permissions.graphs import revoke
 
@@ -77,9 +78,9 @@ class Agents(Part):
             str | EllipsisType | None, Arg("What the agent does. An empty one clears it.", "TEXT")
         ] = ...,
     ) -> Agent:
-        """Registers an agent, or changes its entry: what is left out stays, and None clears.
+        """Registers an agent, or changes its entry. An omitted argument keeps its value, and None clears it.
 
-        The roles "auditor" and "arbiter" carry rights. An agent may only describe itself.
+        The roles "auditor" and "arbiter" give extra rights. An agent can change only its own description.
         """
         from graphknow.features.permissions.agents import add
 
@@ -104,7 +105,7 @@ class Tokens(Part):
         *,
         operator: Annotated[bool, Arg("Make it for the operator, who may do everything.")] = False,
     ) -> Token:
-        """A token that acts as this agent, or as the operator. Its `.secret` cannot be had again."""
+        """A token that acts as this agent, or as the operator. You get its `.secret` only once."""
         from graphknow.features.permissions import tokens
 
         return tokens.create(self._caller, agent, ttl, operator)

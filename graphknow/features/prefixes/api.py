@@ -21,14 +21,14 @@ class Prefixes(Part):
             str | None, Arg("Declare it only for the readers of this graph. Default: for everyone.", "NAME")
         ] = None,
     ) -> dict[str, str]:
-        """Declares a prefix. A name that stands for another namespace is refused."""
+        """Declares a prefix. A name that already means another namespace is refused."""
         from graphknow.features.prefixes import prefixes
 
         return prefixes.add(self._caller, name, iri, graph)
 
     @reads
     def list(self) -> dict[str, str]:
-        """The prefixes that every query has declared and that arguments may use, the built-in ones first."""
+        """Lists the prefixes that queries and arguments can use, starting with the built-in ones."""
         from graphknow.store.prefixes import listed
 
         with self._caller.read() as view:
@@ -36,7 +36,7 @@ class Prefixes(Part):
 
     @writes
     def remove(self, name: Name) -> dict[str, str]:
-        """Removes a prefix. Only the agent that declared it or the operator may."""
+        """Removes a prefix. Only the operator or the agent that declared it can do this."""
         from graphknow.features.prefixes import prefixes
 
         return prefixes.remove(self._caller, name)

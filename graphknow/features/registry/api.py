@@ -31,7 +31,7 @@ class Registry(Part):
         *,
         type: Annotated[str | None, Arg("What it is.")] = None,
         graph: Annotated[
-            str | None, Arg("The graph whose readers may know. Default: graph:facts.", "NAME")
+            str | None, Arg("The graph whose readers can see it. Default: graph:facts.", "NAME")
         ] = None,
     ) -> Location:
         """Records that something is kept outside the store, for the readers of `graph` to find.
@@ -49,10 +49,10 @@ class Registry(Part):
         storage_layer: Annotated[str, Arg("Where it is kept, such as s3.", "NAME")],
         *,
         graph: Annotated[
-            str | None, Arg("The graph whose readers may know. Default: graph:facts.", "NAME")
+            str | None, Arg("The graph whose readers can see it. Default: graph:facts.", "NAME")
         ] = None,
     ) -> Location:
-        """Takes back a `register`."""
+        """Removes an entry that `register` made."""
         from graphknow.features.registry import registry
 
         return registry.unregister(self._caller, iri, storage_layer, graph)
@@ -67,7 +67,7 @@ class Registry(Part):
     ) -> list[Location]:
         """The locations of the IRIs `iri://NAMESPACE/...`, in order.
 
-        The start of any IRI will do too, and "*" gives all.
+        You can also pass the start of any IRI, or "*" for all locations.
         """
         from graphknow.features.registry import registry
 
@@ -81,21 +81,21 @@ class Registry(Part):
         limit: Limit = None,
         history: History = False,
     ) -> list[Location]:
-        """The locations that give their IRI this type, in order."""
+        """The locations in which an IRI has this type, sorted by IRI."""
         from graphknow.features.registry import registry
 
         return registry.by_type(self._caller, type, limit, history)
 
     @reads
     def duplicates(self, *, limit: Limit = None, history: History = False) -> list[Location]:
-        """The locations of each IRI that stands in several graphs, in order. `limit` counts IRIs."""
+        """The locations of each IRI that is in several graphs, sorted by IRI. `limit` counts IRIs."""
         from graphknow.features.registry import registry
 
         return registry.duplicates(self._caller, limit, history)
 
     @reads
     def namespaces(self) -> list[str]:
-        """The built-in namespaces, and those of the IRIs that the registry has, deprecated ones too."""
+        """The built-in namespaces, and those of all registered IRIs, including deprecated ones."""
         from graphknow.features.registry import registry
 
         return registry.namespaces(self._caller)
@@ -104,7 +104,7 @@ class Registry(Part):
     def is_valid_namespace(
         self, namespace: Annotated[str, Arg("A namespace, or the start of an IRI.")]
     ) -> bool:
-        """Whether `namespaces` has it. No write is refused for a new one."""
+        """Whether the name is in `namespaces()`. A write can still use a namespace that is not."""
         from graphknow.features.registry import registry
 
         return registry.is_valid_namespace(self._caller, namespace)

@@ -25,12 +25,13 @@ class Shares(Part):
             Iterable[str] | Mapping[str, Any] | None, Arg("Lend only these fields: their names, or a frame.")
         ] = None,
         *,
-        reference: Annotated[bool, Arg("Lend only its id.")] = False,
+        reference: Annotated[bool, Arg("Share only its id.")] = False,
         graph: HoldingGraph = None,
     ) -> Share:
-        """Lends one fact or document to one agent, by default whole and for an hour.
+        """Lets one agent read one fact or document. By default, it can read all of it for an hour.
 
-        `fields`, a list of names or a frame, cuts it down. With `reference`, only its id is lent.
+        To share only some fields, pass a list of names or a frame as `fields`. With `reference`, only the id
+        is shared.
         """
         from graphknow.features.shares.lend import create
 
@@ -40,14 +41,14 @@ class Shares(Part):
     def resolve(
         self, iri: Annotated[str, Arg("The id of what was lent, or of the share.")], *, wait: AuditWait = None
     ) -> Fact | Document:
-        """Reads what was lent to the caller, by its id or the share's, and records that it did."""
+        """Reads a shared record, by its id or the share's id. The read is audited."""
         from graphknow.features.shares.borrow import resolve
 
         return resolve(self._caller, iri, wait)
 
     @writes
     def revoke(self, id: Annotated[str | Share, Arg("The id of the share.")]) -> Share:
-        """Ends a share at once. For its lender and the operator."""
+        """Ends a share immediately. Only the operator or the agent that gave it can do this."""
         from graphknow.features.shares.lend import revoke
 
         return revoke(self._caller, id)
@@ -74,9 +75,9 @@ class Shares(Part):
         since: Since = None,
         until: Until = None,
     ) -> builtins.list[AuditEntry]:
-        """What happened to those shares, oldest first.
+        """Lists what happened to the shares that the caller may see, oldest first.
 
-        `iri` is a share or what it lends, and `agent` is either party.
+        `iri` is the id of a share or of a shared record. `agent` is the giver or the receiver.
         """
         from graphknow.features.shares.lend import audit
 

@@ -39,7 +39,7 @@ class Subscriptions(Part):
         name: Annotated[str, Arg("The name of a subscription.")],
         key: Annotated[str | None, Arg("The key of a change, or the id of a fact. Default: all.")] = None,
     ) -> int:
-        """Has what was set aside delivered again, and tells how many. `key` picks a change, or a fact's."""
+        """Delivers the set-aside changes again, and counts them. `key` is a change's key or a fact id."""
         from graphknow.features.subscriptions.subscribe import mark
 
         return mark(self._caller, "retried", name, key)
@@ -50,14 +50,14 @@ class Subscriptions(Part):
         name: Annotated[str, Arg("The name of a subscription.")],
         key: Annotated[str | None, Arg("The key of a change, or the id of a fact. Default: all.")] = None,
     ) -> int:
-        """Gives up on what was set aside, and tells how many. `key` picks a change, or a fact's."""
+        """Discards the set-aside changes, and returns their number. `key` is a change's key or a fact id."""
         from graphknow.features.subscriptions.subscribe import mark
 
         return mark(self._caller, "settled", name, key)
 
     @writes
     def remove(self, name: Annotated[str, Arg("The name of a subscription.")]) -> None:
-        """Forgets a subscription, its place and what it set aside. Whoever is reading it gets NotFound."""
+        """Deletes a subscription, with its position and its set-aside changes. Its reader gets NotFound."""
         from graphknow.features.subscriptions.subscribe import remove
 
         remove(self._caller, name)
@@ -77,11 +77,11 @@ class SubscriptionsApi(Part):
         backoff: Annotated[Duration, LOCAL] = 0.5,
         **filters: Unpack[Filters],
     ) -> Subscription:
-        """The changes to what passes the filters, from this call on: for `for` and for `async for`.
+        """Follows the changes to records that pass the filters. Read them with `for` or `async for`.
 
-        `after` is "start" or a change's position. The loop ends after `timeout` without a change. With a
-        `name` it keeps its place across restarts, and sets a change aside after so many failed `attempts`,
-        with a pause between them that doubles from `backoff`.
+        It starts now, unless `after` is "start" or the position of a change. The loop ends after `timeout`
+        without a change. With a `name`, it remembers its position across restarts, and retries a change that
+        fails. The pause starts at `backoff` and doubles. After `attempts` failures, the change is set aside.
         """
         from graphknow.features.subscriptions.subscribe import subscribe
 

@@ -92,10 +92,10 @@ class TablesApi(Part):
         limit: Limit = None,
         **filters: Unpack[Filters],
     ) -> Frame:
-        """The live facts of a type as rows, in the order of their storing. It takes the filters of `find`.
+        """The live facts of a type as rows, in the order of storage. It takes the filters of `find`.
 
-        There is a column for each field, and id, subject, producer, timestamp and confidence. Arrays
-        stay whole.
+        There is a column for each field, and id, subject, producer, timestamp and confidence. An array stays
+        in one cell.
         """
         from graphknow.features.tables.table import table
 
