@@ -144,11 +144,14 @@ class Caller(NamedTuple):
     # Is shown each write before its commit, and may raise.
     review: Callable[[Transaction], object] | None = None
 
+    def now(self) -> int:
+        """The time from which "2h" counts back."""
+        return self.engine.ledger.clock() if self.as_of is None else self.as_of
+
     def asking(self, valid_at: object, scenario: object) -> Caller:
         if valid_at is None and scenario is None:
             return self
-        now = self.engine.ledger.clock() if self.as_of is None else self.as_of
-        return self._replace(outlook=read_outlook(valid_at, scenario, now))
+        return self._replace(outlook=read_outlook(valid_at, scenario, self.now()))
 
     def read(self) -> Reading:
         """`with caller.read() as view`."""

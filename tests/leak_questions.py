@@ -112,7 +112,8 @@ READS = {
         call(OUT, format="nq", history=True),
         *(call(OUT, graph, "nt") for graph in GRAPHS),
     ],
-    "find": [*_FILTERED, call(limit=2)],
+    "find": [*_FILTERED, call(limit=2), call(after=ROOT), call(after=SECRET), call(after=f"{SECRET} a b")],
+    "count": [*_FILTERED, call(limit=2)],
     "prefixes.list": [call()],
     "table": [
         call("quota"),
@@ -328,6 +329,7 @@ COMMANDS = {
         [OUT, "--format", "nt", "--graph", SECRET_GRAPH],
     ],
     "find": _FLAGS,
+    "count": _FLAGS,
     "frame": _words(NODES, "--depth", 3),
     "get": _words(IDS),
     "graphs list": _PLAIN,

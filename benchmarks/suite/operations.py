@@ -81,6 +81,7 @@ READS = [
     Case("find", fixed(min_confidence=0.9, geo="Kenya", limit=5), "confidence and place"),
     Case("find", fixed(type="forecast", producer="agent-999", limit=3), "a quiet producer"),
     Case("find", fixed(tag="absent", limit=20), "a tag that nothing has"),
+    Case("count", fixed(type="note"), "one type"),
     Case("table", fixed(type="note", limit=100), "100 rows"),
     Case("query", p.point_query, "point"),
     operator("query", p.point_query, "point"),

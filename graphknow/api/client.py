@@ -63,7 +63,7 @@ class Remote(NamedTuple):
         read_rest: Callable[[Any, HTTPResponse], Any] | None = None,
     ) -> Any:
         """The value of the reply's first line, or what `read_rest` makes of that and the rest."""
-        line = codec.dumps({"agent": self.agent, "as_of": self.as_of and iso(self.as_of), **message})
+        line = codec.dumps({"agent": self.agent, "as_of": self.as_of and self.as_of.isoformat(timespec="microseconds"), **message})
 
         def chunks() -> Iterator[bytes]:
             yield line

@@ -111,6 +111,11 @@ class Stored:
         return list({IRI(taint.cause): None for taint in self._status.taints})
 
     @property
+    def cursor(self) -> str:
+        """Its place in a list, for `find(after=)`: its id, graph and timestamp."""
+        return f"{self.id} {self.graph} {format_time(self._record.header['time'])}"
+
+    @property
     def redacted(self) -> bool:
         """Whether `forget` has taken a name out of it."""
         return "redacted" in self._record.header

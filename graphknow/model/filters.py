@@ -14,7 +14,7 @@ from graphknow.model.iri import IRI, agent_iri, entity_iri, graph_iri, type_iri
 from graphknow.model.record import Record
 from graphknow.model.scope import ANY_TIME, place_key, places_of, scope_of
 from graphknow.model.standing import STATES, Status
-from graphknow.model.times import Moment, format_time, parse_moment
+from graphknow.model.times import Moment, exact_time, format_time, parse_moment
 
 
 class Given(NamedTuple):
@@ -125,7 +125,7 @@ class Filters(TypedDict, total=False):
             "Stamped at or before this time.",
             lambda record, _, time: record.header["time"] <= time,
             _moment,
-            format_time,
+            exact_time,
             sql="r.time <= :until",
         ),
     ]

@@ -35,6 +35,7 @@ _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _PARTS = re.compile(rf"(?:{_PART.pattern}){{1,6}}")
 _ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd]){{0,2}})(?:t((?:{_NUMBER}[hms]){{1,3}}))?")
+_WHOLE_SECOND = re.compile(r"[t ,][0-9]{1,2}:[0-9]{2}:[0-9]{2}(?![.,0-9])")
 _MONTH_NAMES = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
 _MONTHS = _MONTH_NAMES.split()
 _YEAR, _MONTH, _DAY = "(?P<year>[0-9]{4})", r"(?P<month>[A-Z]{3,9})\.?", "(?P<day>[0-9]{1,2})"
@@ -63,6 +64,17 @@ def format_time(time: int) -> str:
     """ISO 8601 in UTC, which is also an xsd:dateTime."""
     second, fraction = divmod(time, SECOND)
     return f"{_format_second(second)}.{fraction:06}Z" if fraction else f"{_format_second(second)}Z"
+
+
+def exact_time(time: int) -> str:
+    """As `format_time`, but never read back as the whole of a second."""
+    return f"{_format_second(time // SECOND)}.{time % SECOND:06}Z"
+
+
+def is_relative(text: str) -> bool:
+    """Whether it names a time by how long ago it was, as "2h" and "now" do."""
+    text = text.strip().lower().removesuffix(" ago")
+    return text == "now" or _length_of(text) is not None
 
 
 def parse_time(value: object, field: str, *, end_of_day: bool = False) -> int:
@@ -107,7 +119,10 @@ def _in_range(time: int, field: str) -> int:
 
 
 def parse_moment(value: object, field: str, now: int, *, end_of_day: bool = False) -> int:
-    """A time in a call: as `parse_time`, or seconds since 1970, "now", or a duration ago such as "2h"."""
+    """A time in a call: as `parse_time`, or seconds since 1970, "now", or a duration ago such as "2h".
+
+    With `end_of_day`, text that names a whole second means its last instant too, since times are shown so.
+    """
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < LATEST:
         return _in_range(round(value * SECOND), field)
     if isinstance(value, timedelta):
@@ -118,6 +133,8 @@ def parse_moment(value: object, field: str, now: int, *, end_of_day: bool = Fals
             return now
         if (ago := _length_of(text)) is not None:
             return _in_range(now - ago, field)
+        if end_of_day and _WHOLE_SECOND.search(text):
+            return parse_time(value, field) + SECOND - 1
     return parse_time(value, field, end_of_day=end_of_day)
 
 

@@ -421,13 +421,18 @@ def syntax_error(prepared: Prepared, error: Exception) -> QueryError:
 
 def pointed(prepared: Prepared, error: Exception, start: int = 0, part: str | None = None) -> QueryError:
     """Oxigraph's complaint about the text, or its `part` from `start`, pointing into the caller's own."""
-    found = re.match(r"error at (\d+):(\d+): (.*)", str(error), re.DOTALL)
-    if not found:
+    from graphknow.sparql.mistakes import mistake, offset_in
+
+    if (offset := offset_in(part or prepared.text, error)) is None:
         return QueryError(f"the SPARQL is malformed: {shown(str(error), 200)}.")
     if not prepared.source.strip():
         return QueryError("the query is empty. Write one such as SELECT * { ?s ?p ?o } LIMIT 10")
-    lines = (part or prepared.text).split("\n")[: int(found[1]) - 1]
-    offset = start + sum(map(len, lines)) + len(lines) + int(found[2]) - 1
+    # Among the tokens that it expected, Oxigraph lists the rules that were broken, as sentences.
+    rules = re.findall(r"(?:expected |, )(?!one of)([A-Za-z]+(?: [A-Za-z*]+){2,})", str(error))
+    cause = f"{'. '.join(rules)}." if rules else ""
+    if part is None and not rules:
+        offset, cause = mistake(prepared.text, offset, lambda text: _parse(text, prepared.base))
+    offset += start
     fillings = [
         gap.pattern.replace("{}", value) for gap, value in zip(prepared.gaps, prepared.values, strict=True)
     ]
@@ -435,10 +440,8 @@ def pointed(prepared: Prepared, error: Exception, start: int = 0, part: str | No
         if offset > gap.start:
             offset = max(gap.start, offset - len(filling) + gap.end - gap.start)
     offset = min(offset, len(prepared.source))
-    near = prepared.source[max(0, offset - 30) : offset + 20].strip()
-    # Among the tokens that it expected, Oxigraph lists the rules that were broken, as sentences.
-    rules = re.findall(r"(?:expected |, )(?!one of)([A-Za-z]+(?: [A-Za-z*]+){2,})", found[3])
-    cause = f" {'. '.join(rules)}." if rules else ""
+    line_start = prepared.source.rfind("\n", 0, offset) + 1
+    near = prepared.source[max(line_start, offset - 30) : offset + 20].partition("\n")[0].strip()
     if any(filling.startswith(' "') for filling in fillings):
         cause += " A parameter that stands for a property must be a graphknow.IRI."
-    return QueryError(f"SPARQL syntax error at {place(prepared.source, offset)}, near {shown(near)}.{cause}")
+    return QueryError(f"SPARQL syntax error at {place(prepared.source, offset)}, near {shown(near)}. {cause}".strip())

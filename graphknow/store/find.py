@@ -42,12 +42,14 @@ def widened(view: View, criteria: Criteria) -> Criteria:
     return criteria.with_aliases(view.aliases.names) if view.settings.aliases_changed else criteria
 
 
-def matching(view: View, criteria: Criteria, limit: int | None = None) -> Iterator[tuple[Record, Status]]:
-    """The facts and documents that pass, newest first."""
+def matching(
+    view: View, criteria: Criteria, limit: int | None = None, after: Record | None = None
+) -> Iterator[tuple[Record, Status]]:
+    """The facts and documents that pass, newest first: all, or those that stand `after` one in that order."""
     if limit == 0 or (criteria.graph and criteria.graph not in view.access.readable):
         return
     criteria, found = widened(view, criteria), 0
-    for record in records.loaded(view, _candidates(view, criteria, limit)):
+    for record in records.loaded(view, _candidates(view, criteria, limit, after)):
         status = view.status(record)
         if _passes(view, criteria, record, status):
             yield record, status
@@ -68,15 +70,15 @@ def narrowed(view: View, criteria: Criteria, seqs: Iterable[int]) -> set[int]:
     return {seq for (seq,) in view.execute(sql, _graphs(criteria), **values, seqs=records.as_json(seqs))}
 
 
-def _candidates(view: View, criteria: Criteria, limit: int | None) -> Iterator[Any]:
+def _candidates(view: View, criteria: Criteria, limit: int | None, after: Record | None) -> Iterator[Any]:
     """All that have a value must be sorted, so for a common one the newest records are tried first."""
     tried = set()
     if limit and not criteria.subject and _is_common(view, criteria, min(limit, 2**30) * _COMMON):
         any_value = criteria.but(**{name: None for name in criteria if FILTERS[name].leaves})
-        for row in islice(_pages(view, any_value, limit), limit * _TRIED):
+        for row in islice(_pages(view, any_value, limit, after), limit * _TRIED):
             tried.add(row[0])
             yield row
-    yield from (row for row in _pages(view, criteria, limit) if row[0] not in tried)
+    yield from (row for row in _pages(view, criteria, limit, after) if row[0] not in tried)
 
 
 def _is_common(view: View, criteria: Criteria, matches: int) -> bool:
@@ -84,9 +86,12 @@ def _is_common(view: View, criteria: Criteria, matches: int) -> bool:
     return bool(leaves and view.db.execute(beyond, (_any_graph(view, criteria, leaves), matches)).fetchone())
 
 
-def _pages(view: View, criteria: Criteria, limit: int | None) -> Iterator[Any]:
+def _pages(view: View, criteria: Criteria, limit: int | None, after: Record | None) -> Iterator[Any]:
     """Candidates can still fail, so each page is followed by a larger one."""
     where, values = _conditions(view, criteria)
+    if after:
+        where += " AND r.time <= :after_time AND (r.time < :after_time OR +r.seq < :after_seq)"
+        values.update(after_time=after.header["time"], after_seq=after.seq)
     page = f"{_search(view, criteria, where, values)} ORDER BY 1 DESC, 2 DESC LIMIT :size OFFSET :skipped"
     sql = f"SELECT {records.COLUMNS} FROM ({page}) r {records.EVENT} ORDER BY r.time DESC, r.seq DESC"
     size, skipped = limit or -1, 0

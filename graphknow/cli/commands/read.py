@@ -60,6 +60,17 @@ def get(record: Fact | Document) -> None:
     print_record(record)
 
 
+@section.shows("count")
+def count(total: int) -> None:
+    """Count the facts and documents that pass every filter.
+
+    \b
+    Example:
+      graphknow count --type paper --where 'year>=1999'
+    """
+    echo(str(total))
+
+
 @section.runs("find")
 @click.option("--all", "everything", is_flag=True, help="List them all.")
 @format_option("list", "json", "jsonl", "csv", "tsv")

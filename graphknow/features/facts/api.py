@@ -163,6 +163,27 @@ class FactsApi(Part):
         return read.get(self._caller, id, graph, wait)
 
     @reads
-    def find(self, *, limit: Limit = None, **filters: Unpack[Filters]) -> list[Fact | Document]:
-        """The live facts and documents that pass every filter, newest first."""
-        return read.find(self._caller, filters, limit)
+    def find(
+        self,
+        *,
+        limit: Limit = None,
+        after: Annotated[str | None, Arg("Go on after this record: its id or cursor.", "ID")] = None,
+        **filters: Unpack[Filters],
+    ) -> list[Fact | Document]:
+        """The live facts and documents that pass every filter, newest first.
+
+        For the next page, give the last record's `.cursor` as `after`. Writes do not shift the pages.
+        """
+        return read.find(self._caller, filters, limit, after)
+
+    @reads
+    def count(
+        self,
+        *,
+        limit: Annotated[int | None, Arg("Count no further than this.")] = None,
+        **filters: Unpack[Filters],
+    ) -> int:
+        """How many records `find` gives."""
+        from graphknow.features.facts.count import count
+
+        return count(self._caller, filters, limit)

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphknow.caller import Caller
-from graphknow.errors import Conflict, NotFound
+from graphknow.errors import Conflict, Invalid, NotFound, shown
 from graphknow.features.facts.given_ids import required_id
 from graphknow.model.fact import Document, Fact, present
 from graphknow.model.ids import is_short
 from graphknow.model.iri import graph_iri
 from graphknow.model.record import Record
-from graphknow.model.times import Duration
+from graphknow.model.times import Duration, format_time
 from graphknow.store import records
 from graphknow.store.view import View
 
@@ -53,10 +53,22 @@ def get(caller: Caller, id: object, graph: str | None, wait: Duration | None = N
     return lent
 
 
-def find(caller: Caller, filters: Mapping[str, Any], limit: int | None) -> list[Fact | Document]:
+def _cursor_record(view: View, cursor: object) -> Record:
+    """It may have been retired or replaced since, and keeps its place."""
+    id, *place = str(cursor).split() or [""]
+    if not place:
+        return locate(view, id)
+    for record in records.versions(view, required_id(id, "after")):
+        if place == [record.header["graph"], format_time(record.header["time"])]:
+            return record
+    raise Invalid(f"after: {shown(cursor)} is the cursor of no record. Start again from the first page.")
+
+
+def find(caller: Caller, filters: Mapping[str, Any], limit: int | None, after: object = None) -> list[Fact | Document]:
     from graphknow.model.filters import read_filters, read_limit
     from graphknow.store.find import matching
 
     with caller.read() as view:
         criteria = read_filters(filters, caller.agent, view.now)
-        return [present(record, status) for record, status in matching(view, criteria, read_limit(limit))]
+        last = None if after is None else _cursor_record(view, after)
+        return [present(*each) for each in matching(view, criteria, read_limit(limit), last)]

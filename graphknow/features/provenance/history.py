@@ -54,7 +54,7 @@ def _named(value: Any) -> Any:
 def read_log(
     caller: Caller, since: object, until: object, actor: object, kind: object, graph: object, limit: object
 ) -> list[Entry]:
-    most, now = read_limit(limit), caller.engine.ledger.clock()
+    most, now = read_limit(limit), caller.now()
     start = None if since is None else parse_moment(since, "since", now)
     end = None if until is None else parse_moment(until, "until", now, end_of_day=True)
     by = None if actor is None else agent_iri(actor, "actor")

@@ -68,7 +68,7 @@ class Templates(Part):
     def bind(self, name: str, params: Mapping[str, object] | None = None) -> dict[str, Any]:
         """The arguments with which `query` would run this template: `sparql`, `params` and `history`."""
         template, caller = self.get(name), self._caller
-        values = template.bound(params or {}, caller.agent, caller.engine.ledger.clock())
+        values = template.bound(params or {}, caller.agent, caller.now())
         return {"sparql": template.sparql, "params": values, "history": template.history}
 
 

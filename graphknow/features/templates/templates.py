@@ -71,7 +71,7 @@ def run(caller: Caller, name: object, params: object, timeout: float | None) -> 
     template = get(caller, name)
     if not isinstance(params, Mapping):
         raise QueryError(f'params: expected values by name, as {{"agent": "planner"}}, not {shown(params)}.')
-    values = template.bound(params, caller.agent, caller.engine.ledger.clock())
+    values = template.bound(params, caller.agent, caller.now())
     return caller.query(template.sparql, values, history=template.history, timeout=timeout)
 
 

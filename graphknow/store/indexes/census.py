@@ -18,7 +18,7 @@ _FEW = 1000
 _CHOSEN = "graph IN (SELECT value FROM json_each(:graphs)) AND kind IN ('fact', 'document')"
 _LAYOUTS = f"SELECT number FROM layouts WHERE {_CHOSEN}"
 _SIZES = f"SELECT layout, owner, 1 AS live, size FROM layout_sizes WHERE layout IN ({_LAYOUTS})"
-_COUNTED = "@listed AND coalesce(retired, '') NOT IN ('replaced', 'erased')"
+_COUNTED = "@listed AND retired IS NOT 'erased' AND (:history OR retired IS NOT 'replaced')"
 _RESTATED = "SELECT record FROM past WHERE until > :seq"
 
 # Each of these chooses records.
@@ -56,7 +56,7 @@ class Group(NamedTuple):
 
 
 def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) -> Iterator[Group]:
-    """What `find(history=True)` gives, but for the old versions of documents.
+    """What `find(history=True)` gives. The old versions of documents need `history`.
 
     `sampled` counts only the newest listed records of each layout, and without `history` only live ones.
     """
@@ -69,7 +69,7 @@ def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) ->
     for *layout, owner, live, size in view.execute(_GROUPS.format(counts), graphs, history=history):
         yield _group(tuple(layout), owner, bool(live), size)
     for record in records.by_seqs(view, [seq for (seq,) in view.execute(_UNSURE, graphs)]):
-        if record.body and view.lists(record) and record.standing.retired != "replaced":
+        if record.body and view.lists(record) and (history or record.standing.retired != "replaced"):
             layout_now = layouts.layout_of(record, leaves(record.content))
             yield _group(layout_now, record.header["owner"], view.status(record).reason is None, 1)
 
