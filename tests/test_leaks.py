@@ -105,6 +105,8 @@ def outcomes_of(method, question, time=None):
         return {Denied}
     if method == "stats" and question[0] in zip(GRAPHS[2:]):
         return {Invalid}
+    if method == "find" and any(name in question[1].get("after", "") for name in HIDDEN):
+        return {NotFound, Invalid}
     # No record has an entity's IRI, so it has no lineage.
     unknown = (*HIDDEN, ACME) if method in ("impact", "lineage") else HIDDEN
     is_hidden = method in LOOKUPS and any(name in str(question) for name in unknown)

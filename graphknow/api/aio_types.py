@@ -202,6 +202,7 @@ class Aio:
         self.calibrate = _awaited(kg.calibrate)
         self.check = _awaited(kg.check)
         self.close = _awaited(kg.close)
+        self.count = _awaited(kg.count)
         self.describe = _awaited(kg.describe)
         self.duplicates = _awaited(kg.duplicates)
         self.erase = _awaited(kg.erase)

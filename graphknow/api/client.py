@@ -34,7 +34,6 @@ from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of
 from graphknow.model.iri import OPERATOR, acting_agent, compact
-from graphknow.model.jsonout import iso
 from graphknow.model.results.change import Change
 from graphknow.model.source import source_name
 from graphknow.model.times import SECOND, Duration, Moment, parse_duration
@@ -63,7 +62,13 @@ class Remote(NamedTuple):
         read_rest: Callable[[Any, HTTPResponse], Any] | None = None,
     ) -> Any:
         """The value of the reply's first line, or what `read_rest` makes of that and the rest."""
-        line = codec.dumps({"agent": self.agent, "as_of": self.as_of and self.as_of.isoformat(timespec="microseconds"), **message})
+        line = codec.dumps(
+            {
+                "agent": self.agent,
+                "as_of": self.as_of and self.as_of.isoformat(timespec="microseconds"),
+                **message,
+            }
+        )
 
         def chunks() -> Iterator[bytes]:
             yield line

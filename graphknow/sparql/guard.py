@@ -444,4 +444,6 @@ def pointed(prepared: Prepared, error: Exception, start: int = 0, part: str | No
     near = prepared.source[max(line_start, offset - 30) : offset + 20].partition("\n")[0].strip()
     if any(filling.startswith(' "') for filling in fillings):
         cause += " A parameter that stands for a property must be a graphknow.IRI."
-    return QueryError(f"SPARQL syntax error at {place(prepared.source, offset)}, near {shown(near)}. {cause}".strip())
+    return QueryError(
+        f"SPARQL syntax error at {place(prepared.source, offset)}, near {shown(near)}. {cause}".strip()
+    )

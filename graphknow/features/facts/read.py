@@ -64,7 +64,9 @@ def _cursor_record(view: View, cursor: object) -> Record:
     raise Invalid(f"after: {shown(cursor)} is the cursor of no record. Start again from the first page.")
 
 
-def find(caller: Caller, filters: Mapping[str, Any], limit: int | None, after: object = None) -> list[Fact | Document]:
+def find(
+    caller: Caller, filters: Mapping[str, Any], limit: int | None, after: object = None
+) -> list[Fact | Document]:
     from graphknow.model.filters import read_filters, read_limit
     from graphknow.store.find import matching
 
