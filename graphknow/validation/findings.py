@@ -8,6 +8,8 @@ from graphknow.errors import Invalid
 from graphknow.model.context import SH
 
 VIOLATION = "Violation"
+BOUNDS = ("minInclusive", "minExclusive", "maxInclusive", "maxExclusive")
+PAIRS = ("lessThan", "lessThanOrEquals")
 
 
 class Finding(NamedTuple):
@@ -20,10 +22,12 @@ class Finding(NamedTuple):
     value: str | None
     path: str | None
     message: str | None
+    # The sh:sparql constraint that found it.
+    constraint: str | None = None
 
 
 def local_name(iri: str) -> str:
-    return iri.removeprefix(SH).removesuffix("ConstraintComponent")
+    return iri.removeprefix(SH).removesuffix("ConstraintComponent") if iri.startswith(SH) else iri
 
 
 def cannot_run(error: Exception) -> Invalid:

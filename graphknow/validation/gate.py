@@ -47,7 +47,7 @@ class Selection:
     @cached_property
     def _engine(self) -> Engine:
         # A named node would be checked, and found wanting, in every write that does not describe it.
-        return compile_shapes(self._graph.text(each for each in self._targets if each.kind != TARGET_NODE))
+        return compile_shapes(self._graph, [each for each in self._targets if each.kind != TARGET_NODE])
 
     @cached_property
     def _links(self) -> re.Pattern[str] | None:

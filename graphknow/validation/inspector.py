@@ -10,8 +10,8 @@ from graphknow.validation.engines import compile_shapes
 from graphknow.validation.findings import Finding
 from graphknow.validation.messages import message
 from graphknow.validation.probe import Probe, Traced
-from graphknow.validation.shape_graph import ShapeGraph, Target
-from graphknow.validation.triples import SUBCLASS, Triples, line
+from graphknow.validation.shape_graph import TARGET_QUERY, ShapeGraph, Target
+from graphknow.validation.triples import SUBCLASS, Triples, line, split
 
 _AXIOMS = (SUBCLASS, *(f"<{RDFS}{name}>" for name in ("subPropertyOf", "domain", "range")))
 
@@ -30,11 +30,17 @@ class Inspector:
             [each for each in graph if each[1] in _AXIOMS and each[2][0] == "<"] if rdfs else graph.hierarchy
         )
         self._axioms = "".join(line(*axiom) for axiom in axioms)
-        self._engine = compile_shapes(graph.text(targets), rdfs=rdfs)
+        self._engine = compile_shapes(graph, targets, rdfs=rdfs)
+        self._has_queries = any(target.kind == TARGET_QUERY for target in targets)
 
     def inspect(self, text: str) -> Inspection:
-        text += self._axioms
-        return Inspection(self, text, self._engine.findings(text))
+        whole = text + self._axioms
+        findings = self._engine.findings(whole)
+        if self._has_queries:
+            # A query can pick a class that only the shapes tell of. That is not the data's to describe.
+            ours = {row[0] for row in split(self._axioms)} - {row[0] for row in split(text)}
+            findings = [each for each in findings if each.focus not in ours]
+        return Inspection(self, whole, findings)
 
 
 class Inspection:

@@ -43,7 +43,7 @@ class Probe:
     @cached_property
     def _engine(self) -> Engine:
         targets = [Target(shape, TARGET_OBJECTS, key) for shape, key in self._keys.items()]
-        return compile_shapes(self._graph.text(targets), rdfs=self._rdfs)
+        return compile_shapes(self._graph, targets, rdfs=self._rdfs)
 
     def ask(
         self, questions: Iterable[Question], text: str, data: Callable[[], Triples]

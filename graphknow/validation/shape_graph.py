@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
-from pyoxigraph import BlankNode, RdfFormat, Triple, parse
+from pyoxigraph import BlankNode, Literal, RdfFormat, Triple, parse
 
 from graphknow.errors import Invalid
 from graphknow.model.assets import SHAPES
 from graphknow.model.context import FIELD, PREFIXES, RDFS, XSD
-from graphknow.validation.triples import FIRST, SUBCLASS, TYPE, Triples, closure, line, sh
+from graphknow.validation.triples import FIRST, SUBCLASS, TYPE, Triples, closure, line, literal, sh
 
 # Where the shapes that a file leaves unnamed get their names.
 UNNAMED = "<urn:graphknow:shape:"
@@ -25,7 +26,9 @@ TARGET_CLASS = sh("targetClass")
 TARGET_NODE = sh("targetNode")
 TARGET_SUBJECTS = sh("targetSubjectsOf")
 TARGET_OBJECTS = sh("targetObjectsOf")
-TARGETS = (TARGET_CLASS, TARGET_NODE, TARGET_SUBJECTS, TARGET_OBJECTS)
+TARGET_QUERY = sh("target")
+TARGETS = (TARGET_CLASS, TARGET_NODE, TARGET_SUBJECTS, TARGET_OBJECTS, TARGET_QUERY)
+QUERIES = (sh("select"), sh("ask"))
 QUALIFIED = sh("qualifiedValueShape")
 TAKES_SHAPE = (PROPERTY, NODE, sh("not"), QUALIFIED)
 TAKES_SHAPES = (sh("and"), sh("or"), sh("xone"))
@@ -34,6 +37,14 @@ PATH_FORMS = tuple(
     sh(f"{form}Path") for form in ("alternative", "inverse", "zeroOrMore", "oneOrMore", "zeroOrOne")
 )
 
+# Lines that follow a stored file, one for each triple that does not count: its position, and why not.
+SKIP = "\n# graphknow skips triple "
+_SKIPPED = re.compile(rf"{SKIP}([0-9]+): (.*)")
+# Rules are for inference. An engine that saw them would run them.
+_OF_RULES = {sh(name) for name in ("rule", "subject", "predicate", "object", "construct", "condition")}
+_RULE_TYPES = (sh("TripleRule"), sh("SPARQLRule"))
+_OF_SPARQL = {*QUERIES, *map(sh, ("sparql", "parameter", "validator", "nodeValidator", "propertyValidator"))}
+_ONTOLOGY, _IMPORTS = (f"<{PREFIXES['owl']}{name}>" for name in ("Ontology", "imports"))
 _CLASSES = {f"<{RDFS}Class>", f"<{PREFIXES['owl']}Class>"}
 _SHAPE_TYPES = {sh("NodeShape"), sh("PropertyShape")}
 # On one line, so that the parser's line numbers are the file's.
@@ -53,8 +64,14 @@ def built_in(*names: str) -> tuple[str, ...]:
     return tuple(file.read_text(encoding="utf-8") for file in files)
 
 
+def as_given(text: str) -> tuple[str, dict[int, str]]:
+    """A stored file as it was added, and why each of its skipped triples is skipped, by position."""
+    return _SKIPPED.sub("", text), {int(position): why for position, why in _SKIPPED.findall(text)}
+
+
 def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
-    """A shapes file's triples. Blank nodes and relative IRIs are named after the text, to be its own."""
+    """The triples of a shapes file that count. Blank nodes and relative IRIs are named after its text."""
+    text, skipped = as_given(text)
     key = blake2b(text.encode(), digest_size=6).hexdigest()
     labels: dict[object, str] = {}
 
@@ -64,11 +81,18 @@ def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
         return labels.setdefault(node, f"_:s{key}n{len(labels)}") if type(node) is BlankNode else str(node)
 
     try:
-        for quad in parse(_PREAMBLE + text, RdfFormat.TURTLE, base_iri=f"iri://shapes/{key}/"):
-            yield term(quad.subject), str(quad.predicate), term(quad.object)
+        quads = parse(_PREAMBLE + text, RdfFormat.TURTLE, base_iri=f"iri://shapes/{key}/")
+        for position, quad in enumerate(quads):
+            triple = term(quad.subject), str(quad.predicate), term(quad.object)
+            if position not in skipped:
+                yield triple
     except SyntaxError as error:
         cause = ascii(error.msg.partition(": ")[2] or error.msg)[1:-1]
         raise Invalid(f"broken Turtle at line {error.lineno}: {cause}. Mend that line.") from None
+
+
+def shape_name(blank: str) -> str:
+    return f"{UNNAMED}{blank[2:]}>"
 
 
 class ShapeGraph(Triples):
@@ -78,7 +102,7 @@ class ShapeGraph(Triples):
         super().__init__()
         for text in texts:
             self.extend(read_turtle(text))
-        names = {shape: f"{UNNAMED}{shape[2:]}>" for shape in self._find_shapes() if shape[0] == "_"}
+        names = {shape: shape_name(shape) for shape in self._find_shapes() if shape[0] == "_"}
         triples = list(self)
         self.subjects.clear()
         self.extend((names.get(s, s), p, names.get(o, o)) for s, p, o in triples)
@@ -107,6 +131,24 @@ class ShapeGraph(Triples):
             if node in self.subjects:
                 part.subjects[node] = self.subjects[node]
         part.extend(triple for triple in self.hierarchy if triple[0] not in part.subjects)
+        return part
+
+    def with_shapes(self, shapes: Sequence[str]) -> ShapeGraph:
+        """The graph less its other shapes. Unlike `part_for`, it keeps the queries and the components."""
+        if any(self.value(shape, sh("qualifiedValueShapesDisjoint")) for shape in shapes):
+            return self
+        components = [node for node in self.subjects if self.value(node, sh("parameter"))]
+        declared = closure(components, lambda node: self.objects(node, sh("parameter")))
+        part, others = ShapeGraph(()), set(self.shapes).difference(shapes, declared)
+        part.shapes = list(shapes)
+        part.subjects = {node: described for node, described in self.subjects.items() if node not in others}
+        return part
+
+    def alone(self, shape: str, keys: Iterable[str]) -> ShapeGraph:
+        """The graph with just one shape, which keeps only its path and these parameters."""
+        part = self.with_shapes([])
+        part.shapes = [shape]
+        part.extend((shape, key, value) for key in (PATH, *keys) for value in self.objects(shape, key))
         return part
 
     def unnamed_under(self, node: str) -> list[str]:
@@ -140,13 +182,30 @@ class ShapeGraph(Triples):
         return frozenset(found)
 
     def runs_sparql(self, shape: str) -> bool:
-        return not self._sparql_keys.isdisjoint(self.subjects.get(shape, ()))
+        return not self.sparql_keys.isdisjoint(self.subjects.get(shape, ()))
 
     @cached_property
-    def _sparql_keys(self) -> set[str]:
-        """sh:sparql, and the parameters of the files' own constraint components."""
+    def sparql_keys(self) -> set[str]:
+        """sh:sparql, sh:target, and the parameters of the files' own constraint components."""
         parameters = (self.along(subject, (sh("parameter"), PATH)) for subject in self.subjects)
-        return {sh("sparql")}.union(*parameters)
+        return {sh("sparql"), TARGET_QUERY}.union(*parameters)
+
+    def query(self, node: str, term: str) -> str:
+        """The SPARQL in `term`, a value of `node`, after the prefixes that are declared for it."""
+        text = value.value if (value := literal(term)) else ""
+        holders = closure(self.objects(node, sh("prefixes")), lambda each: self.objects(each, _IMPORTS))
+        declared = {}
+        # Many files count on the declarations of their ontology, whatever sh:prefixes names.
+        for holder in (*self._ontologies, *reversed(holders)):
+            for each in self.objects(holder, sh("declare")):
+                prefix, iri = (self.value(each, sh(key)) or "_" for key in ("prefix", "namespace"))
+                if (name := literal(prefix)) and f"{name.value}:" in text:
+                    declared[name.value] = namespace.value if (namespace := literal(iri)) else iri[1:-1]
+        return "".join(f"PREFIX {name}: <{iri}>\n" for name, iri in declared.items()) + text
+
+    @cached_property
+    def _ontologies(self) -> list[str]:
+        return [node for node, described in self.subjects.items() if _ONTOLOGY in described.get(TYPE, ())]
 
     def is_active(self, shape: str) -> bool:
         return TRUE not in self.objects(shape, sh("deactivated"))
@@ -175,16 +234,29 @@ class ShapeGraph(Triples):
         around = closure([shape], lambda part: [self._holders[part]] if part in self._holders else [])
         return next((each for each in around if each[0] == "<" and not each.startswith(UNNAMED)), None)
 
-    def text(self, targets: Iterable[Target]) -> str:
+    def text(self, targets: Sequence[Target], *, sparql: bool = True) -> str:
         """The graph as an engine gets it, with these targets in place of its own."""
         shapes = set(self.shapes)
-        # Implicit class targets have been made explicit, so that leaving targets out leaves none.
+        left_out = {*TARGETS, *_OF_RULES, sh("prefixes"), *(() if sparql else _OF_SPARQL)}
+
+        def is_kept(subject: str, predicate: str, value: str) -> bool:
+            if predicate != TYPE:
+                return predicate not in left_out
+            if value == sh("ConstraintComponent"):
+                return sparql
+            # Implicit class targets have been made explicit, so that leaving targets out leaves none.
+            return value not in _RULE_TYPES and not (subject in shapes and self._is_class(value))
+
         kept = (
-            line(s, p, o)
+            line(s, p, str(Literal(self.query(s, o))) if p in QUERIES else o)
             for s, p, o in self
-            if p not in TARGETS and not (p == TYPE and s in shapes and self._is_class(o))
+            if is_kept(s, p, o)
         )
-        return "".join((*kept, *(line(*target) for target in targets)))
+        aimed = [line(*target) for target in targets]
+        # pySHACL does not know a shape by its sh:target alone.
+        for shape in [shape for shape, kind, _ in targets if kind == TARGET_QUERY]:
+            aimed.append(line(shape, TYPE, sh("PropertyShape" if self.value(shape, PATH) else "NodeShape")))
+        return "".join((*kept, *aimed))
 
     def _is_class(self, kind: str) -> bool:
         return bool(_CLASSES.intersection(self.superclasses([kind])))

@@ -1,4 +1,4 @@
-"""The W3C's SHACL Core tests, through both engines as graphknow drives them."""
+"""The W3C's SHACL tests: Core through both engines as graphknow drives them, and SHACL-SPARQL."""
 
 import os
 from collections import Counter
@@ -9,7 +9,7 @@ import pytest
 
 from graphknow.errors import Invalid
 from graphknow.validation import lint
-from graphknow.validation.engines import RustShacl
+from graphknow.validation.engines import RustShacl, compile_shapes
 from graphknow.validation.findings import local_name
 from graphknow.validation.gate import Candidate, Gate
 from graphknow.validation.pyshacl_engine import PyShacl
@@ -20,10 +20,15 @@ MF = "<http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#"
 SHT = "<http://www.w3.org/ns/shacl-test#"
 CORE = Path(os.environ.get("GRAPHKNOW_TEST_DATA", "."), "suites/shacl/core")
 FILES = [file for file in sorted(CORE.glob("*/*.ttl")) if "sht:Validate" in file.read_text(encoding="utf-8")]
+SPARQL_FILES = [
+    file
+    for file in sorted(CORE.parent.glob("sparql/*/*.ttl"))
+    if "sht:Validate" in file.read_text(encoding="utf-8")
+]
+SPARQL_FAILURES = {"pre-binding/shapesGraph-001": "pySHACL does not bind $shapesGraph"}
 KNOWN_FAILURES = {(PyShacl, "property/uniqueLang-002"): 'pySHACL takes "1"^^xsd:boolean for true'}
 # Shapes that an engine can run, and that `shapes.add` refuses for good cause.
 REFUSED = {
-    "complex/shacl-shacl": "sh:entailment is beyond SHACL Core",
     "path/path-strange-002": "one well-formed sh:path",
     "property/qualifiedValueShape-001": "sh:nodeShape is not a SHACL term",
 }
@@ -61,6 +66,7 @@ class Case:
             return "".join(line(*triple) for triple in triples if triple[0] not in report)
 
         self.data, self.shapes = without_report(graph("data")), without_report(graph("shapes"))
+        self.must_fail = manifest.value(entry, f"{MF}result>") == f"{SHT}Failure>"
         self.expected = Counter()
         for result in manifest.along(entry, (f"{MF}result>", sh("result"))):
             keys = ("focusNode", "sourceShape", "sourceConstraintComponent", "resultSeverity", "value")
@@ -90,7 +96,7 @@ def cases():
 
 
 def test_the_whole_suite_is_there(shared):
-    assert len(FILES) == 98
+    assert (len(FILES), len(SPARQL_FILES)) == (98, 23)
 
 
 @pytest.mark.slow
@@ -123,3 +129,23 @@ def test_the_shapes_are_accepted_and_the_gate_refuses_only_what_fails(file):
     assert bool(refused) <= bool(violating)
     # A write answers only for the nodes that it describes.
     assert bool(refused) >= bool(violating & described)
+
+
+def sparql_cases():
+    for file in SPARQL_FILES:
+        reason = SPARQL_FAILURES.get(name_of(file))
+        yield pytest.param(file, id=name_of(file), marks=[pytest.mark.xfail(reason=reason)] if reason else [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", list(sparql_cases()))
+def test_shacl_sparql(file):
+    case = Case(file)
+    if case.must_fail:
+        with pytest.raises(Invalid):
+            accept(case.shapes)
+        return
+    accept(case.shapes)
+    graph = ShapeGraph([case.shapes])
+    findings = compile_shapes(graph, graph.targets).findings(case.data)
+    assert Counter(comparable(*finding[:5]) for finding in findings) == case.expected

@@ -114,8 +114,11 @@ def add_shapes(added: results.ShapeFile) -> None:
       graphknow shapes add orders.ttl
     """
     verb = {"added": "Added", "replaced": "Replaced"}.get(added.outcome or "", "Already had")
-    aim = f"for {display(added.targets)}" if added.targets else "which have no target of their own"
+    more = f" and {len(added.targets) - 10:,} more" if added.targets[10:] else ""
+    aim = f"for {display(added.targets[:10])}{more}" if added.targets else "which have no target of their own"
     echo(f"{verb} the {'validate-only ' * added.validate_only}shapes {one_line(added.name)}, {aim}.")
+    for part in added.skipped:
+        echo(f"Skipped: {one_line(part)}.")
     if not added.broken:
         echo("No stored data breaks them.")
         return

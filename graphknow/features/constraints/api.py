@@ -65,15 +65,16 @@ class Shapes(Part):
             ),
         ] = None,
         validate_only: Annotated[bool, Arg("Refuse no write: only validate checks them.")] = False,
+        lenient: Annotated[bool, Arg("Skip the parts that cannot run, and name them.")] = False,
     ) -> ShapeFile:
         """Adds the shapes in a Turtle file, or in `text`. `.broken` counts the stored nodes that break them.
 
-        With `validate_only` they refuse no write, and may use all of SHACL. Adding a name again
-        replaces its shapes.
+        With `validate_only` they refuse no write, and may use all of SHACL. With `lenient`, a part that
+        cannot run is left out and named in `.skipped`. Adding a name again replaces its shapes.
         """
         from graphknow.features.constraints import shapes
 
-        return shapes.add(self._caller, path, text, name, validate_only)
+        return shapes.add(self._caller, path, text, name, validate_only, lenient)
 
     @reads
     def list(self) -> builtins.list[ShapeFile]:

@@ -100,6 +100,7 @@ def _described(graph: ShapeGraph, finding: Finding, message: str) -> Iterator[st
         "resultSeverity": _term(finding.severity, ""),
         "sourceConstraintComponent": _term(finding.component, "ConstraintComponent"),
         "sourceShape": finding.shape,
+        "sourceConstraint": finding.constraint,
     }
     yield line("_:result", TYPE, sh("ValidationResult"))
     yield from (line("_:result", sh(name), term) for name, term in said.items() if term)

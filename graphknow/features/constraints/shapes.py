@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any
@@ -21,7 +21,7 @@ from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
 from graphknow.validation import lint
 from graphknow.validation.messages import term_text
-from graphknow.validation.shape_graph import ShapeGraph, built_in, read_turtle
+from graphknow.validation.shape_graph import ShapeGraph, as_given, built_in, read_turtle
 from graphknow.validation.triples import sh
 
 _LONGEST_NAME = 200
@@ -33,6 +33,7 @@ _OTHER_SYNTAXES = (".json", ".jsonld", ".rdf", ".xml", ".owl")
 class ShapeFile:
     """Shapes that were added together. `targets` are the classes, properties and nodes that they aim at.
 
+    `skipped` names each part that is not checked, because it cannot run.
     After `add`, `outcome` is "added", "replaced" or "unchanged", `broken` counts the stored nodes that
     violate them, and `examples` tells why for the first few.
     """
@@ -41,6 +42,9 @@ class ShapeFile:
     text: str
     validate_only: bool
     targets: tuple[IRI, ...]
+    skipped: tuple[str, ...]
+    # `text`, and the lines that say what is skipped.
+    _stored: str = field(repr=False)
     outcome: str | None = None
     broken: int = 0
     examples: tuple[str, ...] = ()
@@ -48,12 +52,14 @@ class ShapeFile:
     def to_json(self) -> dict[str, Any]:
         told = {"outcome": self.outcome, "broken": self.broken, "examples": list(self.examples)}
         known = {"name": self.name, "validate_only": self.validate_only, "targets": list(self.targets)}
-        return {**known, **(told if self.outcome else {}), "text": self.text}
+        return {**known, **(told if self.outcome else {}), "skipped": list(self.skipped), "text": self.text}
 
 
 def _file(name: str, text: str, validate_only: bool) -> ShapeFile:
     terms = [term for _, _, term in ShapeGraph([text]).targets if term[0] == "<"]
-    return ShapeFile(name, text, validate_only, tuple(IRI(term[1:-1]) for term in dict.fromkeys(terms)))
+    targets = tuple(IRI(term[1:-1]) for term in dict.fromkeys(terms))
+    given, skipped = as_given(text)
+    return ShapeFile(name, given, validate_only, targets, tuple(dict.fromkeys(skipped.values())), text)
 
 
 def _stored(view: View) -> list[ShapeFile]:
@@ -66,12 +72,18 @@ def listed(caller: Caller) -> list[ShapeFile]:
 
 
 def add(
-    caller: Caller, path: PathLike | None, text: str | None, name: str | None, validate_only: bool
+    caller: Caller,
+    path: PathLike | None,
+    text: str | None,
+    name: str | None,
+    validate_only: bool,
+    lenient: bool,
 ) -> ShapeFile:
     caller.require_present()
     with caller.read() as view:
         view.access.require_operator("change shapes")
-    text = _source(path, text)
+        rules = view.rules("shape")
+    text = as_given(_source(path, text))[0]
     if name is None:
         name = (
             legible(PurePath(path).stem)
@@ -82,6 +94,10 @@ def add(
         raise Invalid(f"name: expected a line of at most {_LONGEST_NAME} characters, not {shown(name)}.")
     try:
         lint.read_file(text)
+        if lenient or validate_only:
+            usable = [each for each in rules if validate_only or not each.header["validate_only"]]
+            others = [each.body.decode() for each in usable if each.key != name]
+            text = lint.skipping(text, [*built_in(), *others], lenient=lenient)
         return _add(caller, _file(name, text, bool(validate_only)))
     except (Invalid, LimitExceeded, Conflict) as error:
         raise type(error)(f"{path or 'shapes'}: {error.cause}") from None
@@ -101,8 +117,8 @@ def _source(path: object, text: object) -> str:
 
 def _add(caller: Caller, new: ShapeFile) -> ShapeFile:
     def survey(view: View, files: Sequence[ShapeFile]) -> ShapeFile:
-        used = [each.text for each in files if new.validate_only or not each.validate_only]
-        broken, examples = validate.broken_by(view, new.text, used, _EXAMPLES)
+        used = [each._stored for each in files if new.validate_only or not each.validate_only]
+        broken, examples = validate.broken_by(view, new._stored, used, _EXAMPLES)
         return replace(new, broken=broken, examples=examples)
 
     # Reading all the data takes too long to keep writers waiting, and may show that the shapes cannot run.
@@ -117,7 +133,11 @@ def _add(caller: Caller, new: ShapeFile) -> ShapeFile:
             _with(stored, new)
         if new not in stored:
             tx.append(
-                [RuleSet(kind="shape", key=new.name, validate_only=new.validate_only, body=new.text.encode())]
+                [
+                    RuleSet(
+                        kind="shape", key=new.name, validate_only=new.validate_only, body=new._stored.encode()
+                    )
+                ]
             )
         return stored, tx.base
 
@@ -168,9 +188,11 @@ def _with(stored: Sequence[ShapeFile], new: ShapeFile) -> list[ShapeFile]:
 
 
 def _check(files: Sequence[ShapeFile]) -> None:
-    lint.check_together([*built_in(), *(each.text for each in files if not each.validate_only)], gating=True)
+    lint.check_together(
+        [*built_in(), *(each._stored for each in files if not each.validate_only)], gating=True
+    )
     if any(each.validate_only for each in files):
-        lint.check_together([*built_in(), *(each.text for each in files)], gating=False)
+        lint.check_together([*built_in(), *(each._stored for each in files)], gating=False)
 
 
 def remove(caller: Caller, name: str) -> ShapeFile:
@@ -184,7 +206,7 @@ def remove(caller: Caller, name: str) -> ShapeFile:
         gone = files.pop(name)
         defined = _defined(gone.text)
         for kept in files.values():
-            if needed := defined.intersection(ShapeGraph([kept.text]).shapes):
+            if needed := defined.intersection(ShapeGraph([kept._stored]).shapes):
                 raise Conflict(
                     f"{shown(kept.name)} uses {term_text(min(needed))}. Remove those shapes first."
                 )
