@@ -81,7 +81,8 @@ class _Offline(Memory):
         # A query runs once for each focus node, and parsing it takes far longer than running it.
         self._parsed: dict[str, Query] = {}
 
-    def query(self, query: Any, namespaces: Any, bindings: Any, *_graph: Any, **_options: Any) -> Any:
+    def query(self, query: Any, *arguments: Any, **options: Any) -> Any:
+        namespaces, bindings, _ = arguments
         if query not in self._parsed:
             check_sparql(query)
             self._parsed[query] = prepareQuery(query, namespaces)
@@ -102,8 +103,8 @@ class _Values(ConstraintComponent):
     def evaluate(self, executor: Any, data: Any, values: Any, _evaluation_path: Any) -> tuple[bool, Any]:
         results = []
         for name in ("datatype", *_ORDERS):
-            component = SH[f"{name[0].upper()}{name[1:]}ConstraintComponent"]
-            for given in self.shape.objects(URIRef(_OURS + name)):
+            component = URIRef(f"{SH}{name[0].upper()}{name[1:]}ConstraintComponent")
+            for given in self.shape.sg.graph.objects(self.shape.node, URIRef(_OURS + name)):
                 results += [
                     self.make_v_result(data, focus, value, constraint_component=component)
                     for focus, some in values.items()
