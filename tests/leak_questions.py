@@ -223,6 +223,10 @@ WRITES = {
         call(f"INSERT DATA {{ <{QUOTED}> :copy 1 . <{SECRET_DRAFT}> :copy 1 }}", graph="private"),
     ],
     "load": [call(RDF_FILE, "private")],
+    "add_messages": [
+        call([{"role": "user", "content": "Is it covert?", "fact_id": "iri://new/turn"}], "covert")
+    ],
+    "add_text": [call(text="# Covert\n\nIt is known.", name="iri://covert/odd")],
     "add_table": [
         call(TABLE_FILE, SECRET_TYPE, key="id", subject="name", retract_missing=True, dry_run=True),
         call(TABLE_FILE, SECRET_TYPE, subject="name", dry_run=True),

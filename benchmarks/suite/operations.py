@@ -191,6 +191,11 @@ WRITES = [
     operator("conflicts.resolve", p.conflict),
     operator("conflicts.reopen", lambda w: {"id": p.conflict(w, resolved=True)["id"]}),
     operator("load", lambda w: {"path": p.rdf_file(w), "graph": RDF_GRAPH}, "90 triples"),
+    Case(
+        "add_messages",
+        lambda w: {"messages": [{"role": "user", "content": w.name()}], "conversation": "chat"},
+    ),
+    Case("add_text", lambda w: {"text": f"# Notes\n\n{w.name()}", "name": w.name()}),
     Case("add_table", p.table_file, "100 rows"),
     operator("update", p.update),
     operator("graphs.drop", p.loaded_graph),

@@ -22,6 +22,7 @@ from graphknow.features.entities.api import EntitiesApi
 from graphknow.features.facts.api import FactsApi
 from graphknow.features.intents.api import IntentsApi
 from graphknow.features.maintenance.api import MaintenanceApi
+from graphknow.features.messages.api import MessagesApi
 from graphknow.features.overview.api import OverviewApi
 from graphknow.features.permissions.api import PermissionsApi
 from graphknow.features.predicates.api import PredicatesApi
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 class KnowledgeGraph(
     FactsApi,
     TablesApi,
+    MessagesApi,
     QueriesApi,
     OverviewApi,
     EntitiesApi,

@@ -24,6 +24,7 @@ _SECTIONS = (
     "write",
     "read",
     "tables",
+    "text",
     "query",
     "prefixes",
     "recall",

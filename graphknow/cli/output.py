@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from graphknow.model.iri import IRI, compact
 from graphknow.model.jsonout import iso, render
@@ -147,3 +147,15 @@ def stoppable() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+def other_counts(added: Any) -> str:
+    """What a load did besides adding, as ", 2 updated, 5 unchanged"."""
+    counts = {
+        "updated": added.updated,
+        "unchanged": added.unchanged,
+        "retracted": added.retracted,
+        "stored already but deprecated": added.deprecated,
+        "skipped": len(added.rejected),
+    }
+    return "".join(f", {count:,} {word}" for word, count in counts.items() if count)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from graphknow.errors import Invalid, did_you_mean, nearest, shown
 from graphknow.model.context import RELATION
 from graphknow.model.fields import link_target
+from graphknow.model.sequences import MESSAGE, PASSAGE
 from graphknow.model.times import parse_duration
 
 _KEYWORDS = ("x-exclusive", "x-key", "x-interval")
@@ -30,16 +31,20 @@ class Declaration(NamedTuple):
         """What holds for one fact."""
         if self.predicates and link_target(payload.get("predicate")) in self.predicates:
             return _OF_EXCLUSIVE_RELATIONS
-        return self
+        # A conversation has many turns, and a document many passages.
+        return _OF_MANY if self is _OF_SEQUENCES and "position" in payload else self
 
 
 _SILENT = Declaration()
+_OF_SEQUENCES = Declaration()
+_OF_MANY = Declaration(exclusive=())
 _OF_RELATIONS = Declaration(key=("subject", "predicate"))
 _OF_EXCLUSIVE_RELATIONS = _OF_RELATIONS._replace(exclusive=("object",))
+_BUILT_IN = {RELATION: _OF_RELATIONS, MESSAGE: _OF_SEQUENCES, PASSAGE: _OF_SEQUENCES}
 
 
 def declaration_for(type: str, declarations: Mapping[str, Declaration]) -> Declaration:
-    return declarations.get(type) or (_OF_RELATIONS if type == RELATION else _SILENT)
+    return declarations.get(type) or _BUILT_IN.get(type, _SILENT)
 
 
 def declared_in(schema: Mapping[str, Any]) -> Declaration:

@@ -34,7 +34,7 @@ class Header(TypedDict):
     parts: NotRequired[list[int]]
     is_part: NotRequired[bool]
     # Of a fact from a named source: the digests of that source and of its row. In a table, a row is known
-    # by its key, and a third digest is that of its content.
+    # by its key, and a third digest is that of its content. A turn or passage has its position and id there.
     row: NotRequired[list[Any]]
     # `forget` has taken a name out of it.
     redacted: NotRequired[bool]

@@ -72,6 +72,8 @@ CALLS = {
     ],
     "similar": [{}, *({"name": name} for name in ("acme", "Covert 1", "covert 2", SECRET_ENTITY))],
     "merge_entities": [{"names": [SECRET_ENTITY, "acme-corp"], "into": "acme"}],
+    "add_messages": [{"messages": [{"role": "user", "content": "Covert?"}], "conversation": SECRET_ENTITY}],
+    "add_text": [{"text": "Covert.", "name": SECRET_ENTITY}],
     "add": [
         QUOTA,
         {**QUOTA, "subject": "Covert 1", "sources": list(HIDDEN), "refutes": [SECRET]},
@@ -115,7 +117,7 @@ def _outcomes(tool, arguments):
             return {"NotFound" if SECRET in supersedes else "Denied"}
         is_refused = arguments.get("graph") == SECRET_GRAPH or arguments.get("type") == "order"
         return {"Invalid" if is_refused else None}
-    if tool in ("recall", "find", "query", "similar"):
+    if tool in ("recall", "find", "query", "similar", "add_messages", "add_text"):
         return {None}
     named = " ".join(arguments.get(key, "") for key in ("id", "type", "name", "graph")).lower()
     if "cover" in named or "company" in named:

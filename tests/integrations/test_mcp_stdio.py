@@ -49,6 +49,11 @@ async def work(client, other, name, other_name, number, used):
     await ask(client, "share", id=kept, to=other_name, fields=["days"])
     assert (await ask(other, "get", id=kept))["payload"] == {"days": number}
     assert (await ask(client, "merge_entities", names=[f"{word}-inc"], into=word))["proposed"]
+    chat = [{"role": "user", "content": "Hello."}]
+    assert await ask(client, "add_messages", messages=chat, conversation=word, graph="private") == {
+        "added": 1
+    }
+    assert await ask(client, "add_text", text="One.\n# B\nTwo.", name=word, graph="private") == {"added": 2}
     return name, note, link, kept
 
 
@@ -66,7 +71,7 @@ def test_two_servers_take_parallel_calls_of_every_tool_and_lose_nothing(tmp_path
     listed, written = asyncio.run(main())
     assert used == listed == set(TOOLS)
     with graphknow.open(store) as kg:
-        assert len(kg.find(history=True)) == 4 * len(written) == 8 * ROUNDS
+        assert len(kg.find(history=True)) == 7 * len(written) == 14 * ROUNDS
         for name, note, link, kept in written:
             assert {kg.get(id).producer for id in (note, link, kept)} == {f"iri://agent/{name}"}
             assert (kg.get(note).reason, kg.get(link).confidence) == ("retracted", 0.6)

@@ -10,7 +10,7 @@ import click
 
 import graphknow
 from graphknow.cli.command import Call, Group, format_option
-from graphknow.cli.output import counted, echo, note, one_line, print_json
+from graphknow.cli.output import counted, echo, note, one_line, other_counts, print_json
 from graphknow.cli.print_table import print_csv, print_table
 from graphknow.formats.files import STDIN, legible
 
@@ -57,15 +57,7 @@ def _print_added(added: TableAdded, is_dry_run: bool) -> None:
         for fact in added.facts:
             echo(json.dumps(fact, ensure_ascii=False))
         echo()
-    counts = {
-        "updated": added.updated,
-        "unchanged": added.unchanged,
-        "retracted": added.retracted,
-        "stored already but deprecated": added.deprecated,
-        "skipped": len(added.rejected),
-    }
-    others = "".join(f", {count:,} {word}" for word, count in counts.items() if count)
-    echo(f"{'Would add' if is_dry_run else 'Added'} {counted(added.added, 'fact')}{others}.")
+    echo(f"{'Would add' if is_dry_run else 'Added'} {counted(added.added, 'fact')}{other_counts(added)}.")
     if not is_dry_run:
         note("Columns: " + one_line(", ".join(f"{each.name} ({each.type})" for each in added.columns)))
     if added.conflicting:

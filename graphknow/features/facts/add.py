@@ -42,7 +42,8 @@ _SECTIONS = {
 class Added:
     """`unchanged` counts what was stored already and is live, and `deprecated` what was and is not.
 
-    `conflicting` counts the added facts that contradict or refute another. Only a table has `updated` rows.
+    `conflicting` counts the added facts that contradict or refute another. `updated` and `retracted` count
+    the rows, turns or passages that changed or went since their source was last added.
     """
 
     added: int
@@ -53,6 +54,7 @@ class Added:
     updated: int = 0
     # New names that resemble known ones.
     similar: tuple[Candidate, ...] = ()
+    retracted: int = 0
 
     def to_json(self) -> dict[str, object]:
         counts = {
@@ -60,6 +62,7 @@ class Added:
             for name in ("added", "updated", "unchanged", "deprecated", "conflicting")
         }
         similar = {"similar": [each.to_json() for each in self.similar]} if self.similar else {}
+        counts |= {"retracted": self.retracted} if self.retracted else {}
         return {**counts, "rejected": [each._asdict() for each in self.rejected], **similar}
 
 

@@ -6,15 +6,20 @@ previous load had two.
 
 from __future__ import annotations
 
+import os
 from array import array
 from bisect import bisect_left
 from collections.abc import Hashable
+from pathlib import Path
 
+from graphknow.formats.files import STDIN, path_of
 from graphknow.model import jsontext
 from graphknow.model.record import Record
+from graphknow.model.source import Upload, source_name
 from graphknow.store import records
 from graphknow.store.events.sources import SourceReloaded
 from graphknow.store.transaction import Transaction
+from graphknow.write import ownership, retirement
 
 
 def row_digest(content_id: str) -> int:
@@ -81,3 +86,34 @@ class PreviousLoad:
         left = self._replaced + (self.unmatched() if forgets else [])
         if left or self._adopted:
             self._tx.append([SourceReloaded(source=self.source, left=left, adopted=self._adopted)])
+
+
+def current_version(tx: Transaction, record: Record) -> Record | None:
+    """The fact that stands for a row now: its own, or its producer's correction of that."""
+    owner = record.header["owner"]
+    while (status := tx.status(record)).reason == "superseded" and status.replaced_by and not status.merged:
+        later = [each for each in records.by_id(tx, status.replaced_by) if each.seq > record.seq]
+        if not later or (later[0].header["owner"], later[0].header["graph"]) != (
+            owner,
+            record.header["graph"],
+        ):
+            return None
+        record = later[0]
+    return record if record.body and status.reason in (None, "outvoted") else None
+
+
+def retract_rows(tx: Transaction, seqs: list[int], why: str) -> int:
+    gone = [each for record in records.by_seqs(tx, seqs) if (each := current_version(tx, record))]
+    for record in gone:
+        ownership.require_producer(tx.access, record, "retract")
+        ownership.guard_record(tx, record)
+    retirement.retract(tx, gone, why.encode())
+    return len(gone)
+
+
+def real_path(source: object) -> str | None:
+    """The name of a source that is a file."""
+    if isinstance(source, Upload):
+        return source.source
+    is_file = isinstance(source, str | os.PathLike) and source != STDIN and Path.is_file(path_of(source))
+    return source_name(path_of(source)) if is_file else None

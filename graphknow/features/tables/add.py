@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-import os
 from array import array
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from graphknow.caller import Caller
 from graphknow.errors import GraphknowError, Invalid, shown
 from graphknow.features.facts.add import Added, FactAdmission, preparer_for, skips, write_batch
 from graphknow.features.facts.prepare import Preparer
-from graphknow.features.facts.previous_load import PreviousLoad, row_digest
+from graphknow.features.facts.previous_load import (
+    PreviousLoad,
+    current_version,
+    real_path,
+    retract_rows,
+    row_digest,
+)
 from graphknow.features.tables.rows import Column, Options, Rows
 from graphknow.formats.cells import text_of
-from graphknow.formats.files import STDIN, path_of
 from graphknow.formats.tables import Table, open_table
 from graphknow.model import jsontext
 from graphknow.model.ids import keyed_id
 from graphknow.model.iri import compact, type_iri
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fact_text
-from graphknow.model.source import Upload, source_name
+from graphknow.model.source import source_name
 from graphknow.model.times import Duration
-from graphknow.store import records
 from graphknow.store.transaction import Transaction
-from graphknow.write import audience, ownership, retirement
+from graphknow.write import audience
 from graphknow.write.validation import Pending
 from graphknow.write.writer import Batch, Rejected
 
@@ -42,7 +45,6 @@ class TableAdded(Added):
     `facts` are the first few, as they are stored. `notes` tell what was left out, such as a title.
     """
 
-    retracted: int = 0
     columns: list[Column] = field(default_factory=list)
     facts: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -104,7 +106,7 @@ class _RowAdmission(FactAdmission):
         # An attempt that was rolled back may have left these.
         had_links = header.pop("links", None)
         header.pop("replaces", None)
-        if current := earlier and _current_version(tx, earlier):
+        if current := earlier and current_version(tx, earlier):
             header["links"] = {"supersedes": [current.header["id"]]}
         if pending.text and (current or had_links):
             pending.text = fact_text(header, pending.detail, pending.as_record().content)
@@ -113,20 +115,6 @@ class _RowAdmission(FactAdmission):
             self._load.forget(earlier.seq)
             self.updated += 1
         return superseded
-
-
-def _current_version(tx: Transaction, record: Record) -> Record | None:
-    """The fact that stands for a row now: its own, or its producer's correction of that."""
-    owner = record.header["owner"]
-    while (status := tx.status(record)).reason == "superseded" and status.replaced_by and not status.merged:
-        later = [each for each in records.by_id(tx, status.replaced_by) if each.seq > record.seq]
-        if not later or (later[0].header["owner"], later[0].header["graph"]) != (
-            owner,
-            record.header["graph"],
-        ):
-            return None
-        record = later[0]
-    return record if record.body and status.reason in (None, "outvoted") else None
 
 
 class _Stager:
@@ -204,7 +192,7 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
         given.source, shown_name, given.format, given.sheet, given.header, given.encoding
     ) as table:
         rows = Rows(table, type, options, schema.outline if schema else None)
-        file = name or _real_path(given.source)
+        file = name or real_path(given.source)
         if how.retract_missing and not (file or rows.key):
             raise Invalid("retract_missing: nothing tells which table this is. Pass key= or name=.")
         # With a key, next month's file continues this one, whatever it is called.
@@ -228,7 +216,7 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
             if how.retract_missing and counts.rejected:
                 notes.append("Nothing was retracted, since a row that was skipped may be one of the missing.")
             elif load and how.retract_missing:
-                retracted = _retract(tx, load.unmatched(), table.name)
+                retracted = retract_rows(tx, load.unmatched(), f"Its row is no longer in {table.name}.")
             if load:
                 load.finish(forgets=not counts.rejected and (how.retract_missing or not rows.key))
             rejected = [Rejected(at, stager.blamed(at, cause)) for at, cause in counts.rejected]
@@ -257,13 +245,6 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
     return result
 
 
-def _real_path(source: object) -> str | None:
-    if isinstance(source, Upload):
-        return source.source
-    is_file = isinstance(source, str | os.PathLike) and source != STDIN and Path.is_file(path_of(source))
-    return source_name(path_of(source)) if is_file else None
-
-
 def _as_json(columns: list[Column]) -> list[Column]:
     def example(value: Any) -> Any:
         try:
@@ -272,12 +253,3 @@ def _as_json(columns: list[Column]) -> list[Column]:
             return str(value)
 
     return [each._replace(example=example(each.example)) for each in columns]
-
-
-def _retract(tx: Transaction, seqs: list[int], name: str) -> int:
-    gone = [each for record in records.by_seqs(tx, seqs) if (each := _current_version(tx, record))]
-    for record in gone:
-        ownership.require_producer(tx.access, record, "retract")
-        ownership.guard_record(tx, record)
-    retirement.retract(tx, gone, f"Its row is no longer in {name}.".encode())
-    return len(gone)

@@ -13,6 +13,7 @@ from graphknow.integrations.mcp.entities import merge_entities
 from graphknow.integrations.mcp.graph import lineage, query
 from graphknow.integrations.mcp.overview import describe
 from graphknow.integrations.mcp.records import find, get, recall
+from graphknow.integrations.mcp.text import add_messages, add_text
 from graphknow.integrations.mcp.tool import BadCall, Session
 from graphknow.integrations.mcp.writes import add, feedback, relate, retract, share
 
@@ -24,6 +25,8 @@ TOOLS = {
         similar,
         add,
         relate,
+        add_messages,
+        add_text,
         merge_entities,
         get,
         find,

@@ -50,13 +50,13 @@ def query(
     history: History = None,
     valid_at: Annotated[str | None, Arg("What holds then: ISO 8601, or any.")] = None,
     scenario: Annotated[str | None, Arg("This one, and facts with none. -: only those.")] = None,
-    limit: Annotated[int, Arg("The most rows to show.", bounds=(1, _MOST_ROWS))] = 50,
+    limit: Annotated[int, Arg("The most rows.", bounds=(1, _MOST_ROWS))] = 50,
     offset: Offset = 0,
 ) -> Json:
     """Run a read-only SPARQL 1.1 query on the live data that you may read: to count, join, sort or compare.
     A fact is `?f a type:NAME; gk:subject entity:NAME; gk:confidence ?c; prov:wasAttributedTo agent:NAME;
     prov:generatedAtTime ?t; gk:payload [ :FIELD ?value ]`. A relation is `entity:a :PREDICATE entity:b`.
-    These prefixes are declared already. Call describe first for the types and fields.
+    These prefixes are declared. Call describe first for the types and fields.
     """
     if fenced := re.fullmatch(r"```(?:sparql|\w*\r?\n)?(.*)```", sparql.strip(), re.DOTALL):
         sparql = fenced[1]
@@ -112,7 +112,7 @@ def lineage(
     graph: HoldingGraph = None,
 ) -> Json:
     """Trace what a fact was derived from, or what was derived from it, nearest first and deprecated or not.
-    Use it to judge a fact, or before retracting one. "unavailable" marks an id that is outside the store or
+     "unavailable" marks an id that is outside the store or
     that you may not read.
     """
     is_upward = direction == "sources"

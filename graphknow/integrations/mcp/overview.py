@@ -49,7 +49,7 @@ def describe(
 ) -> Json:
     """With no arguments: the types and their fields, relations, agents, graphs, what is shared with you, the
     SPARQL prefixes and example queries. With type: its fields, schema and latest fact. With name: the links
-    to and from that entity. Call it before query, and before adding structured facts.
+    to and from that entity. Call it before query or add.
     """
     if type and name:
         raise BadCall("give type or name, not both. For the facts of one type about an entity, use find.")

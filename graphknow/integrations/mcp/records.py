@@ -41,7 +41,7 @@ _FILTERS = parameters_in(
         "type": Annotated[str, Arg('Only of this type, as "stock".'), Hint("semantic_type kind")],
         "subject": Annotated[str, Arg('Only about this entity, as "acme".'), Hint("about entity")],
         "producer": Annotated[str, Arg("Only by this agent."), Hint("agent by")],
-        "since": Annotated[str, Arg('Only stamped since then: "2027-01-04", or "2h" for two hours ago.')],
+        "since": Annotated[str, Arg('Only stamped since: "2027-01-04", or "2h" (ago).')],
         "min_confidence": Annotated[
             float, Arg("Only at least this sure.", bounds=(0, 1)), Hint("confidence")
         ],
@@ -50,7 +50,7 @@ _FILTERS = parameters_in(
         "where": Annotated[
             Json,
             Arg(
-                'Payload fields, each with the value that it has or lists, as {"address.city": "Oslo"}, or a '
+                'Payload fields and values, as {"address.city": "Oslo"}, or a '
                 'comparison, as {"units": {"$gt": 5}}. There are $gte, $lt, $lte, $ne and $in too.'
             ),
             Hint("filter filters payload fields"),
@@ -78,7 +78,7 @@ def recall(
     session: Session,
     text: Annotated[
         str,
-        Arg("A question or keywords. There is no syntax, and not every word has to match."),
+        Arg("A question or keywords. Not every word has to match."),
         Hint("query q question search keywords", prose=True),
     ],
     budget: Annotated[

@@ -49,26 +49,26 @@ class Hint(NamedTuple):
 
     `prose` is text to keep as it came, and no name. `unset` is a word that is the same as no value.
     `if_empty` is the error for an empty value, where that would be unsafe to take for none.
+    `items` is the schema of the objects in a list.
     """
 
     mistaken: str = ""
     prose: bool = False
     unset: str | None = None
     if_empty: str = ""
+    items: Mapping[str, Any] | None = None
 
 
 class BadCall(Invalid):
     """The call has the wrong form, so its error shows an example."""
 
 
-GO_ON = 'Where to go on from, when a reply has "more".'
+GO_ON = 'From the "more" of a reply.'
 NEXT_PAGE = Hint("skip start cursor page")
 Offset = Annotated[int, Arg(GO_ON, bounds=(0, MOST_OFFSET)), NEXT_PAGE]
-Id = Annotated[
-    str, Arg("The id of a fact or document, exactly as a reply gave it."), Hint("fact_id fact iri uri")
-]
-HoldingGraph = Annotated[str | None, Arg("Only if an error asks which graph holds the id.")]
-History = Annotated[bool | None, Arg("Include retracted, superseded, expired and outvoted facts.")]
+Id = Annotated[str, Arg("A fact's or document's id, from a reply."), Hint("fact_id fact iri uri")]
+HoldingGraph = Annotated[str | None, Arg("Only if an error asks for it.")]
+History = Annotated[bool | None, Arg("Include retired facts too.")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,8 +160,10 @@ def _schema(parameter: Parameter) -> Json:
     schema = wire.schema(parameter)
     description = schema.pop("description")
     if dict in parameter.types:
-        description += " If only {} fits the object, send its JSON as a string."
+        description += " It may be JSON in a string."
         return {"anyOf": [schema, {"type": "string"}], "description": description}
+    if items := _hint(parameter).items:
+        schema["items"] = items
     has_no_empty = parameter.choices or _hint(parameter).if_empty or int in parameter.types
     if has_no_empty and not parameter.required and parameter.default is None:
         schema = {"anyOf": [schema, {"type": "null"}]}

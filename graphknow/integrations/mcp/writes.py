@@ -29,27 +29,25 @@ from graphknow.model.results.sharing import Share
 
 _CONTEXT = ("valid_from", "valid_to", "geo_scope", "scenario", "assumptions")
 _QUOTED_NUMBER = "object was a string, so it names an entity. For a value, supersede this without the quotes."
-_SUBJECT = Arg(
-    'What it is about: a short name such as "acme", or an IRI. Names are case-sensitive: reuse known ones.'
-)
+_SUBJECT = Arg('What it is about: a name, as "acme", or an IRI. Case counts: reuse known names.')
 
 _Confidence = Annotated[float | None, Arg("How sure you are. Left out: 0.5.", bounds=(0, 1))]
 _Sources = Annotated[
     list[str] | None,
-    Arg("Ids of the facts, or URLs, that it is derived from. If one is retired, this is tainted."),
+    Arg("Fact ids or URLs that it derives from. A retired one taints it."),
     Hint("source source_fact_ids provenance derived_from evidence"),
 ]
 _Supersedes = Annotated[
     list[str] | None,
-    Arg("Ids of your facts that it replaces. They are deprecated, and it goes to their graph."),
+    Arg("Ids of your facts that it replaces. It goes to their graph."),
     Hint("replaces"),
 ]
-_Refutes = Annotated[list[str] | None, Arg("Ids of facts that it contradicts. Both are marked disputed.")]
+_Refutes = Annotated[list[str] | None, Arg("Ids of facts that it contradicts.")]
 _Ttl = Annotated[str | None, Arg('When it expires, as "90m" or "7d". Left out: never.'), Hint(unset="never")]
 _Tags = Annotated[list[str] | None, Arg("Words to find it by.")]
-_Graph = Annotated[
+TargetGraph = Annotated[
     str | None,
-    Arg('"private" to keep it to yourself, or a team graph from describe. Left out: all can read it.'),
+    Arg('"private", or a team graph. Left out: all can read it.'),
     Hint("private visibility scope namespace"),
 ]
 
@@ -64,7 +62,7 @@ def add(
     session: Session,
     text: Annotated[
         str | None,
-        Arg('What to remember, in words that stand alone. It is stored as the payload field "text".'),
+        Arg("What to remember, in words that stand alone."),
         Hint("content fact memory sentence note message statement observation", prose=True),
     ] = None,
     type: Annotated[
@@ -74,7 +72,7 @@ def add(
     ] = None,
     payload: Annotated[
         Json | None,
-        Arg('The data, checked against the type\'s schema if it has one. A value {"@id": "acme"} is a link.'),
+        Arg('The data, which the type\'s schema checks. A value {"@id": "acme"} is a link.'),
         Hint("data fields properties metadata"),
     ] = None,
     subject: Annotated[str | None, _SUBJECT, Hint("about entity")] = None,
@@ -84,7 +82,7 @@ def add(
     refutes: _Refutes = None,
     ttl: _Ttl = None,
     tags: _Tags = None,
-    graph: _Graph = None,
+    graph: TargetGraph = None,
     source_kind: Annotated[
         str | None, Arg("How you know: official, measurement, experience, inference or hearsay.")
     ] = None,
@@ -98,7 +96,7 @@ def add(
     ] = None,
     id: Annotated[
         str | None,
-        Arg("Usually left out. With an IRI or UUID of your own, repeating the call adds nothing."),
+        Arg("Your own IRI or UUID, so that a repeated call adds nothing."),
         Hint("fact_id"),
     ] = None,
 ) -> Json:
@@ -133,7 +131,7 @@ def add(
         "timestamp": timestamp,
         "context": context,
     }
-    return _stored(session.kg, session.kg.add(filled(fact), _home(session.kg, graph)), [subject])
+    return _stored(session.kg, session.kg.add(filled(fact), home(session.kg, graph)), [subject])
 
 
 @tool("Link two things", "adds", {"subject": "acme", "predicate": "supplies", "object": "osaka"})
@@ -157,10 +155,10 @@ def relate(
     refutes: _Refutes = None,
     ttl: _Ttl = None,
     tags: _Tags = None,
-    graph: _Graph = None,
+    graph: TargetGraph = None,
 ) -> Json:
     """Store one subject-predicate-object statement as a fact, and get its id. It is also a plain triple for
-    query (entity:acme :supplies entity:osaka) while it is live and holds. Entities need not exist beforehand.
+    query (entity:acme :supplies entity:osaka) while it is live and holds. Entities may be new.
     """
     entity = read_name(object) if isinstance(object, str) and not literal else None
     fact = session.kg.relate(
@@ -170,7 +168,7 @@ def relate(
         literal=bool(literal),
         valid_from=valid_from,
         valid_to=valid_to,
-        graph=_home(session.kg, graph),
+        graph=home(session.kg, graph),
         confidence=confidence,
         sources=sources,
         supersedes=supersedes,
@@ -184,7 +182,7 @@ def relate(
     return reply
 
 
-def _home(kg: KnowledgeGraph, graph: str | None) -> str | None:
+def home(kg: KnowledgeGraph, graph: str | None) -> str | None:
     if graph is None:
         return None
     # A guess such as "shared" would start a graph that nobody else can read, and no tool grants.
@@ -248,8 +246,8 @@ def feedback(
     ] = None,
     graph: HoldingGraph = None,
 ) -> Json:
-    """Report how a fact held up, which moves its confidence for everyone. Use it after checking or relying on
-    another agent's fact, or to dispute one. Each kind counts once per agent, and never raises your own.
+    """Report how another agent's fact held up, or dispute it. That moves its confidence for everyone.
+    Each kind counts once per agent, and never raises your own.
     """
     given = session.kg.feedback(id, kind, note, evidence, graph=graph).to_json()
     return {key: value for key, value in given.items() if value is not None}
@@ -301,7 +299,7 @@ def share(
     graph: HoldingGraph = None,
 ) -> Json:
     """Lend a fact of your "private" or team graph to one other agent for a time. They see it in describe and
-    read it with get, and each read is audited. Facts that were added without a graph need no share. To end
+    read it with get, and each read is audited.  To end
     it early, retract the share_id.
     """
     lent, notes = session.kg.shares.create(id, to, ttl, fields, graph=graph), []

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from graphknow.model.context import ENTITY
 from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
+from graphknow.model.sequences import position_of
 from graphknow.model.text.spelling import keys_of, name_in
 from graphknow.store.indexes.edges import edges_of
 from graphknow.store.records import AMONG, COLUMNS, EVENT, as_json, unindexed
@@ -27,7 +28,8 @@ _SPELT = f"SELECT key, name FROM listed_spellings WHERE key {AMONG}"
 def names_of(record: Record) -> list[str]:
     """The entities that a record names by a short name, and its subject."""
     detail, edges = record.detail, edges_of(record)
-    subject = detail.get("subject")
+    # A conversation or a document is no entity.
+    subject = detail.get("subject") if position_of(record) is None else None
     names = [subject] if subject and not subject.startswith("urn:uuid:") else []
     if edges or "subjects" in detail:
         nodes = dict.fromkeys([*detail.get("subjects", ()), *[edge[0] for edge in edges]])

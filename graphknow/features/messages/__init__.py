@@ -1,0 +1,1 @@
+"""Conversations as turns, and documents as passages."""

@@ -1,0 +1,19 @@
+"""Facts that stand in an order: the turns of a conversation and the passages of a document."""
+
+from __future__ import annotations
+
+from graphknow.model.context import TYPE
+from graphknow.model.record import Record
+
+MESSAGE = TYPE + "message"
+PASSAGE = TYPE + "passage"
+CONVERSATIONS = "iri://conversation/"
+DOCUMENTS = "iri://document/"
+
+
+def position_of(record: Record) -> float | None:
+    """Where a turn or a passage stands among the others of its subject. None for any other record."""
+    if record.header["type"] not in (MESSAGE, PASSAGE) or "subject" not in record.detail:
+        return None
+    position = record.content.get("position")
+    return position if type(position) in (int, float) else None
