@@ -134,11 +134,15 @@ def _reviewed(
 
 
 class Caller(NamedTuple):
-    """An agent's IRI, or None for the operator. With `as_of`, it reads the past and cannot write."""
+    """An agent's IRI, or None for the operator. With `as_of`, it reads the past and cannot write.
+
+    `branch` is the number of the branch in which it reads and writes, or 0.
+    """
 
     engine: Engine
     agent: str | None = None
     as_of: int | None = None
+    branch: int = 0
     # Of its queries.
     outlook: Outlook = DEFAULT_OUTLOOK
     # Is shown each write before its commit, and may raise.
@@ -155,7 +159,7 @@ class Caller(NamedTuple):
 
     def read(self) -> Reading:
         """`with caller.read() as view`."""
-        return self.engine.ledger.read(self.agent, self.as_of, self.engine.drop_erased)
+        return self.engine.ledger.read(self.agent, self.as_of, self.branch, self.engine.drop_erased)
 
     def write(self, decide: Callable[[Transaction], T], wait: Duration | None = None) -> T:
         """As `Ledger.write`. `wait` is how long to wait for an intent to end, and the most for the lock."""
@@ -175,8 +179,13 @@ class Caller(NamedTuple):
                     time.sleep(_RETRY_SECONDS)
 
     def _write_once(self, decide: Callable[[Transaction], T]) -> T:
+        def in_branch(tx: Transaction) -> T:
+            if tx.enter(self.branch) != "write":
+                raise Denied("this agent may only read the branch. Ask its creator for `branches grant`.")
+            return decide(tx)
+
         try:
-            return self.engine.ledger.write(self.agent, decide)
+            return self.engine.ledger.write(self.agent, in_branch if self.branch else decide)
         finally:
             self.engine.drop_erased()
 
@@ -195,6 +204,10 @@ class Caller(NamedTuple):
 
         with self.read() as view:
             return is_scheme(view, name)
+
+    def outside(self) -> Caller:
+        """The same caller, in no branch."""
+        return self._replace(branch=0)
 
     def require_present(self) -> None:
         if self.as_of is not None:
@@ -262,6 +275,7 @@ class Caller(NamedTuple):
 
         engine = self.engine
         question = router.question(query, self.agent, self.as_of, bool(history), wants_plan, self.outlook)
+        question = question._replace(branch=self.branch) if self.branch else question
         if timeout is None and not query.risky and not router.is_forked():
             answer = engine.router.answer(question)
             engine.drop_erased()

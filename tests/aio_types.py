@@ -34,11 +34,14 @@ OWN = """
 
     async def at(self, time: Moment) -> Aio:
         raise NotImplementedError
+
+    async def branch(self, name: str, *, create: bool = True) -> Aio:
+        raise NotImplementedError
 """
 
 
 def text():
-    attributes = sorted(methods().keys() - {"as_agent", "at"})
+    attributes = sorted(methods().keys() - {"as_agent", "at", "branch"})
     groups = sorted({name.partition(".")[0] for name in attributes if "." in name})
     parts, own = [HEAD], ["        self.agent = kg.agent\n"]
     for group in groups:

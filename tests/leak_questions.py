@@ -11,6 +11,7 @@ from leaks import (
     RIVAL,
     ROOT,
     SECRET,
+    SECRET_BRANCH,
     SECRET_DOCUMENT,
     SECRET_DRAFT,
     SECRET_ENTITY,
@@ -93,6 +94,9 @@ _TEMPLATE_RUNS = [(name, params) for name, runs in TEMPLATES.items() for params 
 READS = {
     "about": [*each(NODES, 2000, 3), call("acme", 90), call("acme", valid_at="2020-01-01")],
     "entities.similar": [call(), *each(("acme", "Acme Inc", SECRET_ENTITY, SECRET_ENTITY + "-GmbH"))],
+    "branches.diff": each((SECRET_BRANCH,)),
+    "branches.get": each((SECRET_BRANCH, f"{SPY}/{SECRET_BRANCH}", "covert-plam")),
+    "branches.list": _ONCE,
     "believe": [
         call("quota", "limit"),
         call("quota", "limit", "acme", method="dempster-shafer"),
@@ -245,6 +249,9 @@ WRITES = {
     "entities.split": each(("covert-alias",)),
     "predicates.add": [call("located_in", exclusive=True)],
     "predicates.remove": each(("located_in",)),
+    **{f"branches.{name}": each((SECRET_BRANCH,)) for name in ("merge", "drop")},
+    **{f"branches.{name}": [call(SECRET_BRANCH, "bob")] for name in ("grant", "revoke")},
+    "branches.create": [call(f"{SPY}/{SECRET_BRANCH}"), call(SECRET_BRANCH)],
     "backup": [call(OUT)],
     "check": _ONCE,
     "semantic.update": _ONCE,
@@ -252,7 +259,7 @@ WRITES = {
 # Two equal errors prove nothing, so every call must succeed unless it is listed here.
 # These reads look something up by name, and do not find what is hidden.
 LOOKUPS = {
-    "about",
+    *("about", "branches.diff", "branches.get"),
     *("conflicts.get", "conflicts.list", "describe", "explain", "export", "frame", "get", "history"),
     *("conflicts.rivals", "impact", "lineage", "stats", "subscriptions.set_aside", "to_rdflib", "validate"),
 }
@@ -271,6 +278,8 @@ REFUSALS = {
     **{name: [NotFound] * 2 for name in ("intents.renew", "intents.release")},
     **{name: [Denied] for name in ("entities.split", "predicates.add", "predicates.remove")},
     "entities.accept": [NotFound],
+    **{f"branches.{name}": [NotFound] for name in ("merge", "drop", "grant", "revoke")},
+    "branches.create": [NotFound, None],
     "prefixes.remove": [None, NotFound],
     "erase": [Denied] * 3,
     "forget": [Denied] * 2,
@@ -290,7 +299,7 @@ ARBITERS_REFUSALS = REFUSALS | {
 }
 # They take only what the caller gives, and hand back only that. Or they are no question at all.
 UNASKED = {
-    *("agent", "aio", "as_agent", "at", "close", "is_replica", "now", "path", "refresh"),
+    *("agent", "aio", "as_agent", "at", "branch", "close", "is_replica", "now", "path", "refresh"),
     *("sparql.bind", "templates.bind", "tokens.identify"),
     # Every query of the server goes through it: see test_server_leaks.py.
     "sparql.serialize",
@@ -321,6 +330,9 @@ COMMANDS = {
     "about": _words(NODES, "--hops", 2),
     "entities similar": [[], [SECRET_ENTITY + "-GmbH"]],
     "believe": [["quota", "limit"], ["quota", "topsecre"], ["covert_typo", "limit"]],
+    "branches diff": [[SECRET_BRANCH]],
+    "branches get": [[SECRET_BRANCH]],
+    "branches list": _PLAIN,
     "conflicts list": _PLAIN,
     "conflicts get": [],
     "describe": _words(NODES),

@@ -23,6 +23,7 @@ OUTSIDERS = ("stranger", "auditor", "revoked")
 SPY, SECRET_GRAPH, SECRET_TYPE = "covert-agent", "graph:covert-team", "covert_type"
 SECRET, SECRET_DRAFT, ERASED = "iri://covert/fact", "iri://covert/draft", "iri://covert/erased"
 SECRET_DOCUMENT, SECRET_ENTITY = "iri://covert/plan", "iri://entity/covert-target"
+SECRET_BRANCH = "covert-plan"
 ROOT, RIVAL, QUOTING, PLAN = "iri://fact/root", "iri://fact/rival", "iri://fact/quoting", "iri://plan/open"
 # Private, but a public fact names it as its source.
 QUOTED = "iri://fact/quoted"
@@ -147,6 +148,11 @@ def _private_changes(kg, folder):
     spy.intend(ACME, CONTENT, ttl="30d", graph=SECRET_GRAPH)
     spy.intend(SECRET_DOCUMENT, CONTENT, ttl="30d")
     kg.tokens.create(SPY)
+    plan = spy.branch(SECRET_BRANCH)
+    plan.add(quota("iri://covert/what-if", 1, f"{CONTENT} calls", supersedes=[RIVAL]))
+    plan.relate("acme", "ceo", SECRET_ENTITY, valid_from="2021-01-01", fact_id="iri://covert/what-if-ceo")
+    plan.put({"@id": PLAN, "@type": "Plan", "status": CONTENT})
+    plan.retract(ROOT, CONTENT)
     _set_aside(spy, NAME, subject=SECRET_ENTITY)
     spy.shares.create(SECRET, to=f"{SPY}-0", ttl="30d")
     kg.as_agent(f"{SPY}-0").get(SECRET)

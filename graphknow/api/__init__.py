@@ -13,6 +13,7 @@ from graphknow.caller import Caller, Engine
 from graphknow.errors import Denied
 from graphknow.features.about.api import AboutApi
 from graphknow.features.belief.api import BeliefApi
+from graphknow.features.branches.api import BranchesApi
 from graphknow.features.confidence.api import ConfidenceApi
 from graphknow.features.conflicts.api import ConflictsApi
 from graphknow.features.constraints.api import RulesApi
@@ -75,6 +76,7 @@ class KnowledgeGraph(
     VaultApi,
     SubscriptionsApi,
     ReviewApi,
+    BranchesApi,
     MaintenanceApi,
 ):
     """A store as the operator or one agent sees it. Safe to share between threads; get one from `open`."""
@@ -127,6 +129,15 @@ class KnowledgeGraph(
         """A read-only handle on what the store knew at `time`, under today's permissions."""
         now = self._caller.engine.ledger.clock()
         return KnowledgeGraph(self._caller._replace(as_of=parse_moment(time, "time", now, end_of_day=True)))
+
+    def branch(self, name: str, *, create: bool = True) -> KnowledgeGraph:
+        """A handle on the live store with a branch's changes laid over it. Its writes stay in the branch.
+
+        The branch is made if there is none of that name, and `create` allows.
+        """
+        from graphknow.features.branches.branches import number_of
+
+        return KnowledgeGraph(self._caller._replace(branch=number_of(self._caller, name, create)))
 
     def close(self) -> None:
         """Closes the store, if this is the handle that `open` gave. A temporary store is deleted."""

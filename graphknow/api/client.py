@@ -30,6 +30,7 @@ from graphknow.api.operations import Operation, group_of, methods
 from graphknow.api.transport import Transport
 from graphknow.declaration import Part
 from graphknow.errors import Denied, GraphknowError, Invalid, StoreError, shown
+from graphknow.features.branches.api import NO_NESTING
 from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of
@@ -51,6 +52,7 @@ class Remote(NamedTuple):
     transport: Transport
     agent: str | None = None
     as_of: datetime | None = None
+    branch: str | None = None
 
     def ask(
         self,
@@ -62,13 +64,8 @@ class Remote(NamedTuple):
         read_rest: Callable[[Any, HTTPResponse], Any] | None = None,
     ) -> Any:
         """The value of the reply's first line, or what `read_rest` makes of that and the rest."""
-        line = codec.dumps(
-            {
-                "agent": self.agent,
-                "as_of": self.as_of and self.as_of.isoformat(timespec="microseconds"),
-                **message,
-            }
-        )
+        as_of = self.as_of and self.as_of.isoformat(timespec="microseconds")
+        line = codec.dumps({"agent": self.agent, "as_of": as_of, "branch": self.branch, **message})
 
         def chunks() -> Iterator[bytes]:
             yield line
@@ -256,6 +253,13 @@ class _OwnMethods(KnowledgeGraph):
         # The server's clock says when "2h" was, and that time stays.
         then = self._caller.ask({"call": "now", "at": codec.argument(time)}, may_repeat=True)
         return type(self)(self._caller._replace(as_of=then))
+
+    def branch(self, name: str, *, create: bool = True) -> KnowledgeGraph:
+        if self._caller.branch:
+            raise Invalid(NO_NESTING)
+        branches = type(self)(self._caller._replace(as_of=None)).branches
+        found = branches.create(name) if create and not self._caller.as_of else branches.get(name)
+        return type(self)(self._caller._replace(branch=found.full_name))
 
     def run(self, template: str, **params: object) -> Any:
         return self.templates.run(template, params)

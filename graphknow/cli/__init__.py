@@ -33,6 +33,7 @@ _SECTIONS = (
     "check",
     "trace",
     "weigh",
+    "branches",
     "share",
     "keep",
     "connect",

@@ -40,6 +40,11 @@ _AS_OF: dict[str, Any] = {
     "metavar": "TIME",
     "help": "Read what the store knew then: 2027-01-04T10:00Z, or 2h (ago).",
 }
+_BRANCH: dict[str, Any] = {
+    "metavar": "NAME",
+    "help": "Work in this branch. A write makes it if there is none.",
+}
+branch_option = click.option("--branch", **_BRANCH)
 as_of_option = click.option("--as-of", **_AS_OF)
 
 
@@ -67,7 +72,12 @@ class Call:
         # Closing may wait for a compaction.
         self._stack.callback(sys.stdout.flush)
         self._stack.enter_context(showing_prefixes(kg.prefixes.list))
+        kg = self._in_branch(kg)
         return kg if as_of is None else kg.at(as_of)
+
+    def _in_branch(self, kg: graphknow.KnowledgeGraph) -> graphknow.KnowledgeGraph:
+        name = self._values.get("branch")
+        return kg if name is None else kg.branch(name, create=not self._operation.reads)
 
     @property
     def agent(self) -> str | None:
@@ -97,7 +107,12 @@ class Call:
             return work(self.kg)
         from graphknow.api import folders
 
-        return folders.write(self._values["store"], self._values["acting_agent"], work, may_repeat)
+        return folders.write(
+            self._values["store"],
+            self._values["acting_agent"],
+            lambda kg: work(self._in_branch(kg)),
+            may_repeat,
+        )
 
     def format(self, chosen: str | None) -> str | None:
         """That of --format or --json."""
@@ -132,7 +147,9 @@ class Command(click.Command):
             if key not in taken
         ]
         reads_past = operation.reads and "as_of" not in taken
-        return [*derived, *by_hand, *[click.Option(["--as-of"], **_AS_OF)] * reads_past, *store_options()]
+        shared = [click.Option(["--as-of"], **_AS_OF)] * reads_past
+        shared += [click.Option(["--branch"], **_BRANCH)] * ("branch" not in taken)
+        return [*derived, *by_hand, *shared, *store_options()]
 
     def _run(self, **values: Any) -> None:
         code = self._function.__code__

@@ -10,7 +10,7 @@ import click
 from graphknow.cli import main, sections
 from graphknow.cli.output import echo
 
-_SHARED = {"store", "acting_agent", "as_json"}
+_SHARED = {"store", "acting_agent", "as_json", "branch"}
 _INTRODUCTION = """\
 # Command line
 
@@ -23,6 +23,7 @@ Every command takes these options after its name, and `--help`.
 | `--store DIR` | Folder or [URL](../guides/remote.md). Default: `$GRAPHKNOW_STORE`, else `./.graphknow` |
 | `--agent NAME` | Act and see as this agent. Default: `$GRAPHKNOW_AGENT`, else the operator |
 | `--json` | Print JSON, with every value exactly as stored |
+| `--branch NAME` | Work in this [branch](../guides/branches.md). A write makes it if there is none |
 
 Reading never creates a store. Results go to stdout;
 progress, hints and errors go to stderr. Both are UTF-8.

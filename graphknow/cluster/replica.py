@@ -92,13 +92,17 @@ class Replica(Ledger):
         super().write(None, change)
 
     def read(
-        self, agent: str | None = None, as_of: int | None = None, afterwards: Callable[[], object] = tuple
+        self,
+        agent: str | None = None,
+        as_of: int | None = None,
+        branch: int = 0,
+        afterwards: Callable[[], object] = tuple,
     ) -> Reading:
         is_due = time.monotonic() - self._asked_at >= self.address.stale and self.address.stale < math.inf
         # A read within a write could never get the lock that catching up takes.
         if is_due and not getattr(self._thread, "is_writing", False):
             self.catch_up()
-        return super().read(agent, as_of, afterwards)
+        return super().read(agent, as_of, branch, afterwards)
 
     def write(self, agent: str | None, decide: Callable[[Transaction], T]) -> T:
         queue = self.link.queue

@@ -38,6 +38,8 @@ class Header(TypedDict):
     row: NotRequired[list[Any]]
     # `forget` has taken a name out of it.
     redacted: NotRequired[bool]
+    # The number of the branch in which it was written.
+    branch: NotRequired[int]
 
 
 class Detail(TypedDict, total=False):
@@ -69,6 +71,11 @@ def pack(detail: Detail, document: bytes, triples: str = "") -> bytes:
     return b"\n".join((jsontext.dumps(detail), document, triples.encode()))
 
 
+def graph_key(graph: str, branch: int) -> str:
+    """The indexes that count by graph keep a branch's records apart, under this key. No IRI has a space."""
+    return f"{graph} {branch}" if branch else graph
+
+
 class Record:
     """`seq` is the event that stored it. The body is None once erased, and is parsed when first used."""
 
@@ -90,6 +97,14 @@ class Record:
     def anchor(self) -> int:
         """When its stated confidence began to decay."""
         return self.header.get("anchor", self.received)
+
+    @property
+    def branch(self) -> int:
+        return self.header.get("branch", 0)
+
+    @property
+    def graph_key(self) -> str:
+        return graph_key(self.header["graph"], self.branch)
 
     @property
     def is_draft(self) -> bool:

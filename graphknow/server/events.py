@@ -37,7 +37,9 @@ async def answer(route: Route, exchange: Exchange) -> ASGIApp:
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         async with streams.of(agent):
-            subscription = await exchange.in_thread(lambda: route.operation.call(exchange.handle(), **given))
+            subscription = await exchange.in_thread(
+                lambda: route.operation.call(route.handle(exchange, given), **given)
+            )
             async with subscription, aclosing(_events(subscription, exchange)) as events:
                 await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
                 await _send_all(events, send)

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from starlette.types import Receive, Scope
 
 from graphknow.api import KnowledgeGraph
+from graphknow.errors import Invalid
 from graphknow.server import settings
 from graphknow.server.auth import Auth, Bearer
 from graphknow.server.errors import Abandoned, Refusal, overloaded
+from graphknow.server.forms import form_of
 from graphknow.server.limiter import Limiter
 
 if TYPE_CHECKING:
@@ -59,8 +61,17 @@ class Exchange:
     def media_type(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
-    def handle(self, as_of: str | None = None) -> KnowledgeGraph:
-        kg = self.bearer.kg
+    def handle(
+        self, as_of: str | None = None, branch: str | None = None, *, writes: bool = False
+    ) -> KnowledgeGraph:
+        """In `branch`, else in the URL's or the server's. Only a request that `writes` makes one."""
+        query = self.scope["query_string"]
+        if branch is None:
+            named = form_of(query).get("branch", []) if b"branch" in query else []
+            if len(named) > 1:
+                raise Invalid("branch: it is given twice. Keep one.")
+            branch = named[0] if named else self.service.settings.branch
+        kg = self.bearer.kg if branch is None else self.bearer.kg.branch(branch, create=writes)
         return kg if as_of is None else kg.at(as_of)
 
     async def body(self) -> bytes:

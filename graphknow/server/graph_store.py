@@ -24,7 +24,8 @@ SYNTAXES = {FORMATS[name].media_type: name for name in ("turtle", "ntriples", "r
 
 
 async def answer(exchange: Exchange) -> Response:
-    method, fields, kg = exchange.scope["method"], form_of(exchange.scope["query_string"]), exchange.handle()
+    method, fields = exchange.scope["method"], form_of(exchange.scope["query_string"])
+    kg = await exchange.in_thread(lambda: exchange.handle(writes=method not in ("GET", "HEAD")))
     named = fields.get("graph", [])
     if len(named) + len(fields.get("default", [])) != 1:
         raise Invalid("name one graph: ?graph=IRI, or ?default for the common graph.")

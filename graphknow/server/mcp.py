@@ -23,7 +23,8 @@ async def answer(exchange: Exchange) -> ASGIApp:
     from graphknow.integrations.mcp.transport import http_response
 
     service = exchange.service
-    session = Session(exchange.handle(), service.settings.seconds(QUERY_SECONDS), service.settings.memory)
+    kg = await exchange.in_thread(lambda: exchange.handle(writes=True))
+    session = Session(kg, service.settings.seconds(QUERY_SECONDS), service.settings.memory)
 
     async def run(tool: str, call: Callable[[], T]) -> T:
         try:

@@ -37,6 +37,9 @@ AS_OF = parameters_in(
         ]
     }
 )
+BRANCH = parameters_in(
+    {"branch": Annotated[str, Arg("Read and write in this branch. A write makes it if there is none.")]}
+)
 _FORMAT = parameters_in(
     {"format": Annotated[Literal[ROW_FORMATS + TRIPLE_FORMATS], Arg("The answer's syntax. Default: json.")]}
 )
@@ -59,6 +62,7 @@ class Route:
     def parameters(self) -> dict[str, Parameter]:
         """The method's own, and those that any route of its kind takes."""
         own = self.operation.parameters | (_FORMAT if self.form == "query" else {})
+        own |= {} if self.name.startswith("branches.") else BRANCH
         return own | (AS_OF if self.operation.reads and self.form != "events" else {})
 
     @property
@@ -107,7 +111,12 @@ class Route:
         """The handle and the arguments, with every time within the server's limit."""
         given = self.arguments(exchange.scope["query_string"], body)
         self.limit_times(given, exchange.service.settings)
-        return exchange.handle(given.pop("as_of", None)), given
+        return self.handle(exchange, given), given
+
+    def handle(self, exchange: Exchange, given: dict[str, Any]) -> KnowledgeGraph:
+        """Takes the time and the branch out of the arguments."""
+        writes = not self.operation.reads and self.form != "events"
+        return exchange.handle(given.pop("as_of", None), given.pop("branch", None), writes=writes)
 
     def limit_times(self, given: dict[str, Any], limits: settings.Settings) -> None:
         if "wait" in given:

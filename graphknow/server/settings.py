@@ -42,6 +42,8 @@ class Settings:
     max_result: int = 64 * MIB
     max_body: int = 32 * MIB
     drain: float = 30.0
+    # Of the requests that name none.
+    branch: str | None = None
 
     def seconds(self, asked: Duration | None, name: str = "timeout") -> float:
         """The time that a client asked for, within the server's limit."""

@@ -22,7 +22,7 @@ FORM = "application/x-www-form-urlencoded"
 DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
 OPTIONS = {
     name: API_ROUTES["query"].parameters[name]
-    for name in ("history", "timeout", "as_of", "valid_at", "scenario")
+    for name in ("history", "timeout", "as_of", "branch", "valid_at", "scenario")
 }
 USING = ("using-graph-uri", "using-named-graph-uri")
 DATASET = ("default-graph-uri", "named-graph-uri")
@@ -58,8 +58,8 @@ async def answer(exchange: Exchange) -> Response:
         if name in fields
     }
     if "update" in fields:
-        return await _update(exchange, fields, options.get("timeout"))
-    kg = exchange.handle(options.pop("as_of", None))
+        return await _update(exchange, fields, options.get("timeout"), options.get("branch"))
+    kg = exchange.handle(options.pop("as_of", None), options.pop("branch", None))
     default, named = (list(filter(None, fields.get(name, ()))) for name in DATASET)
     dataset = (default, named) if default or named else None
     return response_with(
@@ -77,7 +77,7 @@ def _fields(query_string: bytes, media_type: str | None, body: bytes) -> Fields:
     return fields
 
 
-async def _update(exchange: Exchange, fields: Fields, timeout: float | None) -> Response:
+async def _update(exchange: Exchange, fields: Fields, timeout: float | None, branch: str | None) -> Response:
     if exchange.scope["method"] != "POST":
         raise Invalid("update: it changes the store. Send it with POST.")
     for name in (*DATASET, "history", "as_of", "valid_at", "scenario"):
@@ -85,10 +85,12 @@ async def _update(exchange: Exchange, fields: Fields, timeout: float | None) -> 
             raise Invalid(
                 f"{name}: an update does not take it. Name graphs with using-graph-uri, WITH, USING or GRAPH."
             )
-    kg, seconds = exchange.handle(), exchange.service.settings.seconds(timeout)
+    seconds = exchange.service.settings.seconds(timeout)
     default, named = (list(filter(None, fields.get(name, ()))) for name in USING)
     changed = await exchange.with_worker(
-        lambda: kg.update(fields["update"][0], timeout=seconds, using=default, using_named=named)
+        lambda: exchange.handle(branch=branch, writes=True).update(
+            fields["update"][0], timeout=seconds, using=default, using_named=named
+        )
     )
     return Response(render(changed), media_type=JSON)
 

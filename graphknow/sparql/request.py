@@ -61,10 +61,12 @@ class Request(NamedTuple):
     formats: tuple[str | None, str | None]
     max_bytes: int
     outlook: Outlook
+    branch: int
 
     def answer(self, context: WorkerContext) -> Written:
         def is_known(iri: str) -> bool:
-            return bool(context.answer(Question(naming(iri), self.agent, self.as_of, self.history)))
+            question = Question(naming(iri), self.agent, self.as_of, self.history, branch=self.branch)
+            return bool(context.answer(question))
 
         text = self.sparql, self.params, self.base
         query = plain(*text) or prepare(*text, is_known)
@@ -73,7 +75,9 @@ class Request(NamedTuple):
             system = frozenset(SYSTEM_GRAPHS).intersection(default + named)
             query = query._replace(default_graphs=default, named_graphs=named, system_graphs=system)
         written: Written = context.answer(
-            Question(query, self.agent, self.as_of, self.history, self._written, outlook=self.outlook)
+            Question(
+                query, self.agent, self.as_of, self.history, self._written, None, self.outlook, self.branch
+            )
         )
         return written
 

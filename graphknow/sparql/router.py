@@ -74,6 +74,7 @@ class Question(NamedTuple):
     take: Take | None = materialised
     engine: Engine | None = None
     outlook: Outlook = DEFAULT_OUTLOOK
+    branch: int = 0
 
 
 def question(
@@ -206,6 +207,8 @@ class Router:
         query, history = question.query, question.history
         if question.as_of is not None:
             raise _NotHeld("the query reads the past")
+        if question.branch:
+            raise _NotHeld("the query reads a branch")
 
         def select(projection: Projection, view: View) -> tuple[Projection, int, Dataset | None]:
             nonlocal query
@@ -322,7 +325,7 @@ class Router:
     def _read(self, question: Question) -> subsets.Read:
         @contextmanager
         def read() -> Iterator[View]:
-            with self._ledger.read(question.agent, question.as_of) as view:
+            with self._ledger.read(question.agent, question.as_of, question.branch) as view:
                 view.outlook = question.outlook
                 yield view
 

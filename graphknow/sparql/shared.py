@@ -227,7 +227,7 @@ class SharedProjection:
         with self.lock:
             # A later batch has a thread of its own.
             if (slot := self._slot) and slot.projection is projection and not projection.loading():
-                with suppress(StoreError, *DAMAGE), Reading(ledger, None, None, tuple) as view:
+                with suppress(StoreError, *DAMAGE), Reading(ledger, None, None, 0, tuple) as view:
                     projection.settle()
                     slot.keep_checkpoint(view)
                 self._free_build_lock()
@@ -264,7 +264,7 @@ class SharedProjection:
             outdated = False
             slot.projection.await_compaction()
             # A plain Reading, since closing must not wait for a broker that is down.
-            with suppress(StoreError, *DAMAGE), Reading(ledger, None, None, tuple) as view:
+            with suppress(StoreError, *DAMAGE), Reading(ledger, None, None, 0, tuple) as view:
                 outdated = slot.projection.progress.epoch != view.settings.epoch
                 if not outdated:
                     slot.projection.settle()

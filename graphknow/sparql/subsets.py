@@ -144,6 +144,7 @@ class Subsets:
             with_causes = found.names(TAINTED_BY)
             key = (
                 view.agent,
+                view.branch,
                 view.head,
                 view.seq,
                 moment,

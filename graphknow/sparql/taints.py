@@ -62,7 +62,7 @@ class TaintGraph:
         if self._seq:
             changed = changed_records(view, self._seq, self._time)
             for event in list(taint.changes_between(view, self._seq + 1, view.seq)):
-                changed.update(taint.downstream_of(view, event))
+                changed.update(taint.downstream_of(view, [event], event))
             self._refresh_numbers(view, changed)
         self._refresh(view, (record for record, _ in taint.tainted(view, self._seq)))
         self._seq, self._time = view.seq, time

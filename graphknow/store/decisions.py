@@ -58,9 +58,14 @@ class Resolved(_DecisionEvent):
 class Reopened(_DecisionEvent):
     """Undoes the event `decision`. It has `lapsed` if its winner fell. The body is a note."""
 
+    IN_BRANCHES = True
     SQL = ("UPDATE decisions SET reopened = :seq, lapsed = :lapsed WHERE seq = :decision",)
     decision: int
     lapsed: bool = False
+
+    @property
+    def fits_branch(self) -> bool:
+        return self.lapsed
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
         yield Description("reopened the conflict", self.conflict, self.graph, {}, self.note)
@@ -81,8 +86,14 @@ def in_force(view: View, conflict: str | None = None) -> list[Logged[Resolved]]:
     numbers = f"SELECT seq FROM decisions WHERE seq <= ? AND coalesce(reopened > ?, 1) AND graph {AMONG}"
     values = view.seq, view.seq, view.access.readable_json
     if conflict is None:
-        return events.select(view, numbers, values)
-    return events.select(view, f"{numbers} AND conflict = ?", (*values, conflict))
+        return _standing(view, events.select(view, numbers, values))
+    return _standing(view, events.select(view, f"{numbers} AND conflict = ?", (*values, conflict)))
+
+
+def _standing(view: View, found: list[Logged[Resolved]]) -> list[Logged[Resolved]]:
+    """Those that the view's branch has not reopened."""
+    undone = {each.decision for each in events.of_branch(view, Reopened)} if found else ()
+    return [each for each in found if each.seq not in undone]
 
 
 def outvoting(view: View, loser: Record) -> Logged[Resolved] | None:
@@ -90,7 +101,7 @@ def outvoting(view: View, loser: Record) -> Logged[Resolved] | None:
     numbers = (
         "SELECT seq FROM mentions CROSS JOIN decisions ON seq = event WHERE name = ? AND reopened IS NULL"
     )
-    found: list[Logged[Resolved]] = events.select(view, numbers, [str(loser.seq)])
+    found = _standing(view, events.select(view, numbers, [str(loser.seq)]))
     return next((each for each in reversed(found) if loser.seq in each.event.outvoted), None)
 
 

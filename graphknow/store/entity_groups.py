@@ -17,7 +17,6 @@ from graphknow.model.scope import Scope, scope_of
 from graphknow.model.standing import status_of
 from graphknow.model.times import EARLIEST
 from graphknow.store import records
-from graphknow.store.indexes import claims
 from graphknow.store.indexes.edges import doubt_of
 from graphknow.store.neighbours import Neighbours
 from graphknow.store.records import indexed
@@ -46,7 +45,7 @@ _PREDICATES = """WITH RECURSIVE own (number) AS (
     SELECT (SELECT min(predicate) FROM listed_edges WHERE node = :node AND predicate > number)
     FROM own WHERE number IS NOT NULL
 ) SELECT number, predicate, incoming FROM own CROSS JOIN listed_predicates USING (number)
-WHERE graph IN (SELECT value FROM json_each(:graphs))"""
+WHERE graph IN (SELECT value FROM json_each(:graph_keys))"""
 # One pass sums the links that surely hold and, in the high bits, counts the other rows.
 _UNSURE = 2**32
 _ONE = "FROM listed_edges WHERE node = :node AND predicate = :number {0}"
@@ -132,7 +131,7 @@ class Groups:
         self._time = time
         self._most = most
         self._neighbours = Neighbours(view)
-        self._declared = claims.declarations(view)
+        self._declared = view.declarations
         self._found: dict[tuple[str, str, int], Group] = {}
         # Whether some documents that describe an entity were not read.
         self.are_partial = False

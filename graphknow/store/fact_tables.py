@@ -11,7 +11,6 @@ from graphknow.model.record import Record
 from graphknow.model.standing import moved
 from graphknow.store import feedback, records, statements
 from graphknow.store.feedback import FeedbackGiven
-from graphknow.store.indexes import claims
 from graphknow.store.view import View
 
 # Most facts have had nothing happen to them, and need no status worked out.
@@ -38,7 +37,7 @@ def load(
         changed |= {record.seq: (record, merged[record.seq]) for record in records.by_seqs(view, merged)}
     details, payloads, given = [], [], []
     seqs, agents, subjects, headers = ([row[at] for row in rows] for at in range(4))
-    may_end = type in claims.declarations(view) and any(b'"valid_from":' in row[4] for row in rows)
+    may_end = type in view.declarations and any(b'"valid_from":' in row[4] for row in rows)
     may_differ = may_end or bool(view.aliases.mapping)
     for at, row in enumerate(rows):
         if may_differ:

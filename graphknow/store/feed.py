@@ -103,7 +103,7 @@ class Pages:
         view, last = self._view, self._view.from_rules(_last_downstream)
         for seq in taint.changes_between(view, after.seq + (after.record == ALL), end):
             # One event can fill many pages.
-            heirs = last.get(seq) or taint.downstream_of(view, seq)
+            heirs = last.get(seq) or taint.downstream_of(view, [seq], seq)
             last.clear()
             last[seq], time = heirs, time_of(view, seq)
             start = bisect_right(heirs, after.record) if seq == after.seq else 0

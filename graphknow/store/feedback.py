@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from graphknow.model import jsontext
 from graphknow.model.record import Record
 from graphknow.model.standing import Standing, adjusted
-from graphknow.store import records, timeline
+from graphknow.store import branches, records, timeline
 from graphknow.store.events import Description, Event, Logged, event, read_event
 from graphknow.store.events.records import RecordEvent
 from graphknow.store.view import View
@@ -42,12 +42,15 @@ def life_of(view: View, record: Record) -> Iterator[tuple[Logged[Event], Standin
     kept = "SELECT until, standing FROM past WHERE record = ? AND until <= ? ORDER BY until DESC"
     before = view.db.execute(kept, (record.seq, view.seq)).fetchall()
     for seq, time, actor, kind, header, body in view.db.execute(_EVENTS, (record.seq, view.seq)).fetchall():
+        logged = read_event(seq, time, actor, kind, header, body)
         while before and before[-1][0] <= seq:
             before.pop()
         after = record.standing
         if before:
             after = Standing.from_text(before[-1][1]) if before[-1][1] else unchanged
-        yield read_event(seq, time, actor, kind, header, body), after
+            after = branches.overlaid(view.at(seq, time), record.seq, after)
+        if logged.event.branch in (0, view.branch):
+            yield logged, after
 
 
 def verdicts(view: View) -> dict[int, tuple[int, int]]:

@@ -126,7 +126,7 @@ def _conditions(view: View, criteria: Criteria) -> tuple[str, dict[str, Any]]:
     conditions = ["r.kind != 'rdf' AND @seen", *criteria.conditions(), *["@live"] * (not criteria.history)]
     values = criteria.parameters()
     # The other columns tell only today's standing.
-    if not view.is_past:
+    if view.is_indexed:
         if "min_confidence" in criteria:
             policy = view.policy
             values.update(decay=policy.decay, period=policy.decay_period)
@@ -146,7 +146,7 @@ def _search(view: View, criteria: Criteria, where: str, values: dict[str, Any]) 
     """Chooses the index, and adds to `values` what it needs."""
     if criteria.subject:
         return indexed(_COLUMNS, "records_by_subject", where)
-    if criteria.state == "draft" and not view.is_past:
+    if criteria.state == "draft" and view.is_indexed:
         return indexed(_COLUMNS, "records_of_drafts", where)
     if leaves := criteria.leaves():
         values["leaves"] = _any_graph(view, criteria, leaves)
@@ -159,7 +159,7 @@ def _search(view: View, criteria: Criteria, where: str, values: dict[str, Any]) 
         by_type = indexed(_COLUMNS, "records_by_type", f"r.type = :type AND {where}")
         by_checksum = _MATCHED.format("types", f"{other} AND {where}")
         return f"{by_type} UNION ALL {by_checksum} UNION ALL {unindexed(_COLUMNS, f'{other} AND {where}')}"
-    if (least := criteria.min_confidence or 0) >= _LOWEST and not view.is_past:
+    if (least := criteria.min_confidence or 0) >= _LOWEST and view.is_indexed:
         bands = ", ".join(map(str, range(int(least * _BANDS), _BANDS + 1)))
         return indexed(_COLUMNS, "records_by_confidence", f"{_IN_BANDS.format(bands)} AND {where}")
     return indexed(_COLUMNS, "records_by_time", where)

@@ -89,12 +89,16 @@ class Ledger:
         return self._settings.built.get(build) if self._settings else None
 
     def read(
-        self, agent: str | None = None, as_of: int | None = None, afterwards: Callable[[], object] = tuple
+        self,
+        agent: str | None = None,
+        as_of: int | None = None,
+        branch: int = 0,
+        afterwards: Callable[[], object] = tuple,
     ) -> Reading:
         """`with ledger.read() as view` sees every write that has returned, and none that begins later."""
         if self._is_local and os.access(self._log_file, os.F_OK):
             raise self._membership_changed()
-        return Reading(self, agent, as_of, afterwards)
+        return Reading(self, agent, as_of, branch, afterwards)
 
     def write(self, agent: str | None, decide: Callable[[Transaction], T]) -> T:
         """Runs `decide` as the only writer. What it appends is on disk when this returns, or not at all.
@@ -151,15 +155,21 @@ class Ledger:
 class Reading:
     """A read transaction, as a context manager. Keep it short: it holds back the WAL, and forks."""
 
-    __slots__ = ("_afterwards", "_agent", "_as_of", "_db", "_ledger")
+    __slots__ = ("_afterwards", "_agent", "_as_of", "_branch", "_db", "_ledger")
 
     def __init__(
-        self, ledger: Ledger, agent: str | None, as_of: int | None, afterwards: Callable[[], object]
+        self,
+        ledger: Ledger,
+        agent: str | None,
+        as_of: int | None,
+        branch: int,
+        afterwards: Callable[[], object],
     ) -> None:
         self._afterwards = afterwards
         self._ledger = ledger
         self._agent = agent
         self._as_of = as_of
+        self._branch = branch
         self._db: sqlite3.Connection | None = None
 
     def __enter__(self) -> View:
@@ -172,6 +182,8 @@ class Reading:
             db.execute("BEGIN")
             seq, _, config, chain = db.execute(_HEAD).fetchone()
             view = View(db, ledger.settings(db, config), self._agent, seq, chain, ledger.clock())
+            if self._branch:
+                view.enter(self._branch)
             if self._as_of is None:
                 return view
             from graphknow.store.timeline import seq_at

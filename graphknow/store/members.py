@@ -12,8 +12,9 @@ from graphknow.store.view import View
 
 def creators(view: View, graphs: Iterable[str]) -> dict[str, str]:
     """Who created each of those graphs that the view has."""
-    sql = f"SELECT iri, creator FROM graphs WHERE iri {AMONG} AND since <= ?"
-    return dict(view.db.execute(sql, (as_json(graphs), view.seq)))
+    made = "SELECT iri, creator FROM branch_graphs WHERE branch = ? UNION ALL SELECT iri, creator FROM graphs"
+    sql = f"SELECT * FROM ({made} WHERE since <= ?) WHERE iri {AMONG}"
+    return dict(view.db.execute(sql, (view.branch, view.seq, as_json(graphs))))
 
 
 def grants_on(view: View, graph: str) -> dict[str, str]:

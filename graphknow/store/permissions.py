@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphknow.errors import Denied
@@ -16,6 +17,7 @@ from graphknow.model.iri import (
     compact,
     private_graph,
 )
+from graphknow.model.record import graph_key
 
 EVERYONE = "*"
 AUDITOR = "auditor"
@@ -31,6 +33,17 @@ class Access(NamedTuple):
     writable: frozenset[str]
     # The readable graphs as JSON, for `graph IN (SELECT value FROM json_each(?))`.
     readable_json: str
+    # In a branch, where nothing real changes, an agent may change whatever it can read.
+    branch: int = 0
+
+    def graph_keys(self, among: Iterable[str] | None = None) -> list[str]:
+        """The `Record.graph_key` of whatever it may read in these graphs, or in any."""
+        graphs = list(self.readable if among is None else self.readable.intersection(among))
+        return graphs + [graph_key(graph, self.branch) for graph in graphs if self.branch]
+
+    @property
+    def graph_keys_json(self) -> str:
+        return jsontext.dumps(self.graph_keys()).decode() if self.branch else self.readable_json
 
     @property
     def actor(self) -> str:
@@ -68,6 +81,20 @@ def access_of(db: sqlite3.Connection, agent: str | None) -> Access:
     return Access(agent, role, readable, writable, jsontext.dumps(sorted(readable)).decode())
 
 
+def access_in_branch(db: sqlite3.Connection, real: Access, branch: int) -> Access:
+    """A graph that is first written in a branch is its creator's alone."""
+    readable = set(real.readable)
+    for graph, creator in db.execute("SELECT iri, creator FROM branch_graphs WHERE branch = ?", (branch,)):
+        is_own, real_creator = real.agent in (None, creator), creator_of(db, graph)
+        if real_creator is None and is_own:
+            readable.add(graph)
+        elif real_creator != creator and not is_own:
+            # Another agent has since made a real graph of that name, and its grants must not open this one.
+            readable.discard(graph)
+    graphs = frozenset(readable)
+    return Access(real.agent, real.role, graphs, graphs, jsontext.dumps(sorted(graphs)).decode(), branch)
+
+
 def creator_of(db: sqlite3.Connection, graph: str) -> str | None:
     row = db.execute("SELECT creator FROM graphs WHERE iri = ?", (graph,)).fetchone()
     return row[0] if row else None
@@ -79,7 +106,8 @@ def check_may_create(db: sqlite3.Connection, access: Access, graph: str) -> None
         raise Denied(f"graph: only graphknow writes to {graph}. Choose another graph.")
     if graph.startswith(PRIVATE_GRAPHS) and (access.agent is None or graph != private_graph(access.agent)):
         raise Denied(f'graph: {graph} is for its own agent, who writes to it with graph="private".')
-    if creator_of(db, graph) is not None:
+    in_branch = "SELECT 1 FROM branch_graphs WHERE branch = ? AND iri = ?"
+    if creator_of(db, graph) is not None or db.execute(in_branch, (access.branch, graph)).fetchone():
         raise Denied(
             f"graph: {compact(access.actor)} may not write to {graph}. "
             "Ask its creator for `graphs grant`, or choose another graph."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,15 @@ from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import link_range
 from graphknow.model.standing import Standing
+from graphknow.store import branches
 
 if TYPE_CHECKING:
     from graphknow.store.view import View
 
 COLUMNS = "r.seq, e.time, e.header, e.body, r.standing"
 EVENT = "CROSS JOIN events e ON e.seq = r.seq"
+# As `Record.graph_key`.
+GRAPH_KEY = "iif(r.branch, r.graph || ' ' || r.branch, r.graph)"
 AMONG = "IN (SELECT value FROM json_each(?))"
 _SELECT = f"SELECT {COLUMNS} FROM records r {EVENT}"
 # Spelt as the index has it.
@@ -40,11 +44,13 @@ def as_json(values: Iterable[Any]) -> str:
 
 def loaded(view: View, rows: Iterable[Sequence[Any]]) -> Iterator[Record]:
     """Of rows of COLUMNS, the records that the view shows, as they stood then. All loading ends here."""
-    past, sees = view.is_past, view.sees
+    past, sees, branch = view.is_past, view.sees, view.branch
     for seq, received, header, body, standing in rows:
         if past and standing and body is not None:
             (standing,) = view.db.execute(_EARLIER, (seq, view.seq)).fetchone() or (standing,)
         record = Record(seq, received, loads(header), body, standing and Standing.from_text(standing))
+        if branch and record.changed:
+            record.changed = branches.overlaid(view, seq, record.changed)
         if sees(record):
             yield record
 
@@ -84,7 +90,7 @@ def all_live(view: View) -> Iterator[Record]:
 
 def about(view: View, subjects: Collection[str]) -> Iterator[Record]:
     """The records that have one of these subjects, retired ones too."""
-    graphs = "SELECT iri FROM graphs UNION SELECT ?2"
+    graphs = "SELECT iri FROM graphs UNION SELECT iri FROM branch_graphs UNION SELECT ?2"
     sql = indexed(
         "seq", "records_by_subject", f"r.graph IN ({graphs}) AND r.subject {AMONG.replace('?', '?1')}"
     )
@@ -99,9 +105,11 @@ def versions(view: View, id: str) -> Iterator[Record]:
 def by_id(view: View, id: str) -> list[Record]:
     """The newest record with this id in each graph that has one, newest first."""
     if not view.is_past:
-        return list(loaded(view, view.db.execute(_BY_ID, (id, view.seq))))
+        return list(_unreplaced(view, loaded(view, view.db.execute(_BY_ID, (id, view.seq)))))
+    if view.branch:
+        return list(_unreplaced(view, versions(view, id)))
     # Each graph that ever had the id still has a newest version.
-    today = "SELECT r.seq, r.graph FROM records r WHERE r.id = ? AND " + _UNREPLACED
+    today = f"SELECT r.seq, r.graph FROM records r WHERE r.id = ? AND {_UNREPLACED} AND {view.branch_sql}"
     found = [
         record
         for seq, graph in view.db.execute(today, (id,)).fetchall()
@@ -112,10 +120,16 @@ def by_id(view: View, id: str) -> list[Record]:
     return sorted(found, key=lambda record: -record.seq)
 
 
+def _unreplaced(view: View, found: Iterator[Record]) -> Iterator[Record]:
+    """The index does not know what a branch has replaced."""
+    return (record for record in found if record.standing.retired != "replaced") if view.branch else found
+
+
 def version_before(view: View, id: str, graph: str, seq: int) -> Iterator[Record]:
     """The version of a document that was the newest before the event `seq`, if it is replaced today."""
+    replaced = "1" if view.branch else "(r.retired IS 'replaced') = 1"
     sql = (
-        f"{_SELECT} WHERE r.id = ? AND (r.retired IS 'replaced') = 1 AND r.seq < ? AND +r.graph = ? "
+        f"{_SELECT} WHERE r.id = ? AND {replaced} AND r.seq < ? AND +r.graph = ? AND {view.branch_sql} "
         "ORDER BY r.seq DESC LIMIT 1"
     )
     return loaded(view, view.db.execute(sql, (id, seq, graph)))
@@ -126,7 +140,7 @@ def by_ids(view: View, ids: Collection[str]) -> dict[str, list[Record]]:
     if len(ids) == 1 or view.is_past:
         return {id: found for id in ids if (found := by_id(view, id))}
     grouped: dict[str, list[Record]] = {}
-    for record in select(view, f"r.id {AMONG} AND {_UNREPLACED}", (as_json(ids),)):
+    for record in _unreplaced(view, select(view, f"r.id {AMONG} AND {_UNREPLACED}", (as_json(ids),))):
         grouped.setdefault(record.header["id"], []).insert(0, record)
     return grouped
 
@@ -153,7 +167,7 @@ def any_merge(view: View) -> bool:
 
 def unretired_names(view: View) -> str:
     """A condition on `names` that skips old versions by the index. The past has no such index."""
-    return "1" if view.is_past else "names.unretired = 1"
+    return "names.unretired = 1" if view.is_indexed else "1"
 
 
 def describing(
@@ -294,7 +308,16 @@ def lines_about(text: str, subjects: Collection[str], *, nested: bool = False) -
 
 def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
     """For an event's effect: the event `seq` gives the record a new standing. The one before it is kept."""
-    db, before = view.db, record.standing
+    if view.branch == record.branch or not view.branch:
+        _restate_row(view.db, record, standing, seq)
+    else:
+        branches.restate(view, record, standing, seq)
+    record.changed = standing
+    view.has_restated = True
+
+
+def _restate_row(db: sqlite3.Connection, record: Record, standing: Standing, seq: int) -> None:
+    before = record.standing
     if seq != record.seq:
         keep = "INSERT OR IGNORE INTO past SELECT seq, ?, standing, retired FROM records WHERE seq = ?"
         db.execute(keep, (seq, record.seq))
@@ -320,5 +343,3 @@ def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
             "UPDATE names SET unretired = ?1 WHERE (iri, link, unretired, record) = (?2, ?3, NOT ?1, ?4)",
             [(unretired, iri, link, record.seq) for iri in record.detail["subjects"]],
         )
-    record.changed = standing
-    view.has_restated = True

@@ -24,6 +24,7 @@ SHARE = IRI(PREFIXES["share"] + "Share")
 _FIRST = (
     "SELECT * FROM (SELECT m.record FROM names m CROSS JOIN records f ON f.seq = m.record "
     "WHERE m.iri = n.iri AND m.link = 0 AND m.unretired = {} AND f.graph = r.graph AND f.kind = r.kind "
+    "AND f.branch IN (0, r.branch) "
     "ORDER BY m.record LIMIT 1)"
 )
 _FIRST_TIME = f"SELECT time FROM events WHERE seq IN ({_FIRST.format(0)} UNION {_FIRST.format(1)}) LIMIT 1"
@@ -56,8 +57,8 @@ ORDER BY 1"""
 _NEXT_IDS = "SELECT id, type FROM records INDEXED BY records_by_id WHERE id > ? ORDER BY id LIMIT ?"
 _FIRST_STRETCH = 256
 _FACTS_OF_TYPE = """records INDEXED BY records_by_layout WHERE layout IN (
-    SELECT number FROM layouts WHERE kind = 'fact' AND type = :type AND graph IN (
-        SELECT iri FROM graphs WHERE :audits UNION SELECT value FROM json_each(:readable)))"""
+    SELECT number FROM layouts WHERE kind = 'fact' AND type = :type
+    AND (:audits OR graph IN (SELECT value FROM json_each(:keys))))"""
 _OTHERS_OF_TYPE = f"""
 {records.unindexed("id", "type = :type")}
 UNION ALL SELECT id FROM shares WHERE :type = '{SHARE}' AND {_PARTY}
@@ -117,7 +118,7 @@ def audited(view: View) -> View:
 
 def _stored(view: View, iris: Collection[str], history: bool) -> list[Location]:
     holders: dict[int, dict[str, int | None]] = {}
-    values = {"iris": as_json(iris), "history": history, "only_unretired": not (history or view.is_past)}
+    values = {"iris": as_json(iris), "history": history, "only_unretired": view.is_indexed and not history}
     for iri, seq, first in view.execute(_HOLDERS, **values):
         holders.setdefault(seq, {})[iri] = first
     found: dict[tuple[str, str, str], tuple[dict[str, bool], int]] = {}
@@ -168,7 +169,7 @@ def between(view: View, low: str, high: str) -> Iterator[tuple[str, str]]:
 def of_type(view: View, type: str, history: bool) -> Iterator[str]:
     """In order. The first few of a common type come without sorting them all."""
     values = {**_caller(view), "type": type, "class": checksum(type)}
-    values["history"] = history
+    values |= {"history": history, "keys": view.access.graph_keys_json}
     others = (iri for (iri,) in view.db.execute(_OTHERS_OF_TYPE, values))
     found = merge(others, _facts(view, type, values), _nodes(audited(view), type, values))
     return (iri for iri, _ in groupby(found))

@@ -54,7 +54,9 @@ CREATE TABLE records (
     -- Null until something happens to the record.
     standing BLOB,
     -- The event that published it, if it was a draft.
-    published INTEGER
+    published INTEGER,
+    -- The branch in which it was written, or 0.
+    branch INTEGER NOT NULL
 );
 CREATE INDEX records_by_id ON records (id, retired IS 'replaced');
 CREATE INDEX records_by_time ON records (graph, time) WHERE layout IS NOT NULL;
@@ -333,3 +335,23 @@ CREATE TABLE tokens (
     seq INTEGER NOT NULL,
     revoked INTEGER
 ) WITHOUT ROWID;
+
+-- A branch has the number of the event that made it. `closed` is the event that merged or dropped it.
+CREATE TABLE branches (number INTEGER PRIMARY KEY, name TEXT NOT NULL, creator TEXT NOT NULL, closed INTEGER);
+CREATE INDEX branches_by_name ON branches (name) WHERE closed IS NULL;
+CREATE TABLE branch_grants (branch INTEGER, agent TEXT, level TEXT NOT NULL, PRIMARY KEY (branch, agent)) WITHOUT ROWID;
+CREATE TABLE branch_events (branch INTEGER, kind TEXT, seq INTEGER, PRIMARY KEY (branch, kind, seq)) WITHOUT ROWID;
+-- The graphs that were first written in a branch.
+CREATE TABLE branch_graphs (branch INTEGER, iri TEXT, creator TEXT NOT NULL, PRIMARY KEY (branch, iri)) WITHOUT ROWID;
+
+-- The fields of a real record's standing that a branch has changed by event `seq`: see branches.py.
+-- `retired` repeats that field: it is null if the branch has left it alone, and empty if it restored the record.
+CREATE TABLE branch_standings (
+    branch INTEGER,
+    record INTEGER,
+    seq INTEGER,
+    changes BLOB NOT NULL,
+    retired TEXT,
+    PRIMARY KEY (branch, record, seq)
+) WITHOUT ROWID;
+CREATE INDEX branch_standings_raised ON branch_standings (branch) WHERE coalesce(retired, '') = '';

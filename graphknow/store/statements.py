@@ -36,8 +36,7 @@ def rows(
     wanted += ["r.type = :type"] * bool(type) + ["r.subject IN (SELECT value FROM json_each(:names))"] * bool(
         subject
     )
-    if not (also and view.is_past):
-        wanted.append("(@unretired OR r.retired IN (SELECT value FROM json_each(:also)))")
+    wanted.append("(@unretired OR @retired IN (SELECT value FROM json_each(:also)))")
     where, index = " AND ".join(wanted), "records_by_subject" if subject else "records_by_type"
     sql = f"SELECT {columns} FROM records r NOT INDEXED {EVENT} WHERE {where}"
     return view.execute(

@@ -72,11 +72,11 @@ class Succession:
 
     def __init__(self, view: View) -> None:
         self._view = view
-        self._declared = claims.declarations(view)
+        self._declared = view.declarations
         # The index has today's names and declarations.
         self.is_indexed = not view.is_past or (
             view.seq >= view.settings.aliases_changed
-            and self._declared == claims.declarations(view.at(view.head, view.now))
+            and self._declared == view.at(view.head, view.now).declarations
         )
         self._known: dict[Question, dict[int, Step]] = {}
 

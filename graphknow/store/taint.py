@@ -31,7 +31,7 @@ _SUSPECT = f"""WITH RECURSIVE reached (id) AS (
     UNION SELECT r.id FROM reached {_HEIRS} WHERE r.id NOT IN suspects
 ) INSERT INTO suspects SELECT id FROM reached"""
 _DOWNSTREAM = f"""WITH RECURSIVE reached (id) AS (
-    SELECT id FROM taint_changes WHERE seq = ?1 AND id IN suspects
+    SELECT id FROM taint_changes WHERE seq IN (SELECT value FROM json_each(?2)) AND id IN suspects
     UNION SELECT r.id FROM reached {_HEIRS} WHERE record < ?1
 ) SELECT DISTINCT record FROM reached {_HEIRS} WHERE record < ?1 ORDER BY record"""
 _CACHES_KEPT = 32
@@ -66,9 +66,9 @@ def changes_between(view: View, first: int, last: int) -> Iterator[int]:
     return (seq for (seq,) in view.db.execute(sql, (first, last)))
 
 
-def downstream_of(view: View, event: int) -> list[int]:
-    """The earlier records whose taint the event may have changed, in order."""
-    return [seq for (seq,) in view.db.execute(_DOWNSTREAM, (event,))]
+def downstream_of(view: View, events: Iterable[int], before: int) -> list[int]:
+    """The records before the event `before` whose taint these events may have changed, in order."""
+    return [seq for (seq,) in view.db.execute(_DOWNSTREAM, (before, as_json(events)))]
 
 
 def tainted(view: View, after: int = 0) -> Iterator[tuple[Record, Taints]]:
@@ -132,7 +132,9 @@ class Walk:
             caches = view.settings.taints
             if len(caches) >= _CACHES_KEPT:
                 caches.clear()
-            self._cache = caches.setdefault((view.agent, view.filters, graphs, last), self._cache)
+            self._cache = caches.setdefault(
+                (view.agent, view.branch, view.all_branches, view.filters, graphs, last), self._cache
+            )
 
     def taints_of(self, record: Record) -> Taints:
         if not self._any_suspect:

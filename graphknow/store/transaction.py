@@ -9,7 +9,7 @@ from hashlib import sha256
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from graphknow.errors import StoreError
+from graphknow.errors import Denied, StoreError
 from graphknow.model import jsontext
 from graphknow.model.iri import OPERATOR
 from graphknow.store.events import Event, Logged, read_event
@@ -85,6 +85,8 @@ class Transaction(View):
         """Numbers, chains and applies the events. They last only if the whole write succeeds."""
         actor, time = self.agent or OPERATOR, self.now
         seq, chain, config = self.head, self.chain, self.settings.config
+        if self.branch:
+            events = list(map(self._in_branch, events))
         salts = os.urandom(SALT_BYTES * len(events))
         rows, logged = [], []
         for index, event in enumerate(events):
@@ -103,6 +105,14 @@ class Transaction(View):
         self.chain = chain
         self.apply(logged)
         return logged
+
+    def _in_branch(self, event: E) -> E:
+        if not event.fits_branch:
+            raise Denied(
+                "this cannot be done in a branch, which only adds, supersedes, publishes, retracts and "
+                "reaffirms records. Do it outside the branch."
+            )
+        return event.in_branch(self.branch)
 
     def adopt(self, events: Sequence[Sealed]) -> None:
         """Replays events that were sealed elsewhere. They must continue the chain."""
@@ -133,15 +143,23 @@ class Transaction(View):
                 )
             self._last_time = event.time
         mentions.enter_blocks(self.db, events)
-        for kind, group in groupby(events, lambda logged: type(logged.event)):
+        caller = self.branch, self.all_branches
+        for (kind, branch), group in groupby(
+            events, lambda logged: (type(logged.event), logged.event.branch)
+        ):
             run = list(group)
             self.seq = self.head = run[-1].seq
-            # An event has the same effect whoever wrote it.
+            if branch:
+                rows = [(branch, kind.KIND, logged.seq) for logged in run]
+                self.db.executemany("INSERT INTO branch_events VALUES (?, ?, ?)", rows)
+            # An event has the same effect whoever wrote it. One that no branch can hold bears on them all.
             self.filters, self._walk = False, None
+            self.branch, self.all_branches = branch, not kind.IN_BRANCHES
             try:
                 kind.apply_all(self, run)
             finally:
                 self.filters = True
+                self.branch, self.all_branches = caller
                 self._aliases = self._succession = None
             mentions.enter_mentions(self, run)
             if kind.RECONFIGURES:

@@ -9,9 +9,16 @@ from graphknow.store.view import View
 
 
 def unfiltered(view: View) -> View:
-    """The same reading, with every record in it."""
+    """The same reading, with every record in it but those of other branches."""
     whole = as_agent(view, None)
     whole.filters = False
+    return whole
+
+
+def everything(view: View) -> View:
+    """The same reading, with the records of all branches too."""
+    whole = unfiltered(view)
+    whole.all_branches = True
     return whole
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Hashable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from graphknow.errors import NotFound
 from graphknow.model import jsontext
 from graphknow.model.context import RELATION
 from graphknow.model.declarations import Declaration, declaration_for, declared_in
@@ -21,9 +22,9 @@ from graphknow.model.record import Record
 from graphknow.model.record_rdf import relation_line
 from graphknow.model.scope import DEFAULT_OUTLOOK, Outlook, Scope, scope_of
 from graphknow.model.standing import Ending, Status, Taints, status_of
-from graphknow.store import taint
+from graphknow.store import branches, taint
 from graphknow.store.aliases import Aliases, last_change
-from graphknow.store.permissions import Access, access_of
+from graphknow.store.permissions import Access, access_in_branch, access_of
 
 if TYPE_CHECKING:
     from graphknow.store.succession import Succession
@@ -50,9 +51,11 @@ class Settings:
         "access",
         "aliases",
         "aliases_changed",
+        "branches",
         "built",
         "config",
         "epoch",
+        "has_branches",
         "rules_changed",
         "taints",
     )
@@ -67,32 +70,51 @@ class Settings:
         ).fetchone()
         self.aliases_changed = last_change(db, config)
         self.aliases: dict[object, Any] = {}
-        self.access: dict[str | None, Access] = {}
+        self.access: dict[tuple[str | None, int], Access] = {}
+        self.has_branches = db.execute("SELECT 1 FROM branches LIMIT 1").fetchone() is not None
+        # What an agent may do in a branch that it has entered.
+        self.branches: dict[tuple[str | None, int], str] = {}
         self.built: dict[object, Any] = {}
         self.taints: dict[object, taint.Cache] = {}
         if earlier and (earlier.rules_changed, earlier.epoch) == (self.rules_changed, self.epoch):
             self.built = earlier.built
 
 
-@lru_cache(maxsize=1024)
-def _with_rule(sql: str, filters: bool, is_past: bool, one_graph: bool, is_operator: bool) -> str:
+def _in_branch(branch: int | None) -> str:
+    return "1" if branch is None else f"+r.branch IN (0, {branch})" if branch else "NOT r.branch"
+
+
+@lru_cache(maxsize=4096)
+def _with_rule(
+    sql: str,
+    filters: bool,
+    is_past: bool,
+    one_graph: bool,
+    is_operator: bool,
+    branch: int,
+    all_branches: bool,
+) -> str:
     """Spells out the conditions on `records r` that `View.execute` describes."""
-    draft, unretired = "r.draft", "r.retired IS NULL"
+    draft, retired = "r.draft", "r.retired"
     exists = ["r.graph = :graph" if one_graph else "r.graph IN (SELECT value FROM json_each(:graphs))"]
     if is_past:
         draft = "(r.draft OR coalesce(r.published > :seq, 0))"
-        unretired = (
-            "(r.retired IS NOT 'erased' AND coalesce((SELECT retired IS NULL FROM past "
-            "WHERE record = r.seq AND until > :seq ORDER BY until LIMIT 1), r.retired IS NULL))"
+        retired = (
+            "iif(r.retired IS 'erased', r.retired, nullif(coalesce((SELECT coalesce(retired, '') FROM past "
+            "WHERE record = r.seq AND until > :seq ORDER BY until LIMIT 1), r.retired), ''))"
         )
-    there = " AND ".join(exists * filters + ["+r.seq <= :seq"] * is_past) or "1"
+    if branch:
+        draft, retired = branches.draft_sql(branch, draft), branches.retired_sql(branch, retired)
+    here = _in_branch(None if all_branches else branch)
+    there = " AND ".join([*exists * filters, *["+r.seq <= :seq"] * is_past, here])
     listed = f"{there} AND (NOT {draft} OR r.owner = :actor)"
     conditions = {
         "@seen": there if is_operator else listed,
         "@listed": listed,
         "@published": f"{there} AND NOT {draft}",
-        "@unretired": unretired,
-        "@live": f"{unretired} AND coalesce(r.expires > :now, 1)",
+        "@unretired": f"{retired} IS NULL",
+        "@retired": retired,
+        "@live": f"{retired} IS NULL AND coalesce(r.expires > :now, 1)",
     }
     for name, condition in conditions.items():
         sql = sql.replace(name, f"({condition})")
@@ -107,8 +129,8 @@ class View:
     """
 
     __slots__ = (
-        "_aliases", "_built", "_succession", "_walk", "agent", "chain", "committed", "db", "filters",
-        "has_restated", "head", "now", "outlook", "seq", "settings",
+        "_aliases", "_built", "_succession", "_walk", "agent", "all_branches", "branch", "chain", "committed",
+        "db", "filters", "has_restated", "head", "now", "outlook", "seq", "settings",
     )  # fmt: skip
 
     def __init__(
@@ -120,6 +142,10 @@ class View:
         self.seq = self.head = self.committed = head
         self.chain = chain
         self.now = now
+        # The number of the branch whose changes it shows, or 0.
+        self.branch = 0
+        # True only for the indexes and for erasure, which reach into every branch.
+        self.all_branches = False
         # False only for replay, and in what `unfiltered` gives.
         self.filters = True
         # In a write: whether the standing of any record has changed.
@@ -134,7 +160,7 @@ class View:
         """The same reading of what the store held after event `seq`, at the time `now`."""
         view = View(self.db, self.settings, self.agent, self.head, self.chain, now)
         view.seq, view.committed, view.filters = seq, self.committed, self.filters
-        view.outlook = self.outlook
+        view.outlook, view.branch, view.all_branches = self.outlook, self.branch, self.all_branches
         if seq < self.settings.rules_changed:
             view._built = {}
         return view
@@ -145,22 +171,58 @@ class View:
         view.outlook = outlook
         return view
 
+    def in_branch(self, branch: int) -> View:
+        """The same reading in another branch, or with 0 outside. It does not ask who may enter."""
+        view = self.at(self.seq, self.now)
+        view.branch = branch
+        return view
+
+    def enter(self, branch: int) -> str:
+        """Puts this new view in a branch, and tells whether the caller may "read" or "write" there."""
+        known, key = self.settings.branches, (self.agent, branch)
+        if key not in known:
+            found = branches.open_to(self.db, self.agent, number=branch)
+            if not found:
+                raise NotFound(
+                    "the branch has been merged or dropped, or is not granted to this agent. "
+                    "See `branches list`."
+                )
+            known[key] = found[0].level
+        self.branch = branch
+        return known[key]
+
     @property
     def is_past(self) -> bool:
         return self.seq < self.head
 
     @property
+    def is_indexed(self) -> bool:
+        """Whether the indexes of standings, which know the real present, rule out nothing that it shows."""
+        return self.seq == self.head and (not self.branch or branches.only_retires(self))
+
+    @property
+    def branch_sql(self) -> str:
+        """The condition that `records r` is real or of this branch. `execute` includes it."""
+        return _in_branch(None if self.all_branches else self.branch)
+
+    @property
     def access(self) -> Access:
-        return self.settings.access.get(self.agent) or self.access_of(self.agent)
+        return self.settings.access.get((self.agent, self.branch)) or self.access_of(self.agent)
 
     def access_of(self, agent: str | None) -> Access:
-        known = self.settings.access
-        return known.get(agent) or known.setdefault(agent, access_of(self.db, agent))
+        known, db, branch = self.settings.access, self.db, self.branch
+        real = known.get((agent, 0)) or known.setdefault((agent, 0), access_of(db, agent))
+        return known.get((agent, branch)) or known.setdefault(
+            (agent, branch), access_in_branch(db, real, branch)
+        )
 
     def sees(self, record: Record) -> bool:
         """Whether the caller may read the record. The operator may read any agent's draft."""
+        header = record.header
+        if "branch" in header and header["branch"] != self.branch and not self.all_branches:
+            return False
         return not self.filters or (
-            record.header["graph"] in self.access.readable and (self.agent is None or self.lists(record))
+            header["graph"] in self.access.readable and (self.agent is None or self.lists(record))
         )
 
     def lists(self, record: Record) -> bool:
@@ -173,8 +235,11 @@ class View:
         @seen       as `sees`
         @listed     as `sees` and `lists`
         @published  seen, and no draft
+        @retired    why it is retired, or NULL
         @unretired  not superseded, retracted, outvoted, replaced or erased
         @live       unretired, and not expired
+
+        The parameters :graphs and :graph_keys are JSON lists of the readable graphs, and of their keys.
         """
         access = self.access
         among = access.readable if graphs is None else access.readable.intersection(graphs)
@@ -184,7 +249,13 @@ class View:
         known["graphs"] = access.readable_json if graphs is None else jsontext.dumps(list(among)).decode()
         filters = self.filters or graphs is not None
         is_operator = self.agent is None or not self.filters
-        return self.db.execute(_with_rule(sql, filters, self.is_past, len(among) == 1, is_operator), known)
+        known["graph_keys"] = known["graphs"]
+        if self.branch and ":graph_keys" in sql:
+            known["graph_keys"] = jsontext.dumps(access.graph_keys(among)).decode()
+        ruled = _with_rule(
+            sql, filters, self.is_past, len(among) == 1, is_operator, self.branch, self.all_branches
+        )
+        return self.db.execute(ruled, known)
 
     def status(self, record: Record) -> Status:
         """Its state and confidence now, with just the taints and the ending that the caller may know of."""

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from graphknow.errors import Invalid
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Header, Record
+from graphknow.store import events
 from graphknow.store.events.sources import SourcePlaced
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
@@ -54,6 +55,9 @@ def place_source(tx: Transaction, name: str, graph: str, named: bool) -> None:
 
 
 def place_of(view: View, key: Hashable) -> str | None:
+    for placed in reversed(events.of_branch(view, SourcePlaced)):
+        if placed.source == view.digest(key):
+            return placed.place
     row = view.db.execute("SELECT place FROM source_places WHERE source = ?", (view.digest(key),)).fetchone()
     return row[0] if row else None
 

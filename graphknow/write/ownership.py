@@ -39,10 +39,11 @@ def check_id(agent: str | None, id: str) -> None:
 
 
 def may_edit(access: Access, record: Record) -> bool:
-    """A document in a team graph is any writer's. Anything else is its owner's and the operator's."""
+    """A document in a team graph is any writer's, as is all in a branch. The rest is its owner's."""
     header = record.header
     shared = header["kind"] != "fact" and header["graph"] != COMMON_GRAPH
-    return access.agent in (None, header["owner"]) or (shared and header["graph"] in access.writable)
+    is_anyones = shared or access.branch
+    return access.agent in (None, header["owner"]) or bool(is_anyones and header["graph"] in access.writable)
 
 
 def check_subjects(view: View, header: Header, subjects: Collection[str], text: str) -> None:
@@ -120,9 +121,9 @@ def guard_record(view: View, record: Record) -> None:
 def guard(tx: View, graph: str, iris: Iterable[str] | None) -> None:
     """Raises Busy if another agent has an intent on one of these nodes or, for None, on any in the graph.
 
-    `iris` is not consumed unless the graph has an intent.
+    `iris` is not consumed unless the graph has an intent. None holds up a branch, until it is merged.
     """
-    if graph in tx.access.readable and intents.any_in(tx, graph):
+    if not tx.branch and graph in tx.access.readable and intents.any_in(tx, graph):
         nodes = None if iris is None else {owner_of(iri) for iri in iris}
         for hold in intents.holding(tx, [graph], nodes):
             if hold.holder != tx.access.actor:

@@ -17,6 +17,7 @@ from graphknow.cli.command import (
     Call,
     Decorator,
     Group,
+    branch_option,
     not_blank,
     seconds,
     store_options,
@@ -63,7 +64,8 @@ _DEFAULT = Settings()
 )
 @click.option("--timeout", metavar="DURATION", help="Stop a query after this long. Default: 20s.")
 @click.option("--json", is_flag=True, expose_value=False, help="Changes nothing: the protocol is JSON.")
-def mcp(store: str, agent: str, timeout: str | None) -> None:
+@branch_option
+def mcp(store: str, agent: str, timeout: str | None, branch: str | None) -> None:
     """Serve the store to an MCP client, on stdin and stdout.
 
     The client starts this command. It acts as one agent, never as the operator.
@@ -87,7 +89,7 @@ def mcp(store: str, agent: str, timeout: str | None) -> None:
         note(f"Serving {kg.path} as {kg.agent}.{waiting}")
         # A KeyboardInterrupt would wait for the thread that reads stdin. Every answered write is on disk.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        serve_stdio(Session(kg, limit))
+        serve_stdio(Session(kg if branch is None else kg.branch(branch), limit))
 
 
 def _size_option(name: str, default: int, help: str, least: int = 1) -> Decorator:
@@ -148,6 +150,7 @@ def _time_option(name: str, default: float, help: str) -> Decorator:
 @_size_option("--max-result", _DEFAULT.max_result, "Refuse a larger answer.")
 @_size_option("--max-body", _DEFAULT.max_body, "Refuse a larger request.")
 @_time_option("--drain", _DEFAULT.drain, "When told to stop, wait this long for requests to end.")
+@branch_option
 def serve(store: str, acting_agent: str | None, as_json: bool, **settings: Any) -> None:
     """Serve the store over HTTP: SPARQL, JSON routes, MCP and the fact browser.
 
@@ -162,6 +165,8 @@ def serve(store: str, acting_agent: str | None, as_json: bool, **settings: Any) 
     if not all(map(find_spec, ("mcp", "msgspec", "starlette", "uvicorn"))):
         raise GraphknowError(needs_extra("serve", "server"))
     with graphknow.open(store, agent=acting_agent) as kg:
+        if settings["branch"] is not None:
+            settings["branch"] = kg.branches.create(settings["branch"]).full_name
         _serve(kg, Settings(**settings), as_json)
 
 

@@ -24,7 +24,6 @@ from graphknow.model.scope import ANY_TIME
 from graphknow.model.statement import key_values
 from graphknow.model.times import SECOND, parse_moment, to_datetime
 from graphknow.store import fact_tables, statements
-from graphknow.store.indexes import claims
 
 METHODS = (BAYES, DEMPSTER_SHAFER)
 
@@ -191,7 +190,7 @@ def believe(
     if method not in METHODS:
         raise Invalid(f"method: {shown(method)} is not one of {', '.join(METHODS)}.")
     with caller.read() as view:
-        declared = declaration_for(of, claims.declarations(view))
+        declared = declaration_for(of, view.declarations)
         names = declared.key if key is None else field_names(key, "key")
         at = view.now if valid_at is None else None
         if valid_at is not None and valid_at != ANY_TIME:

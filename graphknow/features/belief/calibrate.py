@@ -26,7 +26,6 @@ from graphknow.model.times import to_datetime
 from graphknow.model.voices import Origins, value_key
 from graphknow.store import fact_tables, feedback, records, statements
 from graphknow.store.decisions import Calibrated
-from graphknow.store.indexes import claims
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
 
@@ -74,7 +73,7 @@ class Truth:
         if type and isinstance(fact, dict):
             fact.setdefault("semantic_type", type)
         header, detail = read_envelope(fact, COMMON_GRAPH, None, view.now)
-        key = declaration_for(header["type"], claims.declarations(view)).key
+        key = declaration_for(header["type"], view.declarations).key
         if (topic := topic_of(detail, fact["payload"], key)) is None:
             raise Invalid('it has neither a subject nor its type\'s "x-key". Say what the answer is about.')
         self._add(topic, header["type"], fact["payload"], setting_of(detail, view.now), places_of(detail))
@@ -165,7 +164,7 @@ def _fields(view: View, graphs: Sequence[str], truth: Truth) -> tuple[int, dict[
     """How many facts there are, and for each field its ballots and known answers."""
     count, found = 0, {}
     for type in statements.types_in(view, graphs):
-        declared = declaration_for(type, claims.declarations(view))
+        declared = declaration_for(type, view.declarations)
         # To be outvoted must not wipe a mistake from an agent's record.
         table = fact_tables.load(view, type, None, graphs, also=["outvoted"])
         count += len(table)

@@ -23,7 +23,6 @@ from graphknow.model.times import to_datetime
 from graphknow.store import decisions, records, statements
 from graphknow.store.decisions import Resolved
 from graphknow.store.events import Logged
-from graphknow.store.indexes import claims
 from graphknow.store.view import View
 
 STATUSES = ("open", "resolved", "all")
@@ -87,7 +86,7 @@ def described(view: View, id: str, kind: str, field: str | None, ranked: Sequenc
     facts = sorted(each for scored in ranked for each in scored.facts)
     first = next((each for each in facts if each.payload), facts[0])
     subject, *others = {each.detail.get("subject") for each in facts if each.payload or each is first}
-    key = declaration_for(first.type, claims.declarations(view)).key if field else ()
+    key = declaration_for(first.type, view.declarations).key if field else ()
     return Contradiction(
         *(IRI(id), kind, "open", IRI(first.type), IRI(subject) if subject and not others else None),
         *(key_values(first.detail, first.payload, key), field, first.detail.get("scenario")),

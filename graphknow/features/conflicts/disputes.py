@@ -160,7 +160,7 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
 
 def everywhere(view: View, *, possible: bool = True) -> list[Dispute]:
     """All conflicts. Without the `possible` ones, only the types that have exclusive fields are read."""
-    exclusive = [type for type, declared in claims.declarations(view).items() if declared.has_exclusive]
+    exclusive = [type for type, declared in view.declarations.items() if declared.has_exclusive]
     types: Sequence[str | None] = [None] if possible else exclusive
     facts = sorted(each for type in types for each in statements.facts(view, type))
     return _over_fields(view, facts, possible) + refutations(view, statements.linking(view, "refutes"))
@@ -181,10 +181,10 @@ def around(
 
 def _neighbours(view: View, facts: Sequence[Statement]) -> list[Statement]:
     """The facts that may be about the same things, found by the narrowest index that there is."""
-    known, indexed, searches = claims.declarations(view), [], set()
+    known, indexed, searches = view.declarations, [], set()
     for each in facts:
         declared = declaration_for(each.type, known).of(each.payload)
-        if declared.exclusive and not view.is_past:
+        if declared.exclusive and view.is_indexed:
             indexed.append(each.seq)
         elif declared.key and "subject" not in declared.key:
             searches.add((each.type, ""))
@@ -197,7 +197,7 @@ def _neighbours(view: View, facts: Sequence[Statement]) -> list[Statement]:
 
 
 def _over_fields(view: View, facts: Sequence[Statement], possible: bool) -> list[Dispute]:
-    questions = questions_in(facts, claims.declarations(view), possible)
+    questions = questions_in(facts, view.declarations, possible)
     return [dispute for question in questions for dispute in disputes_over(*question)]
 
 

@@ -27,7 +27,7 @@ def rivals_of(
     With `is_new` nothing has named its id before, so nothing refutes it yet.
     """
     header = record.header
-    if is_new and not record.links("refutes") and header["type"] not in claims.declarations(view):
+    if is_new and not record.links("refutes") and header["type"] not in view.declarations:
         return ()
     found: dict[str, None] = {}
     for id in _rivals(view, record, is_new):
@@ -46,7 +46,7 @@ def listed(caller: Caller, id: object, graph: str | None, limit: object) -> list
 
 
 def _rivals(view: View, record: Record, is_new: bool) -> Iterator[str]:
-    if record.header["type"] in claims.declarations(view):
+    if record.header["type"] in view.declarations:
         yield from _in_the_past(view, record) if view.is_past else claims.rivals(view, record)
     if refuted := record.links("refutes"):
         yield from (each.id for each in statements.named(view, refuted))
@@ -57,7 +57,7 @@ def _rivals(view: View, record: Record, is_new: bool) -> Iterator[str]:
 
 def _in_the_past(view: View, record: Record) -> Iterator[str]:
     """The index knows only the present."""
-    known, own = claims.declarations(view), statement_of(view.aliases.resolved(record), None)
+    known, own = view.declarations, statement_of(view.aliases.resolved(record), None)
     others = statements.facts(view, own.type, None if known[own.type].key else own.detail.get("subject"))
     scope = view.scope(record)
     for _, field, facts in questions_in(others, known, possible=False):
@@ -70,6 +70,6 @@ def _in_the_past(view: View, record: Record) -> Iterator[str]:
 
 def count_disputed(view: View, stored: Iterable[Record]) -> int:
     """How many of the facts that were just written contradict or refute another."""
-    known = claims.declarations(view)
+    known = view.declarations
     suspects = (each for each in stored if each.header["type"] in known or each.links("refutes"))
     return sum(bool(rivals_of(view, each, 1, is_new=True)) for each in suspects)

@@ -30,7 +30,7 @@ def validate(caller: Caller, graph: str | None, inference: str, timeout: Duratio
     if inference not in ("none", "rdfs"):
         raise Invalid(f'inference: expected "none" or "rdfs", not {shown(inference)}.')
     within = None if graph is None else graph_iri(graph, caller.agent)
-    run = _Run(caller.agent, caller.as_of, within, inference == "rdfs")
+    run = _Run(caller.agent, caller.as_of, caller.branch, within, inference == "rdfs")
     with caller.read() as view:
         is_system = within in SYSTEM_GRAPHS and view.access.audits
         if within and not is_system and within not in view.access.readable and graph != "private":
@@ -48,11 +48,12 @@ class _Run(NamedTuple):
 
     agent: str | None
     as_of: int | None
+    branch: int
     within: str | None
     rdfs: bool
 
     def answer(self, context: WorkerContext) -> Report:
-        with context.limited(), context.ledger.read(self.agent, self.as_of) as view:
+        with context.limited(), context.ledger.read(self.agent, self.as_of, self.branch) as view:
             return self.report(view)
 
     def report(self, view: View) -> Report:

@@ -63,21 +63,22 @@ def _check_published(tx: Transaction, record: Record) -> None:
         raise Invalid(f"{header['id']} stays a draft: {refusals[0]}")
 
 
-def publish(caller: Caller, id: object, graph: str | None, wait: Duration | None) -> Fact | Document:
-    def change(tx: Transaction, record: Record) -> None:
-        if not record.is_draft:
-            return
-        if reason := tx.status(record).reason:
-            raise Invalid(f"{record.header['id']}: this draft is {reason}. Add a new fact.")
-        # Others could not see that its id was taken.
-        ownership.check_undescribed(tx, record.header)
-        replaces = [each.seq for each in ownership.superseded_by(tx, record.header, record.detail)]
-        tx.append([Published.of(record, replaces=replaces)])
-        record = records.by_seq(tx, record.seq)
-        retirement.restore_dependants(tx, replaces, record)
-        _check_published(tx, record)
+def publish_draft(tx: Transaction, record: Record) -> None:
+    if not record.is_draft:
+        return
+    if reason := tx.status(record).reason:
+        raise Invalid(f"{record.header['id']}: this draft is {reason}. Add a new fact.")
+    # Others could not see that its id was taken.
+    ownership.check_undescribed(tx, record.header)
+    replaces = [each.seq for each in ownership.superseded_by(tx, record.header, record.detail)]
+    tx.append([Published.of(record, replaces=replaces)])
+    record = records.by_seq(tx, record.seq)
+    retirement.restore_dependants(tx, replaces, record)
+    _check_published(tx, record)
 
-    return _change(caller, id, graph, "publish", change, wait)
+
+def publish(caller: Caller, id: object, graph: str | None, wait: Duration | None) -> Fact | Document:
+    return _change(caller, id, graph, "publish", publish_draft, wait)
 
 
 def retract(

@@ -17,6 +17,7 @@ from graphknow.model import jsontext
 from graphknow.model.record import Record
 from graphknow.model.source import Upload, source_name
 from graphknow.store import records
+from graphknow.store.events import sources
 from graphknow.store.events.sources import SourceReloaded
 from graphknow.store.transaction import Transaction
 from graphknow.write import ownership, retirement
@@ -35,8 +36,7 @@ class PreviousLoad:
         self._tx = tx
         self.source = tx.digest(key)
         self._rows, self._records = array("q"), array("q")
-        sql = "SELECT row, record FROM source_rows WHERE source = ? ORDER BY row, record"
-        for row, record in tx.db.execute(sql, (self.source,)):
+        for row, record in sources.rows_of(tx, self.source):
             self._rows.append(row)
             self._records.append(record)
         # At the first of several equal rows: how many of them are matched.

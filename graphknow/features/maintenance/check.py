@@ -34,6 +34,7 @@ class Checked(Result):
 
 
 def check(caller: Caller) -> Checked:
+    caller = caller.outside()
     caller.require_present()
     ledger = caller.engine.ledger
     with caller.read() as view:

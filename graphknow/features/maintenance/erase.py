@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphknow.caller import Caller
-from graphknow.errors import Invalid, NotFound
+from graphknow.errors import Denied, Invalid, NotFound
 from graphknow.features.facts.given_ids import spelt_out
 from graphknow.features.maintenance.redact import piece_body, without_body
 from graphknow.features.rdf.pieces import lines_in
@@ -28,6 +28,7 @@ from graphknow.store.find import matching
 from graphknow.store.intents import IntentEvent
 from graphknow.store.redaction import Rewrite
 from graphknow.store.transaction import Sealed, Transaction
+from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 from graphknow.sweep import sweep, sweeper
 from graphknow.write import retirement
@@ -68,7 +69,9 @@ class Plan:
     """What one call of `erase` or `forget` removes. It only reads, until it is carried out."""
 
     def __init__(self, view: View, graph: str | None = None) -> None:
-        self._view = view
+        if view.branch:
+            raise Denied("erasure is real, and reaches into every branch. Do it outside the branch.")
+        self._view = everything(view)
         self._graph = graph
         self._ids: list[str] = []
         self._records: dict[int, Record] = {}

@@ -24,6 +24,7 @@ from graphknow.store.events.records import Added
 from graphknow.store.events.registry import RegistryEvent
 from graphknow.store.intents import IntentEvent
 from graphknow.store.transaction import Transaction
+from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 from graphknow.sweep import sweep
 
@@ -113,7 +114,7 @@ def _plan(view: View, iris: list[IRI]) -> tuple[Plan, Redaction]:
             iri = event.subject if isinstance(event, IntentEvent) else event.entry.get("iri")
             entities.update([iri] if iri and redactor.is_entity(iri) else ())
         elif isinstance(event, Added):
-            record = records.by_seq(view, sealed.seq)
+            record = records.by_seq(everything(view), sealed.seq)
             named = set(filter(redactor.is_entity, map(owner_of, set(_nodes(record))))) if record.body else ()
             entities.update(named)
             if named and record.header.get("is_part"):

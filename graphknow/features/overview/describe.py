@@ -17,6 +17,8 @@ from graphknow.model.iri import IRI, agent_iri, compact, entity_iri, is_derived,
 
 Path = tuple[IRI, ...]
 
+# Up to this many links are all read, so that which ones are shown does not depend on the engine.
+_SORTED = 200
 _REST = IRI(RDF + "rest")
 
 
@@ -106,9 +108,9 @@ def _incoming(caller: Caller, iri: IRI, limit: int | None, history: bool) -> lis
     for predicate, count in sorted(
         tuple(row.values()) for row in ask(caller, "link_counts", history, node=iri)
     ):
-        most = count if limit is None else limit
+        most = count if limit is None or count <= _SORTED else limit
         rows = ask(caller, "links_in", history, node=iri, predicate=predicate, limit=most)
         sources = (row["source"] for row in rows)
         owners = [IRI(owner_of(source)) if isinstance(source, IRI) else source for source in sources]
-        found.append(Links((predicate,), sorted(owners, key=str), count))
+        found.append(Links((predicate,), sorted(owners, key=str)[:limit], count))
     return found

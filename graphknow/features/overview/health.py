@@ -22,7 +22,7 @@ from graphknow.model.result import Result
 from graphknow.model.statement import Statement, fields_in, value_at
 from graphknow.model.times import DAY, length_text
 from graphknow.store import feedback, records, registry, statements
-from graphknow.store.indexes import claims, derivations
+from graphknow.store.indexes import derivations
 from graphknow.store.view import View
 
 OK, FAILING, UNCHECKED = "ok", "failing", "unchecked"
@@ -153,7 +153,7 @@ class _Checks:
     def __init__(self, view: View) -> None:
         self._view = view
         self._policy = view.policy
-        self._declared = claims.declarations(view)
+        self._declared = view.declarations
         self.facts = statements.facts(view)
         # A document that states a confidence has the life cycle of a fact.
         self._weighed = self.facts + statements.weighed_documents(view)

@@ -55,7 +55,7 @@ def add(caller: Caller, name: str, iri: str, graph: str | None) -> dict[str, str
 
 def learn(tx: Transaction, found: Mapping[str, Mapping[str, str]]) -> None:
     """Declares a file's prefixes for each graph's readers, but none that would change what a name means."""
-    if not any(found.values()):
+    if tx.branch or not any(found.values()):
         return
     known, is_in_use = in_force(tx), cache(partial(is_scheme, tx))
     own: defaultdict[str, set[str]] = defaultdict(set)

@@ -32,7 +32,8 @@ _Numbered = tuple[int, Entry]
 
 def entries_of(view: View, logged: Logged[Event]) -> Iterator[Entry]:
     """What the caller is shown of an event: often nothing."""
-    if view.agent is None or logged.event.is_shown(view, logged):
+    event = logged.event
+    if event.branch in (0, view.branch) and (view.agent is None or event.is_shown(view, logged)):
         yield from (
             _entry(view, logged, logged.event.KIND, each) for each in logged.event.describe(view, logged)
         )
@@ -134,6 +135,8 @@ def _of_triples(view: View, iri: IRI, pieces: list[Record]) -> Iterator[_Numbere
     writes: dict[tuple[int, str, str], tuple[Logged[Event], set[str], set[str]]] = {}
     for logged in log.numbered(view, lines.keys() | log.mentioning(view, lines)):
         seq, time, actor, event = logged
+        if event.branch not in (0, view.branch):
+            continue
         if isinstance(event, Added):
             writes.setdefault((time, actor, event.record["graph"]), (logged, set(), set()))[1].update(
                 lines[seq]

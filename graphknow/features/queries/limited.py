@@ -54,7 +54,7 @@ def request_for(
         default, named = (tuple(str(graph_iri(name, caller.agent)) for name in names) for names in dataset)
         graphs = default, named
     asked = caller.agent, caller.as_of, history
-    return Request(sparql, params, base, graphs, *asked, formats, max_bytes, caller.outlook)
+    return Request(sparql, params, base, graphs, *asked, formats, max_bytes, caller.outlook, caller.branch)
 
 
 async def serialize(

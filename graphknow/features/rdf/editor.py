@@ -92,8 +92,9 @@ def check_links(writer: Writer) -> None:
 class Editor:
     """In the common graph each loader keeps its own copy of a triple, so none takes away another's."""
 
-    def __init__(self, tx: Transaction, writer: Writer, graph: str) -> None:
+    def __init__(self, tx: Transaction, writer: Writer, graph: str, loader: str | None = None) -> None:
         self._tx = tx
+        self._loader = loader or tx.access.actor
         self._graph = IRI(graph)
         self._writer = writer
         # The records of other graphs that describe what was loaded.
@@ -169,7 +170,7 @@ class Editor:
 
     def _survey(self, pieces: Iterable[Piece]) -> set[int]:
         """Notes what other graphs say of their subjects. Gives the pieces that may hold them already."""
-        tx, near, mine = self._tx, set(), self._owner(self._tx.access.actor)
+        tx, near, mine = self._tx, set(), self._owner(self._loader)
         for chunk in _in_chunks(pieces):
             subjects = [subject for piece in chunk for subject in piece.subjects]
             if tx.agent:
@@ -196,10 +197,16 @@ class Editor:
         return self._store(pieces)
 
     def _store(self, pieces: Iterable[Piece]) -> int:
-        return _write(self._tx, self._writer, RdfAdmission(), self._graph, self._tx.access.actor, pieces)
+        return _write(self._tx, self._writer, RdfAdmission(), self._graph, self._loader, pieces)
 
     def _retire(self, numbers: Iterable[int]) -> None:
         for chunk in _in_chunks(sorted(numbers)):
+            # A real change to the same piece would write its triples again, and so bring them back.
+            if self._tx.branch and not all(piece.branch for piece in records.by_seqs(self._tx, chunk)):
+                raise Denied(
+                    "a branch can load RDF, but cannot remove triples that were loaded outside it. "
+                    "State what may change as relations, which a branch can retract."
+                )
             gone = [
                 Retired(record=seq, id="", graph=self._graph, reason="retracted", harmless=True)
                 for seq in chunk

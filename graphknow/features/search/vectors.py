@@ -49,7 +49,7 @@ class Vectors:
         self._codes: NDArray[np.uint8] = np.empty((0, 0), np.uint8)
         self._graph_numbers: dict[str, int] = {}
         # By readable graphs: the last event and row that were looked at, and what then lacked a vector.
-        self._waiting: dict[frozenset[str], tuple[int, int, Numbers]] = {}
+        self._waiting: dict[str, tuple[int, int, Numbers]] = {}
 
     def _follow(self, file: Path) -> None:
         with vector_cache.opened(file) as cache:
@@ -72,14 +72,14 @@ class Vectors:
         view = corpus.view
         with self._lock:
             self._follow(file)
-            seq, rows, waiting = self._waiting.pop(view.access.readable, (0, 0, np.empty(0, np.int64)))
+            seq, rows, waiting = self._waiting.pop(view.access.graph_keys_json, (0, 0, np.empty(0, np.int64)))
             if len(waiting):
                 waiting = np.setdiff1d(waiting, self._entries[rows:])
             if len(new := corpus.between(seq, view.seq)):
                 waiting = np.sort(np.concatenate([waiting, new[~np.isin(new, self._entries)]]))
             if len(self._waiting) >= _REMEMBERED_CALLERS:
                 del self._waiting[next(iter(self._waiting))]
-            self._waiting[view.access.readable] = max(seq, view.seq), len(self._entries), waiting
+            self._waiting[view.access.graph_keys_json] = max(seq, view.seq), len(self._entries), waiting
         return waiting[corpus.holds(waiting)]
 
     def shortlist(self, corpus: Corpus, file: Path, question: Floats, count: int) -> tuple[Numbers, bool]:
@@ -89,7 +89,7 @@ class Vectors:
         with self._lock:
             self._follow(file)
             entries, codes, graphs = self._entries, self._codes, self._graphs
-            readable = np.array([graph in corpus.view.access.readable for graph in self._graph_numbers], bool)
+            readable = np.isin(list(self._graph_numbers), corpus.view.access.graph_keys())
         visible = readable[graphs] & corpus.holds(entries)
         if not visible.all():
             entries, codes = entries[visible], codes.compress(visible, axis=0)

@@ -132,7 +132,8 @@ def _read(caller: Caller, iri: str, graph: str | None, wait: Duration | None) ->
         tx.append([loan.event(ShareResolved, version=records.version_number(tx, record))])
         return excerpt(tx, loan, record)
 
-    outcome = caller.write(decide, wait)
+    # A share lends the real record, and reading it is really audited.
+    outcome = caller.outside().write(decide, wait)
     if isinstance(outcome, NotFound):
         raise outcome
     return outcome

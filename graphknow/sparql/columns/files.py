@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 # Raise this whenever the same ledger would give other files.
-VERSION = 2
+VERSION = 3
 
 _MANIFEST = "manifest.json"
 # Writing or merging takes some ten times this much memory.
@@ -234,4 +234,5 @@ def _status(entry: Entry, known: int) -> str:
     """A new record that is live and no draft needs no row for its place."""
     if entry.record.seq > known and entry.place == Place():
         return entry.status
-    return f'<{entry.place.draft_of}> <> "{entry.place.state}" .\n{entry.status}'
+    state, draft_of, branch = entry.place
+    return f'<{draft_of}> <> "{state}{branch or ""}" .\n{entry.status}'

@@ -10,7 +10,7 @@ from graphknow.model.record import Record
 from graphknow.model.record_rdf import relation_line, status_text
 from graphknow.model.standing import status_of
 from graphknow.store import records, taint, timeline
-from graphknow.store.unfiltered import unfiltered
+from graphknow.store.unfiltered import everything
 from graphknow.store.view import View, shows_draft
 
 # The predicates of the triples that change with a record's status, and of those that depend on who asks.
@@ -38,6 +38,10 @@ class Place(NamedTuple):
 
     state: str = LIVE
     draft_of: str = ""
+    branch: int = 0
+
+    def seen_from(self, branch: int) -> Place:
+        return self._replace(branch=0) if self.branch in (0, branch) else Place(GONE)
 
 
 class Entry(NamedTuple):
@@ -91,11 +95,11 @@ def next_change(view: View, *, decay: bool) -> int:
 
 
 def added(view: View, after: int) -> Iterator[Record]:
-    return records.after(unfiltered(view), after)
+    return records.after(everything(view), after)
 
 
 def restated(view: View, seqs: Collection[int]) -> Iterable[Record]:
-    return records.by_seqs(unfiltered(view), seqs) if seqs else ()
+    return records.by_seqs(everything(view), seqs) if seqs else ()
 
 
 def entry(view: View, record: Record) -> Entry:
@@ -104,7 +108,9 @@ def entry(view: View, record: Record) -> Entry:
         return Entry(record, Place(GONE), "")
     draft_of = record.header["owner"] if record.standing.draft else ""
     return Entry(
-        record, Place(DEPRECATED if status.reason else LIVE, draft_of), status_text(record.header, status)
+        record,
+        Place(DEPRECATED if status.reason else LIVE, draft_of, record.branch),
+        status_text(record.header, status),
     )
 
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import count, product
 from operator import or_
+from string import digits
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyoxigraph as ox
@@ -28,6 +29,7 @@ from graphknow.sparql.columns.files import Files, Manifest, latest_of, rows_of
 from graphknow.sparql.columns.kinds import BOOLEAN, KINDS, NODE, classify
 from graphknow.sparql.columns.source import DECAYING, STATUS, TAINTED, TAINTED_BY, Place, Stamp
 from graphknow.sparql.columns.sql import Statement
+from graphknow.store import branches
 from graphknow.store.indexes import windows
 from graphknow.store.view import View
 
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 _UNCOMPRESSED_ROWS = 2_500_000
 _CACHED_ROWS = 20_000_000
 _CACHED_PREDICATES = 500
+_CACHED_VIEWS = 128
 _RECENT_NODES = 50_000
 _FEW = 8
 _TAINTS = (TAINTED, TAINTED_BY)
@@ -146,6 +149,11 @@ def _rows_in(text: str, number: int, graph: str, predicate: str | None, changes:
             yield Row(quad.predicate.value, kind, number, graph, classify(quad.subject)[1], value, changes)
 
 
+def _in_branch(view: View, stamp: Stamp) -> set[int]:
+    """The records whose standing in the files is not that of the view's branch."""
+    return {seq for seq in branches.restated(view) if seq <= min(stamp.seq, view.seq)}
+
+
 def _mask(bits: int) -> bytes:
     return bits.to_bytes(bits.bit_length() // 8 + 1) if bits else b""
 
@@ -219,13 +227,14 @@ class Tables:
         self.wants_keys = False
         # Rises before any change that a query under way must not see.
         self.rewrites = 0
-        # The least recently used first. Statuses are kept apart for the past, and taints for each caller.
+        # The least recently used first. Statuses are kept apart for the past and for each branch,
+        # and taints for each caller too.
         self._predicates: dict[tuple[str, object], _Predicate] = {}
         self._windows: Windows | None = None
         # The canonical names that the tables have, and the version of the aliases that gave them.
         self._canonical: dict[str, str] = {}
         self._aliases = 0
-        self._places: dict[bool, _Places] = {}
+        self._places: dict[tuple[bool, int], _Places] = {}
         self._texts: dict[int, str] = {}
         self._kinds: dict[str, set[str]] = {}
         self._uncompressed = 0
@@ -246,10 +255,9 @@ class Tables:
         self._follow_aliases(view)
         # A long chain of records has quadratically many causes.
         subject = subject if predicate == TAINTED_BY else None
-        key = (
-            predicate,
-            (view.agent, subject) if predicate in _TAINTS else predicate in STATUS and view.is_past,
-        )
+        key: tuple[str, object] = predicate, predicate in STATUS and (view.is_past, view.branch)
+        if predicate in _TAINTS:
+            key = predicate, (view.agent, view.branch, subject)
         known = self._predicates.pop(key, None)
         if known:
             self._predicates[key] = known
@@ -380,6 +388,8 @@ class Tables:
             changed = source.changed(view, stamp, decay=decay)
             if len(changed) > source.TAIL_RECORDS and not however_far and not view.is_past:
                 return False
+            if however_far:
+                changed |= _in_branch(view, stamp)
             if changed or view.seq < stamp.seq:
                 statement = Statement()
                 listed = statement.parameter(list(changed), "INTEGER[]")
@@ -511,16 +521,22 @@ class Tables:
         return _mask(bits), _mask(self._windows.outside(view, outlook) if windows.has_relations(view) else 0)
 
     def _out_of_place(self, view: View, history: bool) -> int:
-        places = self._places.get(view.is_past)
-        if places is None or source.is_long(view, places.stamp.seq, view.seq):
+        places = self._places.pop(key := (view.is_past, view.branch), None)
+        is_fresh = places is None or source.is_long(view, places.stamp.seq, view.seq)
+        if places is None or is_fresh:
             self._require_files(view, decay=False)
-            places = self._places[view.is_past] = self._load_places()
+            places = self._load_places(view.branch)
+        self._places = dict([*self._places.items(), (key, places)][-_CACHED_VIEWS:])
         stamp = places.stamp
         if not (stamp.seq == view.seq and stamp.time <= view.now < places.steady_until):
-            changed = source.changed(view, stamp, decay=False)
+            changed = source.changed(view, stamp, decay=False) | (
+                _in_branch(view, stamp) if is_fresh else set()
+            )
             moved: dict[Place, list[int]] = {}
             for record in (*source.restated(view, changed), *source.added(view, stamp.seq)):
-                moved.setdefault(source.entry(view, record).place, []).append(record.seq)
+                moved.setdefault(source.entry(view, record).place.seen_from(view.branch), []).append(
+                    record.seq
+                )
             moved.pop(Place(), None)
             if changed or moved or view.seq < stamp.seq:
                 kept = ((2 << view.seq) - 1) & ~_bits(changed)
@@ -532,13 +548,16 @@ class Tables:
             or_, (bits for place, bits in places.records.items() if not source.holds(view, history, place)), 0
         )
 
-    def _load_places(self) -> _Places:
+    def _load_places(self, branch: int) -> _Places:
         statement = Statement()
         sql = (
             f"SELECT o, s, list(r) FROM {latest_of(statement, self.manifest.statuses)} "
             f"WHERE p = '' AND (o != '{source.LIVE}' OR s != '') GROUP BY o, s"
         )
         found = self.fetch(statement, sql) if self.manifest.statuses else []
-        return _Places(
-            self.manifest.stamp, {Place(state, owner): _bits(seqs) for state, owner, seqs in found}
-        )
+        places: dict[Place, list[int]] = {}
+        for text, owner, seqs in found:
+            state = text.rstrip(digits)
+            place = Place(state, owner, int(text.removeprefix(state) or 0))
+            places.setdefault(place.seen_from(branch), []).extend(seqs)
+        return _Places(self.manifest.stamp, {place: _bits(seqs) for place, seqs in places.items()})

@@ -37,7 +37,7 @@ class _Endings:
         if not view.succession.is_indexed and (changed or view.seq != stamp.seq):
             return False
         found = *records.by_seqs(view, changed), *records.after(view, stamp.seq)
-        known = claims.declarations(view)
+        known = view.declarations
         questions = {claim.question for record in found for claim in claims.claims_of(view, record, known)}
         fresh: dict[Question, dict[int, Step]] = {
             each: view.succession.endings_in(each) for each in questions
@@ -74,7 +74,7 @@ class Windows:
         return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
 
     def _ended(self, view: View) -> _Endings:
-        key = view.agent, view.settings.config, view.is_past and view.seq
+        key = view.agent, view.branch, view.settings.config, view.is_past and view.seq
         kept = self._endings.pop(key, None)
         endings = kept if kept and kept.follow(view) else _Endings(view)
         self._endings = dict([*self._endings.items(), (key, endings)][-_CALLERS_KEPT:])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform
 
 from graphknow.errors import StoreError
 from graphknow.model import jsontext
-from graphknow.store.records import shows_all
+from graphknow.store.records import as_json, shows_all
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
@@ -23,6 +23,7 @@ E_co = TypeVar("E_co", bound="Event", covariant=True)
 AREAS = {
     "access": "graphknow.store.events.access",
     "belief": "graphknow.store.decisions",
+    "branches": "graphknow.store.events.branches",
     "conflicts": "graphknow.store.decisions",
     "entities": "graphknow.store.events.entities",
     "erasure": "graphknow.store.events.erasure",
@@ -71,11 +72,21 @@ class Event:
     KIND: ClassVar[str]
     # Whether it invalidates every cache of rules and access.
     RECONFIGURES: ClassVar[bool] = False
-    # For a simple effect: statements that take the fields, `seq` and `actor` as parameters.
+    # Whether it may be written in a branch. Its effect then stays there.
+    IN_BRANCHES: ClassVar[bool] = False
+    # For a simple effect, outside branches: statements that take the fields, `seq` and `actor` as parameters.
     SQL: ClassVar[tuple[str, ...]] = ()
     _DEFAULTS: ClassVar[dict[str, object]]
 
     body: bytes | None = None
+    branch: int = 0
+
+    @property
+    def fits_branch(self) -> bool:
+        return self.IN_BRANCHES
+
+    def in_branch(self, branch: int) -> Self:
+        return replace(self, branch=branch)
 
     def header(self) -> Any:
         values = vars(self)
@@ -87,7 +98,8 @@ class Event:
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
         """Its effect on the state tables. It reads no clock, makes no id and validates nothing."""
-        self._run(tx, at)
+        if not self.branch:
+            self._run(tx, at)
 
     def _run(self, tx: Transaction, at: Logged[Event], **more: object) -> None:
         for statement in self.SQL:
@@ -170,3 +182,14 @@ def select(view: View, numbers: str, values: Sequence[object] = ()) -> list[Logg
     """The events whose numbers some SQL gives, oldest first, whoever may see them."""
     sql = f"SELECT seq, time, actor, kind, header, body FROM events WHERE seq IN ({numbers}) ORDER BY seq"
     return [read_event(*row) for row in view.db.execute(sql, values)]
+
+
+def numbered(view: View, seqs: Iterable[int]) -> list[Logged[Any]]:
+    return select(view, "SELECT value FROM json_each(?)", [as_json(seqs)])
+
+
+def of_branch(view: View, kind: type[E]) -> list[E]:
+    """The events of one kind in the view's branch, oldest first."""
+    numbers = "SELECT seq FROM branch_events WHERE branch = ? AND kind = ? AND seq <= ?"
+    found = select(view, numbers, (view.branch, kind.KIND, view.seq)) if view.branch else []
+    return [logged.event for logged in found]

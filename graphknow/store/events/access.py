@@ -10,14 +10,21 @@ from graphknow.store.events import Description, Event, InGraph, Logged, event
 from graphknow.store.permissions import EVERYONE, creator_of
 
 if TYPE_CHECKING:
+    from graphknow.store.transaction import Transaction
     from graphknow.store.view import View
 
 
 @event("access.graph_created")
 class GraphCreated(InGraph):
-    RECONFIGURES = True
-    SQL = ("INSERT INTO graphs VALUES (:graph, :creator, :seq)",)
+    RECONFIGURES = IN_BRANCHES = True
+    SQL = (
+        "INSERT INTO graphs SELECT :graph, :creator, :seq WHERE NOT :branch",
+        "INSERT INTO branch_graphs SELECT :branch, :graph, :creator WHERE :branch",
+    )
     creator: str
+
+    def apply(self, tx: Transaction, at: Logged[Event]) -> None:
+        self._run(tx, at)
 
     def names(self, view: View) -> Iterable[str | None]:
         return self.graph, self.creator

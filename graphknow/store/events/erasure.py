@@ -33,7 +33,7 @@ class Erased(Event):
         doomed = list(records.by_seqs(tx, self.records))
         indexing.forget(db, doomed)
         derivations.forget(db, doomed)
-        for logged in events.select(tx, "SELECT value FROM json_each(?)", [as_json(self.events)]):
+        for logged in events.numbered(tx, self.events):
             logged.event.forget(tx, logged.seq)
         # Only now, since forgetting a merge files claims anew.
         claims.erase(tx, doomed)

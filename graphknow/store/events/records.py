@@ -11,7 +11,7 @@ from graphknow.model.times import format_time
 from graphknow.store import citations, records, taint
 from graphknow.store.events import Description, Event, InGraph, Logged, event
 from graphknow.store.indexes import claims, derivations, edges, indexing, spellings
-from graphknow.store.unfiltered import stored
+from graphknow.store.unfiltered import everything, stored
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
@@ -20,23 +20,30 @@ if TYPE_CHECKING:
 # The links from a record to the one that it gave way to.
 MERGED_INTO, OUTVOTED_BY = "merged_into", "outvoted_by"
 
-_INSERT = f"INSERT INTO records VALUES ({'?, ' * 15}NULL, NULL, NULL)"
+_INSERT = f"INSERT INTO records VALUES ({'?, ' * 15}NULL, NULL, NULL, ?)"
 _AWAITED = """SELECT seq FROM records WHERE seq >= ?
 AND EXISTS (SELECT 1 FROM links WHERE target = id AND relation = 'source' AND record < seq)"""
+_SHADOWED = """SELECT r.seq, own.branch FROM records r CROSS JOIN records own ON own.id = r.id
+WHERE r.seq >= ? AND r.id != '' AND own.branch AND own.graph = r.graph
+AND (SELECT closed FROM branches WHERE number = own.branch) IS NULL"""
 
 
 @event("records.added")
 class Added(Event):
     """Its header is the record's, and its body is made by `pack`."""
 
+    IN_BRANCHES = True
     record: Header
+
+    def in_branch(self, branch: int) -> Self:
+        return type(self)(record={**self.record, "branch": branch}, body=self.body, branch=branch)
 
     def header(self) -> Header:
         return self.record
 
     @classmethod
     def read(cls, header: Any, body: bytes | None) -> Self:
-        return cls(record=header, body=body)
+        return cls(record=header, body=body, branch=header.get("branch", 0))
 
     @classmethod
     def apply_all(cls, tx: Transaction, run: Sequence[Logged[Self]]) -> None:
@@ -68,6 +75,7 @@ class Added(Event):
 class RecordEvent(InGraph):
     """Something happens to the record with this number. Its id and graph are repeated for the log."""
 
+    IN_BRANCHES = True
     record: int
     id: str
 
@@ -107,6 +115,11 @@ class Retired(RecordEvent):
     replaced_by: str | None = None
     merged: bool = False
     harmless: bool = False
+
+    @property
+    def fits_branch(self) -> bool:
+        """Duplicates are merged for real or not at all."""
+        return not self.merged
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
         record = records.by_seq(tx, self.record)
@@ -161,6 +174,7 @@ class Reaffirmed(RecordEvent):
 class RdfChanged(InGraph):
     """Sums up for the log what the events of the pieces before it did: a load, replace, update or drop."""
 
+    IN_BRANCHES = True
     by: str
     added: int
     removed: int
@@ -179,6 +193,7 @@ def _row(record: Record, layout: int | None) -> tuple[Any, ...]:
         record.seq, header["kind"], header["graph"], header["id"], header["owner"], header["type"],
         detail.get("subject"), header["time"], header.get("expires"), detail.get("valid_from"),
         detail.get("valid_to"), header["confidence"], record.anchor, int("draft" in header), layout,
+        record.branch,
     )  # fmt: skip
 
 
@@ -186,7 +201,7 @@ def _add(tx: Transaction, added: list[Record]) -> None:
     db = tx.db
     last_listed = indexing.listed_until(db)
     if added[-1].seq - last_listed > indexing.LONGEST_TAIL or any(map(indexing.is_urgent, added)):
-        if tail := list(records.after(tx, last_listed)):
+        if tail := list(records.after(everything(tx), last_listed)):
             rows = zip(indexing.enter(db, tail), (record.seq for record in tail), strict=True)
             db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
         db.executemany(_INSERT, map(_row, added, indexing.enter(db, added)))
@@ -210,6 +225,9 @@ def _add(tx: Transaction, added: list[Record]) -> None:
 
     claims.enter(tx, added)
     spellings.enter(db, added)
+    if tx.settings.has_branches and not tx.branch:
+        for seq, branch in db.execute(_SHADOWED, (added[0].seq,)).fetchall():
+            _shadow(tx.in_branch(branch), seq)
     awaited = {seq for (seq,) in db.execute(_AWAITED, (added[0].seq,))}
     cited = {target for target, relation, _ in links if relation == "source"}
     if cited and (suspects := taint.suspects_among(db, cited)):
@@ -223,6 +241,14 @@ def _add(tx: Transaction, added: list[Record]) -> None:
             _take_effect(
                 tx, record, header.get("replaces", ()), record.seq in awaited, record.seq, record.received
             )
+
+
+def _shadow(branch: View, seq: int) -> None:
+    """A branch keeps its own record when a real one comes to have the same id."""
+    real = records.by_seq(branch, seq)
+    records.restate(branch, real, real.standing._replace(retired="replaced"), seq)
+    edges.unsettle(branch.db, real)
+    _carry_parts(branch, real, seq)
 
 
 def _take_effect(
@@ -255,7 +281,7 @@ def _replace(tx: Transaction, old: Record, new: Record, seq: int) -> None:
     records.restate(tx, new, new.standing._replace(corrected=corrected, version=standing.version + 1), seq)
 
 
-def _carry_parts(tx: Transaction, document: Record, seq: int) -> None:
+def _carry_parts(tx: View, document: Record, seq: int) -> None:
     """The triples that a document put in other graphs come and go with it."""
     for number in document.header.get("parts", ()):
         part = records.by_seq(tx, number)

@@ -16,9 +16,9 @@ _SAMPLED, _SAMPLED_PIECES = 50, 64
 _FEW = 1000
 
 _CHOSEN = "graph IN (SELECT value FROM json_each(:graphs)) AND kind IN ('fact', 'document')"
-_LAYOUTS = f"SELECT number FROM layouts WHERE {_CHOSEN}"
+_LAYOUTS = f"SELECT number FROM layouts WHERE {_CHOSEN.replace(':graphs', ':graph_keys')}"
 _SIZES = f"SELECT layout, owner, 1 AS live, size FROM layout_sizes WHERE layout IN ({_LAYOUTS})"
-_COUNTED = "@listed AND retired IS NOT 'erased' AND (:history OR retired IS NOT 'replaced')"
+_COUNTED = "@listed AND @retired IS NOT 'erased' AND (:history OR @retired IS NOT 'replaced')"
 _RESTATED = "SELECT record FROM past WHERE until > :seq"
 
 # Each of these chooses records.
@@ -77,7 +77,7 @@ def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) ->
 def _group(layout: layouts.Layout, owner: str, live: bool, size: int) -> Group:
     graph, kind, type, others, predicate, fields = layout
     paths = fields.split("\n") if fields else []
-    return Group(graph, kind, [type, *others.split()], predicate, paths, owner, live, size)
+    return Group(graph.partition(" ")[0], kind, [type, *others.split()], predicate, paths, owner, live, size)
 
 
 def pieces(view: View, graph: str, sampled: bool) -> Iterator[Record]:

@@ -84,11 +84,6 @@ class Claim(NamedTuple):
     is_open: bool
 
 
-def declarations(view: View) -> dict[str, Declaration]:
-    """What the newest schema of each type declares, and for relations the exclusive predicates."""
-    return view.declarations
-
-
 def claims_of(view: View, record: Record, known: Declarations, aliases: Aliases | None = None) -> list[Claim]:
     """What a fact says of its exclusive fields, under canonical names."""
     header = record.header
@@ -171,10 +166,8 @@ def _links(view: View, claimed: Claimed) -> list[tuple[int, int]]:
 def _insert(view: View, claimed: Claimed) -> None:
     if not claimed:
         return
-    db, standing = (
-        view.db,
-        (each for each in claimed if not (each[0].standing.draft or each[0].standing.retired)),
-    )
+    db = view.db
+    standing = (each for each in claimed if not (each[0].standing.draft or each[0].standing.retired))
     rows = (row for each in standing for row in _rows(*each))
     db.executemany(f"INSERT OR IGNORE INTO claims VALUES ({'?, ' * 11}?)", rows)
     db.executemany(f"INSERT OR IGNORE INTO successions VALUES ({'?, ' * 6}?)", _steps(claimed))
@@ -183,7 +176,7 @@ def _insert(view: View, claimed: Claimed) -> None:
 
 
 def _retire(view: View, claimed: Claimed) -> None:
-    keys = [row[:9] for each in claimed for row in _rows(*each)]
+    keys = [row[:9] for each in claimed if each[0].branch or not view.branch for row in _rows(*each)]
     view.db.executemany(f"DELETE FROM claims WHERE ({_KEY}) = ({'?, ' * 8}?)", keys)
 
 
@@ -197,26 +190,26 @@ def _delete(view: View, claimed: Claimed) -> None:
 def enter(view: View, facts: Sequence[Record]) -> None:
     """For `apply`: these records were added, published or restored."""
     windows.enter(view, facts)
-    if known := declarations(view):
+    if known := view.declarations:
         _insert(view, _claimed(view, facts, known))
 
 
 def forget(view: View, facts: Iterable[Record]) -> None:
     """For `apply`: these records are retired."""
-    if known := declarations(view):
+    if known := view.declarations:
         _retire(view, _claimed(view, facts, known))
 
 
 def erase(view: View, facts: Sequence[Record]) -> None:
     """For `apply`: these records are about to be erased, as merges may just have been."""
     windows.erase(view, facts)
-    _delete(view, _claimed(view, facts, declarations(view), Aliases(view.db, view.seq, view.seq)))
+    _delete(view, _claimed(view, facts, view.declarations, Aliases(view.db, view.seq, view.seq)))
 
 
 @contextmanager
 def refiled(view: View, names: Collection[str], aliases: Aliases) -> Iterator[None]:
     """For `apply`: within the block, `aliases` comes to give these names another canonical one."""
-    known = declarations(view)
+    known = view.declarations
     facts = naming(view, names) if known else []
     _delete(view, _claimed(view, facts, known, aliases))
     yield
@@ -244,23 +237,34 @@ def redeclare(view: View, first: int) -> None:
 
 def answering_with(view: View, facts: Iterable[Record]) -> set[int]:
     """The standing facts, in graphs that the caller may read, that speak of the same exclusive fields."""
-    sql, graphs = f"SELECT record {_QUESTION} AND graph {AMONG.replace('?', '?3')}", view.access.readable_json
-    questions = {claim.question for fact in facts for claim in claims_of(view, fact, declarations(view))}
+    sql, graphs = (
+        f"SELECT record {_QUESTION} AND graph {AMONG.replace('?', '?3')}",
+        view.access.readable_json,
+    )
+    questions = {claim.question for fact in facts for claim in claims_of(view, fact, view.declarations)}
     return {seq for question in questions for (seq,) in view.db.execute(sql, (*question, graphs))}
 
 
 def rivals(view: View, fact: Record) -> Iterator[str]:
     """The ids of the live facts that the caller may read and that contradict this one. They may repeat."""
     db, access = view.db, view.access
-    for row in _rows(fact, claims_of(view, fact, declarations(view))):
+    for row in _rows(fact, claims_of(view, fact, view.declarations)):
         graphs: Iterable[str] = access.readable
         if len(access.readable) > 1:
             graphs = [graph for (graph,) in db.execute(_GRAPHS, (*row[:2], access.readable_json))]
         for graph in graphs:
             for place in _places(view, (*row[:2], graph), row.place):
                 for id, seq, start in _rivals_in(view, (*row[:2], graph, place), row):
+                    if view.settings.has_branches and not _stands(view, seq):
+                        continue
                     if start == row.start or view.scope(fact).overlaps(view.scope(records.by_seq(view, seq))):
                         yield id
+
+
+def _stands(view: View, seq: int) -> bool:
+    """The index has what stands in any branch."""
+    record = records.shown(view, seq)
+    return record is not None and not (record.is_draft or record.standing.retired)
 
 
 def _places(view: View, prefix: tuple[int, int, str], own: int) -> Iterator[int]:

@@ -79,7 +79,7 @@ def _rows(db: sqlite3.Connection, records: Iterable[Record], *, adds: bool) -> I
     for record in records:
         if edges := edges_of(record):
             graph, doubt, seq, (start, end) = (
-                record.header["graph"],
+                record.graph_key,
                 doubt_of(record),
                 record.seq,
                 _sure(record),

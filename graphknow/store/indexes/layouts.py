@@ -28,7 +28,7 @@ def layout_of(record: Record, values: Sequence[Leaf]) -> Layout:
     others = "\n".join([each for each in detail["types"] if each != type]) if "types" in detail else ""
     predicate = record.content["predicate"]["@id"] if "link" in detail else ""
     fields = "\n".join([path.replace("\n", r"\n") for path in dict(values)])
-    return header["graph"], header["kind"], type, others, predicate, fields
+    return record.graph_key, header["kind"], type, others, predicate, fields
 
 
 def enter(db: sqlite3.Connection, records: Sequence[Record], layouts: Sequence[Layout]) -> list[int]:

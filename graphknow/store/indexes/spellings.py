@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 
 from graphknow.model.context import ENTITY
+from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
 from graphknow.model.sequences import position_of
@@ -21,7 +22,8 @@ _STILL_LISTED = f"""SELECT value FROM json_each(:names) j
 WHERE EXISTS (SELECT 1 FROM listed_edges WHERE node = j.value)
 OR EXISTS (SELECT 1 FROM names WHERE iri = j.value AND record {_OTHER})
 OR EXISTS (SELECT 1 FROM records INDEXED BY records_by_subject WHERE layout IS NOT NULL
-    AND graph IN (SELECT graph FROM text_graphs) AND subject = j.value AND seq {_OTHER})"""
+    AND graph IN (SELECT iri FROM branch_graphs UNION SELECT iri FROM graphs
+        UNION SELECT '{COMMON_GRAPH}') AND subject = j.value AND seq {_OTHER})"""
 _SPELT = f"SELECT key, name FROM listed_spellings WHERE key {AMONG}"
 
 

@@ -46,7 +46,7 @@ def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:
         if record.header["kind"] == "rdf":
             insert = "INSERT INTO text_labels (seq, subject, label) VALUES (?, ?, ?)"
             db.executemany(insert, _labels_in(record))
-        texts[record.header["graph"]] += _entries(db, record)
+        texts[record.graph_key] += _entries(db, record)
     db.executemany("INSERT INTO text_words (rowid, words) VALUES (?, ?)", _rows(db, texts, 1))
 
 
@@ -57,7 +57,7 @@ def remove(db: sqlite3.Connection, records: Iterable[Record]) -> None:
     """
     texts: Texts = defaultdict(list)
     for record in records:
-        texts[record.header["graph"]] += _entries(db, record)
+        texts[record.graph_key] += _entries(db, record)
         db.execute("DELETE FROM text_labels WHERE seq = ?", (record.seq,))
     delete = "INSERT INTO text_words (text_words, rowid, words) VALUES ('delete', ?, ?)"
     db.executemany(delete, _rows(db, texts, -1))

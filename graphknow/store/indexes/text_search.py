@@ -22,7 +22,7 @@ from graphknow.store.find import narrowed, passes
 from graphknow.store.indexes import text_index
 from graphknow.store.indexes.indexing import listed_until
 from graphknow.store.indexes.text_index import FIRST_LABEL, GRAPH_SHIFT, LENGTH_BITS, STEPS_PER_DOUBLING
-from graphknow.store.unfiltered import unfiltered
+from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 
 _TABLES = Path(__file__).with_name("text.sql")
@@ -40,10 +40,10 @@ _PHRASE = "SELECT group_concat(rowid) FROM text_words(?)"
 _READABLE = f"graph {records.AMONG}"
 _BETWEEN = f"""
 SELECT group_concat(entry) FROM (
-    SELECT r.seq AS entry, graph FROM records r NOT INDEXED {records.EVENT}
+    SELECT r.seq AS entry, {records.GRAPH_KEY} AS graph FROM records r NOT INDEXED {records.EVENT}
     WHERE r.seq > ?1 AND r.seq <= ?2 AND r.kind != 'rdf' AND typeof(body) != 'null'
     UNION ALL
-    SELECT {FIRST_LABEL} + number, graph FROM text_labels l CROSS JOIN records USING (seq)
+    SELECT {FIRST_LABEL} + number, {records.GRAPH_KEY} FROM text_labels l CROSS JOIN records r USING (seq)
     WHERE l.seq > ?1 AND l.seq <= ?2
 ) WHERE {_READABLE}"""
 COMMON = 1000
@@ -69,7 +69,7 @@ class _Tail:
             self.end = listed
         if view.seq > self.end:
             with self.db:
-                text_index.enter(self.db, records.after(unfiltered(view), self.end))
+                text_index.enter(self.db, records.after(everything(view), self.end))
             self.end = view.seq
         # Set last, so that an interrupted catch-up is begun afresh.
         self.start = start
@@ -153,14 +153,14 @@ class Corpus:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self._graphs = view.access.readable_json
+        self._graphs = view.access.graph_keys_json
 
     @cached_property
     def _drafts_of_others(self) -> Numbers:
         sql = (
             f"SELECT group_concat(r.seq) FROM records r INDEXED BY records_of_drafts {records.EVENT} "
             "WHERE draft AND graph IN (SELECT value FROM json_each(:graphs)) AND r.seq <= :seq "
-            "AND NOT @seen AND body IS NOT NULL"
+            f"AND {self.view.branch_sql} AND NOT @seen AND body IS NOT NULL"
         )
         return np.fromstring(self.view.execute(sql).fetchone()[0] or "", np.int64, sep=",")
 

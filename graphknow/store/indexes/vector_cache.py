@@ -14,7 +14,7 @@ from graphknow.model.text.passages import passages
 from graphknow.model.text.words import spaced_out
 from graphknow.store import records
 from graphknow.store.indexes.text_index import FIRST_LABEL
-from graphknow.store.unfiltered import unfiltered
+from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 
 _PREFIX = "vectors-"
@@ -56,13 +56,13 @@ def file_name(view: View, model: str) -> str:
 
 def passages_of(view: View, entries: Sequence[int]) -> list[Passage]:
     labels = view.db.execute(
-        f"SELECT number, graph, label FROM text_labels CROSS JOIN records USING (seq) "
+        f"SELECT number, {records.GRAPH_KEY}, label FROM text_labels CROSS JOIN records r USING (seq) "
         f"WHERE number {records.AMONG}",
         (records.as_json(entry - FIRST_LABEL for entry in entries if entry >= FIRST_LABEL),),
     )
     return [Passage(FIRST_LABEL + number, 0, graph, spaced_out(label)) for number, graph, label in labels] + [
-        Passage(record.seq, place, record.header["graph"], text)
-        for record in records.by_seqs(unfiltered(view), entries)
+        Passage(record.seq, place, record.graph_key, text)
+        for record in records.by_seqs(everything(view), entries)
         for place, text in enumerate(passages(record))
     ]
 

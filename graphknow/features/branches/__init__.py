@@ -1,0 +1,1 @@
+"""Branches, in which a plan is tried without changing what others read."""
