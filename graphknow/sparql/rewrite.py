@@ -282,6 +282,8 @@ def _by_graph(query: a.Query, graphs: tuple[str, ...], common_is_default: bool) 
         is_plain = name not in _variables(pattern) and not any(
             isinstance(each, a.Minus | a.Select | a.Values) for each in a.walk(pattern)
         )
+        # Without a triple, it would also match the empty graph that has the common graph's name.
+        is_plain = is_plain and any(isinstance(part, a.Triple) for part in pattern.parts)
         spelled_out = [COMMON_GRAPH] * common_is_default if is_plain else graphs
         branches = [
             a.Group((within(graph, pattern), a.Values((name,), ((ox.NamedNode(graph),),))))

@@ -1,0 +1,307 @@
+import json
+from datetime import timedelta
+
+import pytest
+from leaks import SCHEMA, SHAPE, quota
+
+import graphknow
+from graphknow import Conflict, Denied, Invalid, NotFound
+from graphknow.errors import Busy
+
+SUPPLY, ORDER, PLAN = "iri://fact/supply", "iri://fact/order", "iri://plan/q3"
+NEW = "iri://fact/new"
+
+
+@pytest.fixture
+def ann(kg):
+    return kg.as_agent("ann")
+
+
+@pytest.fixture
+def bob(kg):
+    """He has said that Acme supplies bolts, and has ordered some on that ground."""
+    bob = kg.as_agent("bob")
+    bob.relate("acme", "supplies", "bolts", fact_id=SUPPLY)
+    bob.add(quota(ORDER, 5, sources=[SUPPLY]))
+    return bob
+
+
+def ids(records):
+    return [record.id for record in records]
+
+
+def test_a_branch_reads_the_live_store_with_its_own_changes(kg, ann, bob):
+    plan = ann.branch("no-acme")
+    plan.retract(SUPPLY, "What if?")
+    plan.relate("globex", "supplies", "bolts", fact_id=NEW)
+    bob.relate("initech", "supplies", "bolts")
+
+    suppliers = "SELECT ?s { ?s :supplies entity:bolts } ORDER BY ?s"
+    assert [row["s"] for row in plan.query(suppliers)] == ["iri://entity/globex", "iri://entity/initech"]
+    assert [row["s"] for row in ann.query(suppliers, timeout=60)] == ["iri://entity/acme", "iri://entity/initech"]
+    assert len(plan.query(suppliers.replace("entity:bolts", "?o"), timeout=60)) == 2
+    assert plan.get(ORDER).tainted and not kg.get(ORDER).tainted
+    with pytest.raises(NotFound):
+        kg.get(NEW)
+
+    diff = ann.branches.diff("no-acme")
+    assert (ids(diff.added), ids(diff.retired), ids(diff.tainted)) == ([NEW], [SUPPLY], [ORDER])
+
+
+def test_a_branch_is_its_creators_until_it_is_granted(kg, ann, bob):
+    plan = ann.branch("plan")
+    plan.add(quota(NEW, 1))
+    plan.add(quota("iri://fact/mine", 2), "private")
+    assert bob.branches.list() == []
+    with pytest.raises(NotFound):
+        bob.branch("plan", create=False)
+
+    ann.branches.grant("plan", "bob")
+    his = bob.branch("plan")
+    assert ids(his.find(producer="ann")) == ids(bob.branches.diff("plan").added) == [NEW]
+    for refused in (lambda: his.retract(NEW), lambda: bob.branches.drop("plan"), lambda: bob.branches.merge("plan")):
+        with pytest.raises(Denied):
+            refused()
+    ann.branches.grant("plan", "bob", "write")
+    assert his.retract(NEW).reason == "retracted"
+    ann.branches.revoke("plan", "bob")
+    with pytest.raises(NotFound):
+        his.find()
+
+
+def test_each_agent_has_its_own_names(kg, ann, bob):
+    ann.branch("plan").add(quota(NEW, 1))
+    assert bob.branch("plan").find(producer="ann") == []
+    with pytest.raises(Conflict, match="ann/plan or bob/plan"):
+        kg.branch("plan")
+    assert kg.branch("ann/plan").get(NEW)
+    for name in ("", "a b", "ann/", None):
+        with pytest.raises(Invalid):
+            kg.branches.create(name)
+    with pytest.raises(Invalid, match="no branches of its own"):
+        ann.branch("plan").branch("deeper")
+
+
+def test_a_graph_first_written_in_a_branch_is_not_opened_by_a_real_one_of_that_name(ann, bob):
+    ann.branch("plan").add(quota(NEW, 1), "deals")
+    ann.branches.grant("plan", "bob")
+    assert "graph:deals" not in [each.iri for each in ann.graphs.list()]
+    bob.add(quota("iri://fact/squat", 1), "deals")
+    with pytest.raises(NotFound):
+        bob.branch("plan").get(NEW)
+    with pytest.raises(Conflict, match="graph:deals"):
+        ann.branches.merge("plan")
+
+
+def test_schemas_and_shapes_gate_its_writes_and_see_its_changes(kg, ann):
+    kg.schemas.add("quota", SCHEMA | {"required": ["limit"]})
+    kg.shapes.add(text=SHAPE, name="orders")
+    plan, order = ann.branch("plan"), {"semantic_type": "order", "payload": {"buyer": {"@id": "entity:acme"}}}
+    for fact in (order, {"semantic_type": "quota", "payload": {}}):
+        with pytest.raises(Invalid):
+            plan.add(fact)
+    plan.put({"@id": "entity:acme", "@type": "type:Company"})
+    assert plan.add(order)
+    with pytest.raises(Invalid):
+        ann.add(order)
+    assert ann.branches.merge("plan").added and ann.add(order)
+
+
+REFUSED = {
+    "schema": lambda kg: kg.schemas.add("quota", SCHEMA),
+    "shape": lambda kg: kg.shapes.add(text=SHAPE, name="orders"),
+    "predicate": lambda kg: kg.predicates.add("supplies", exclusive=True),
+    "grant": lambda kg: kg.graphs.grant("deals", "bob"),
+    "share": lambda kg: kg.as_agent("bob").shares.create(NEW, to="ann"),
+    "erase": lambda kg: kg.erase(ORDER),
+    "forget": lambda kg: kg.forget("acme"),
+    "feedback": lambda kg: kg.feedback(ORDER, "failed"),
+    "entities": lambda kg: kg.entities.merge("acme", into="globex"),
+    "intent": lambda kg: kg.intend("acme", "checking"),
+    "token": lambda kg: kg.tokens.create("ann"),
+}
+
+
+def test_what_would_be_real_is_refused(kg, bob):
+    bob.add(quota(NEW, 1), "private")
+    plan = kg.branch("plan")
+    kg.branches.grant("plan", "bob", "write")
+    before = len(kg.log()), len(plan.log())
+    for write in REFUSED.values():
+        with pytest.raises(Denied, match="outside the branch"):
+            write(plan)
+    assert (len(kg.log()), len(plan.log())) == before
+
+
+def test_a_merge_is_one_commit_and_closes_the_branch(kg, bob, clock):
+    plan = bob.branch("plan")
+    plan.add(quota(NEW, 9, supersedes=[ORDER]))
+    plan.put({"@id": PLAN, "status": "open", "dependencies": [NEW]})
+    with kg.subscribe(timeout=0) as changes:
+        plan.put({"@id": PLAN, "status": "done", "dependencies": [NEW]})
+        assert list(changes) == []
+    merged_at = clock.advance(hours=1)
+
+    assert ids(bob.branches.merge("plan").retired) == [ORDER]
+
+    assert (kg.get(ORDER).replaced_by, kg.get(PLAN).document["status"]) == (NEW, "done")
+    assert kg.at(merged_at - timedelta(seconds=1)).get(ORDER).state == "open"
+    assert bob.branches.list() == []
+    with pytest.raises(NotFound):
+        plan.find()
+
+
+def test_a_merge_needs_real_permissions(kg, ann, bob):
+    plan = ann.branch("plan")
+    plan.add(quota(NEW, 1))
+    plan.put({"@id": PLAN, "status": "open"})
+    plan.retract(SUPPLY)
+    with pytest.raises(Denied, match=r"only its producer.*Nothing was merged"):
+        ann.branches.merge("plan")
+    assert kg.find(producer="ann") == [] and plan.get(NEW)
+
+    kg.branches.merge("plan")
+
+    assert kg.get(SUPPLY).reason == "retracted" and ids(kg.find(producer="ann")) == [PLAN, NEW]
+
+
+def test_an_agent_cannot_merge_what_another_wrote(ann, bob):
+    ann.branches.create("plan")
+    ann.branches.grant("plan", "bob", "write")
+    bob.branch("plan").add(quota(NEW, 1))
+    with pytest.raises(Denied, match="bob has written in the branch"):
+        ann.branches.merge("plan")
+
+
+def test_a_merge_checks_intents_and_rules_afresh(kg, ann, bob):
+    bob.intend("acme", "auditing")
+    ann.branch("plan").add(quota(NEW, 1))
+    with pytest.raises(Busy, match="auditing"):
+        ann.branches.merge("plan")
+    bob.intents.release("acme")
+    kg.shapes.add(text=SHAPE.replace(":buyer", ":limit"), name="late", validate_only=True)
+    kg.schemas.add("quota", {"type": "object", "required": ["unit"]})
+    with pytest.raises(Invalid, match="unit"):
+        ann.branches.merge("plan")
+    assert kg.find(producer="ann") == []
+
+
+def test_a_record_that_changed_meanwhile_is_a_clash(kg, bob):
+    bob.put({"@id": PLAN, "status": "open"})
+    plan = bob.branch("plan")
+    plan.retract(ORDER)
+    plan.put({"@id": PLAN, "status": "tried"})
+    plan.add(quota(NEW, 1))
+    bob.add(quota("iri://fact/later", 6, supersedes=[ORDER]))
+    bob.put({"@id": PLAN, "status": "done"})
+    bob.add(quota(NEW, 2))
+
+    assert plan.get(PLAN).document["status"] == "tried" and plan.get(NEW).payload["limit"] == 1
+    assert [row["s"] for row in plan.query("SELECT ?s { ?plan :status ?s }")] == ["tried"]
+    assert sorted(ids(plan.find())) == ["iri://fact/later", NEW, SUPPLY, PLAN]
+    assert {clash.id for clash in bob.branches.diff("plan").clashes} == {ORDER, PLAN, NEW}
+    with pytest.raises(Conflict, match=f"{ORDER}: it has been superseded"):
+        bob.branches.merge("plan")
+    assert kg.get(PLAN).document["status"] == "done"
+
+
+def test_the_same_fact_on_both_sides_is_no_clash(kg, bob):
+    bob.branch("plan").add(quota(NEW, 1))
+    bob.add(quota(NEW, 1))
+    bob.branches.merge("plan")
+    assert ids(kg.find(where={"limit": 1})) == [NEW]
+
+
+def test_retracting_a_winner_brings_back_the_loser_in_the_branch_alone(kg, ann, bob):
+    kg.schemas.add("quota", SCHEMA)
+    ann.add(quota(NEW, 7, confidence=0.99))
+    (conflict,) = kg.conflicts.list()
+    kg.conflicts.resolve(conflict.id, winner=NEW)
+    plan = ann.branch("plan")
+    plan.retract(NEW)
+
+    assert ids(plan.find(type="quota")) == ids(ann.branches.diff("plan").restored) == [ORDER]
+    assert plan.add(quota("iri://fact/third", 8)).conflicts == (ORDER,)
+    assert ids(kg.find(type="quota")) == [NEW] and len(kg.conflicts.list(status="resolved")) == 1
+    ann.branches.merge("plan")
+    assert kg.get(ORDER).state == "open"
+
+
+def test_a_table_is_loaded_again_in_a_branch(kg, tmp_path):
+    def load(handle, rows):
+        (tmp_path / "stock.csv").write_text("id,units\n" + rows)
+        done = handle.add_table(tmp_path / "stock.csv", "stock", key="id")
+        return done.added, done.updated, done.unchanged
+
+    assert load(kg, "a,1\nb,2\n") == (2, 0, 0)
+    plan = kg.branch("plan")
+    assert [load(plan, "a,5\nb,2\n") for _ in range(2)] == [(0, 1, 1), (0, 0, 2)]
+    assert load(kg, "a,1\nb,2\n") == (0, 0, 2)
+    kg.branches.merge("plan")
+    assert load(kg, "a,5\nb,2\n") == (0, 0, 2)
+
+
+def test_rdf_is_loaded_in_a_branch_but_real_triples_are_not_removed(kg, ann):
+    ann.update("INSERT DATA { entity:a :near entity:b }")
+    plan = ann.branch("plan")
+    plan.update("INSERT DATA { entity:b :near entity:c, entity:d }")
+    plan.update("DELETE DATA { entity:b :near entity:d }")
+    with pytest.raises(Denied, match="loaded outside"):
+        plan.update("DELETE DATA { entity:a :near entity:b }")
+    near = "SELECT * { ?a :near ?b }"
+    assert (len(plan.query(near)), len(kg.query(near)), kg.branches.diff("plan").triples) == (2, 1, 1)
+    kg.branches.merge("plan")
+    ann.update("DELETE DATA { entity:b :near entity:c }")
+    assert len(kg.query(near)) == 1
+
+
+def test_drop_discards_it_and_frees_the_name(kg, ann, bob):
+    ann.branch("plan").retract(SUPPLY)
+    ann.branches.drop("plan")
+    assert ann.branch("plan").get(SUPPLY).state == "open" and not ann.branches.diff("plan")
+
+
+@pytest.mark.local_only
+def test_erase_and_forget_reach_into_open_and_dropped_branches(kg, ann, bob):
+    for name in ("open", "dropped"):
+        plan = ann.branch(name)
+        plan.add(quota(NEW, 1, "classified words"))
+        plan.relate("grace-hopper", "works_at", "acme")
+        plan.add(quota(f"iri://fact/{name}", 2, "Grace Hopper called"))
+        plan.retract(ORDER, "confidential reason")
+    ann.branches.drop("dropped")
+
+    kg.erase(NEW, ORDER)
+    kg.forget("grace-hopper", aliases=["Grace Hopper"])
+
+    stored = b"".join(file.read_bytes() for file in kg.path.rglob("*") if file.is_file()).lower()
+    assert not any(word in stored for word in (b"classified", b"hopper", b"confidential"))
+    assert ids(ann.branch("open").find(producer="ann")) == ["iri://fact/open"]
+    assert kg.check().ok
+    assert ids(ann.branches.diff("open").added) == ["iri://fact/open"]
+
+
+def test_it_survives_a_restart_and_reaches_backups_and_replicas(kg, ann, bob, tmp_path, store_log):
+    ann.branch("plan").retract(SUPPLY)
+    kg.backup(tmp_path / "backup")
+    places = [(kg.path, None), (tmp_path / "backup", None), *[(tmp_path / "replica", store_log)] * bool(store_log)]
+    for path, log in places:
+        with graphknow.open(path, agent="ann", log=log) as again:
+            assert again.branch("plan", create=False).get(ORDER).tainted and not again.get(ORDER).tainted
+
+
+def test_a_subscriber_in_the_branch_hears_of_both_kinds_of_change(ann, bob):
+    plan = ann.branch("plan")
+    with plan.subscribe(timeout=0) as changes:
+        plan.retract(SUPPLY)
+        bob.add(quota(NEW, 1))
+        assert [(each.kind, each.fact.id) for each in changes] == [
+            ("retracted", SUPPLY),
+            ("tainted", ORDER),
+            ("added", NEW),
+        ]
+
+
+def test_a_diff_has_json(ann, bob):
+    ann.branch("plan").retract(SUPPLY)
+    assert json.loads(json.dumps(ann.branches.diff("plan").to_json()))["tainted"][0]["id"] == ORDER
