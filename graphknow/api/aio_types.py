@@ -27,6 +27,18 @@ class _Agents:
         self.list = _awaited(kg.agents.list)
 
 
+class _Branches:
+    def __init__(self, kg: KnowledgeGraph) -> None:
+        self.create = _awaited(kg.branches.create)
+        self.diff = _awaited(kg.branches.diff)
+        self.drop = _awaited(kg.branches.drop)
+        self.get = _awaited(kg.branches.get)
+        self.grant = _awaited(kg.branches.grant)
+        self.list = _awaited(kg.branches.list)
+        self.merge = _awaited(kg.branches.merge)
+        self.revoke = _awaited(kg.branches.revoke)
+
+
 class _Conflicts:
     def __init__(self, kg: KnowledgeGraph) -> None:
         self.get = _awaited(kg.conflicts.get)
@@ -175,6 +187,7 @@ class Aio:
     def __init__(self, kg: KnowledgeGraph) -> None:
         self.agent = kg.agent
         self.agents = _Agents(kg)
+        self.branches = _Branches(kg)
         self.conflicts = _Conflicts(kg)
         self.contexts = _Contexts(kg)
         self.entities = _Entities(kg)
@@ -250,4 +263,7 @@ class Aio:
         raise NotImplementedError
 
     async def at(self, time: Moment) -> Aio:
+        raise NotImplementedError
+
+    async def branch(self, name: str, *, create: bool = True) -> Aio:
         raise NotImplementedError

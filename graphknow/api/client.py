@@ -30,7 +30,7 @@ from graphknow.api.operations import Operation, group_of, methods
 from graphknow.api.transport import Transport
 from graphknow.declaration import Part
 from graphknow.errors import Denied, GraphknowError, Invalid, StoreError, shown
-from graphknow.features.branches.api import NO_NESTING
+from graphknow.model.results.branch import NO_NESTING
 from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of

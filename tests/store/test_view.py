@@ -13,7 +13,7 @@ import graphknow
 from graphknow import GraphknowError
 from graphknow.model.filters import FILTERS, Filter
 from graphknow.store import records
-from graphknow.store.unfiltered import unfiltered
+from graphknow.store.unfiltered import everything
 
 ACTS = [
     lambda agent, n, graph: agent.add(fact(n), graph),
@@ -30,26 +30,31 @@ STEPS = st.tuples(
     st.sampled_from(["ann", "bob"]),
     st.integers(0, 2),
     st.sampled_from([None, "private", "team"]),
+    st.sampled_from([None, "plan", "other"]),
 )
 
 
 @pytest.mark.slow
-@given(st.lists(STEPS, min_size=3, max_size=14))
+@given(st.lists(STEPS, min_size=3, max_size=20))
 def test_the_rule_in_sql_agrees_with_the_rule_in_python(steps):
     now = [1.8e9]
     with graphknow.open(clock=lambda: now[0]) as kg:
-        for act, agent, number, graph in steps:
+        handles = {None: kg, "plan": kg.branch("plan"), "other": kg.branch("other")}
+        for name in ("plan", "other"):
+            kg.branches.grant(name, "*", "write")
+        for act, agent, number, graph, branch in steps:
             now[0] += 1
             with suppress(GraphknowError):
-                act(kg.as_agent(agent), number, graph)
-        for reader in (kg, kg.as_agent("ann"), kg.as_agent("bob")):
+                act(handles[branch].as_agent(agent), number, graph)
+        plan = handles["plan"]
+        for reader in (kg, kg.as_agent("ann"), kg.as_agent("bob"), plan, plan.as_agent("bob")):
             with reader._caller.read() as present:
                 for seq in range(1, present.seq + 1):
                     assert_agreement(present.at(seq, present.now - 3_000_000))
 
 
 def assert_agreement(view):
-    every = list(records.after(unfiltered(view), 0))
+    every = list(records.after(everything(view), 0))
     seen = list(filter(view.sees, every))
     expected = {
         "@seen": seen,
@@ -70,7 +75,7 @@ def test_only_the_view_spells_out_what_is_retired_and_only_the_store_reads_the_r
     def files_with(pattern):
         return {file.relative_to(root) for file in root.rglob("*.py") if re.search(pattern, file.read_text())}
 
-    assert {file.name for file in files_with("retired IS NULL")} == {"view.py"}
+    assert {file.name for file in files_with(r"retired\}? IS NULL")} == {"view.py"}
     assert {file.parts[0] for file in files_with(r"(FROM|JOIN) records\b")} == {"store"}
 
 

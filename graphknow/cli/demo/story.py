@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from graphknow import Invalid, KnowledgeGraph, NotFound
+from graphknow import Document, Fact, Invalid, KnowledgeGraph, NotFound
 from graphknow.model import jsontext
 from graphknow.model.context import ENTITY, TYPE
 
@@ -23,6 +23,7 @@ TO_TRY = (
     ("lineage", "iri://demo/order"),
     ("about", "acme"),
     ("conflicts", "list"),
+    ("branches", "diff", "low-stock"),
     ("search", "cold winter"),
     ("get", "iri://demo/quote", "--agent", "planner"),
     ("query", "SELECT * { ?firm :supplies ?site }"),
@@ -78,8 +79,26 @@ def act_out(kg: KnowledgeGraph) -> Iterator[tuple[str, str]]:
         yield "checker", "counts {} in Hamburg, where scout has {}: a conflict opens.".format(*counts)
 
     scout.retract("iri://demo/weather", reason="The weather service withdrew its outlook.")
-    tainted = [f"the {record.type.removeprefix(TYPE)}" for record in reversed(scout.find()) if record.tainted]
-    yield "scout", f"retracts the weather, which taints {' and '.join(tainted)}."
+    tainted = [record for record in reversed(scout.find()) if record.tainted]
+    yield "scout", f"retracts the weather, which taints {_kinds(tainted)}."
+
+    yield from _try_plan(planner, data)
+
+
+def _kinds(records: list[Fact | Document]) -> str:
+    return " and ".join(f"the {record.type.removeprefix(TYPE)}" for record in records)
+
+
+def _try_plan(planner: KnowledgeGraph, data: Any) -> Iterator[tuple[str, str]]:
+    plan = planner.branch("low-stock")
+    count = plan.add(data["what_if"])
+    yield "planner", f"asks, in a branch: what if Osaka has only {count.payload['units']} in stock?"
+    diff = planner.branches.diff("low-stock")
+    yield (
+        "planner",
+        f"reads the diff: it adds {len(diff.added)} fact, retires {len(diff.retired)}, and would taint "
+        f"{_kinds(diff.tainted)}. The real stock is still {planner.get(diff.retired[0].id).state}.",
+    )
 
 
 def _follow_supplier(

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, Arg('The name of a branch. Another agent\'s may be given as "ann/plan".')]
 Agent = Annotated[str, Arg('An agent, or "*" for every agent.')]
-NO_NESTING = "a branch has no branches of its own. Call branch on a handle outside it."
+
 
 
 class Branches(Part):

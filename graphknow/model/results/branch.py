@@ -10,6 +10,8 @@ from graphknow.model.fact import Document, Fact
 from graphknow.model.iri import IRI
 from graphknow.model.result import Result
 
+NO_NESTING = "a branch has no branches of its own. Call branch on a handle outside it."
+
 
 @dataclass(frozen=True, slots=True)
 class Branch(Result):

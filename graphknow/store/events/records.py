@@ -75,7 +75,6 @@ class Added(Event):
 class RecordEvent(InGraph):
     """Something happens to the record with this number. Its id and graph are repeated for the log."""
 
-    IN_BRANCHES = True
     record: int
     id: str
 
@@ -89,6 +88,7 @@ class RecordEvent(InGraph):
 
 @event("records.published")
 class Published(RecordEvent):
+    IN_BRANCHES = True
     replaces: list[int]
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
@@ -111,6 +111,7 @@ class Published(RecordEvent):
 class Retired(RecordEvent):
     """If it is `harmless`, it taints nothing. The body is a note."""
 
+    IN_BRANCHES = True
     reason: str
     replaced_by: str | None = None
     merged: bool = False
@@ -142,6 +143,8 @@ class Retired(RecordEvent):
 class Restored(RecordEvent):
     """It is live again, and what its fall tainted is clear."""
 
+    IN_BRANCHES = True
+
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
         record = records.by_seq(tx, self.record)
         taint.note_change(tx.db, record, at.seq, own=record.standing.fell is None)
@@ -158,6 +161,7 @@ class Restored(RecordEvent):
 class Reaffirmed(RecordEvent):
     """These falls no longer taint it. The body is a note."""
 
+    IN_BRANCHES = True
     falls: list[int]
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:

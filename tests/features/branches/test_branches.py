@@ -38,7 +38,10 @@ def test_a_branch_reads_the_live_store_with_its_own_changes(kg, ann, bob):
 
     suppliers = "SELECT ?s { ?s :supplies entity:bolts } ORDER BY ?s"
     assert [row["s"] for row in plan.query(suppliers)] == ["iri://entity/globex", "iri://entity/initech"]
-    assert [row["s"] for row in ann.query(suppliers, timeout=60)] == ["iri://entity/acme", "iri://entity/initech"]
+    assert [row["s"] for row in ann.query(suppliers, timeout=60)] == [
+        "iri://entity/acme",
+        "iri://entity/initech",
+    ]
     assert len(plan.query(suppliers.replace("entity:bolts", "?o"), timeout=60)) == 2
     assert plan.get(ORDER).tainted and not kg.get(ORDER).tainted
     with pytest.raises(NotFound):
@@ -59,7 +62,11 @@ def test_a_branch_is_its_creators_until_it_is_granted(kg, ann, bob):
     ann.branches.grant("plan", "bob")
     his = bob.branch("plan")
     assert ids(his.find(producer="ann")) == ids(bob.branches.diff("plan").added) == [NEW]
-    for refused in (lambda: his.retract(NEW), lambda: bob.branches.drop("plan"), lambda: bob.branches.merge("plan")):
+    for refused in (
+        lambda: his.retract(NEW),
+        lambda: bob.branches.drop("plan"),
+        lambda: bob.branches.merge("plan"),
+    ):
         with pytest.raises(Denied):
             refused()
     ann.branches.grant("plan", "bob", "write")
@@ -284,7 +291,11 @@ def test_erase_and_forget_reach_into_open_and_dropped_branches(kg, ann, bob):
 def test_it_survives_a_restart_and_reaches_backups_and_replicas(kg, ann, bob, tmp_path, store_log):
     ann.branch("plan").retract(SUPPLY)
     kg.backup(tmp_path / "backup")
-    places = [(kg.path, None), (tmp_path / "backup", None), *[(tmp_path / "replica", store_log)] * bool(store_log)]
+    places = [
+        (kg.path, None),
+        (tmp_path / "backup", None),
+        *[(tmp_path / "replica", store_log)] * bool(store_log),
+    ]
     for path, log in places:
         with graphknow.open(path, agent="ann", log=log) as again:
             assert again.branch("plan", create=False).get(ORDER).tainted and not again.get(ORDER).tainted
