@@ -30,11 +30,11 @@ from graphknow.api.operations import Operation, group_of, methods
 from graphknow.api.transport import Transport
 from graphknow.declaration import Part
 from graphknow.errors import Denied, GraphknowError, Invalid, StoreError, shown
-from graphknow.model.results.branch import NO_NESTING
 from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of
 from graphknow.model.iri import OPERATOR, acting_agent, compact
+from graphknow.model.results.branch import NO_NESTING
 from graphknow.model.results.change import Change
 from graphknow.model.source import source_name
 from graphknow.model.times import SECOND, Duration, Moment, parse_duration

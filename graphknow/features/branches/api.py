@@ -14,7 +14,6 @@ Name = Annotated[str, Arg('The name of a branch. Another agent\'s may be given a
 Agent = Annotated[str, Arg('An agent, or "*" for every agent.')]
 
 
-
 class Branches(Part):
     """A branch is its creator's. The operator finds them all."""
 

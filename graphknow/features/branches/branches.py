@@ -9,10 +9,9 @@ import re
 
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Denied, Invalid, NotFound, did_you_mean, shown
-from graphknow.model.results.branch import NO_NESTING
 from graphknow.features.facts.lifecycle import note_body
 from graphknow.model.iri import IRI, acting_agent, agent_iri, compact
-from graphknow.model.results.branch import Branch, full_name
+from graphknow.model.results.branch import NO_NESTING, Branch, full_name
 from graphknow.model.times import to_datetime
 from graphknow.store import branches, timeline
 from graphknow.store.branches import Opened
