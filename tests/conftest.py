@@ -1,6 +1,7 @@
 import inspect
 import os
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -133,3 +134,20 @@ def kg(request, tmp_path, clock, store_log):
                 yield remote
         else:
             yield handle
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """For one module at a time: Playwright's event loop would be in the way of other tests."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--no-first-run",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

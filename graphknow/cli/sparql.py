@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,22 +15,13 @@ from graphknow.cli.output import echo, note
 from graphknow.cli.print_table import print_csv, print_table
 from graphknow.formats.files import STDIN, read_text
 from graphknow.model import limits
-from graphknow.model.conditions import parse_value
-from graphknow.model.context import FIELD
-from graphknow.model.iri import resolve
+from graphknow.model.conditions import param_value
 
 if TYPE_CHECKING:
     from graphknow.sparql.results import Answer
 
-_BRACKETED = re.compile(r"<([^<>\s]*:[^<>\s]*)>")
 _SELECT_ALL = re.compile(r"[^{]*?\bSELECT\s*+(?:DISTINCT|REDUCED)?\s*+\*", re.IGNORECASE)
 _FILE_NAME = re.compile(r"[^{}<>\n]+\.(rq|ru|sparql|txt)", re.IGNORECASE)
-
-
-def param_value(text: str) -> Any:
-    """An IRI if it stands in angle brackets, else as `parse_value`."""
-    iri = _BRACKETED.fullmatch(text)
-    return resolve(iri[1], FIELD, "parameter") if iri else parse_value(text)
 
 
 def text_options(what: str) -> Decorator:

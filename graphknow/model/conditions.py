@@ -8,6 +8,8 @@ from typing import Any
 
 from graphknow.errors import Invalid, shown
 from graphknow.model import jsontext
+from graphknow.model.context import FIELD
+from graphknow.model.iri import resolve
 
 _OPERATORS = {">=": "$gte", "<=": "$lte", "!=": "$ne", ">": "$gt", "<": "$lt", "=": None}
 _CONDITION = rf"(?s)(.+?)({'|'.join(_OPERATORS)})(.*)"
@@ -19,6 +21,12 @@ def parse_value(text: str) -> Any:
         return jsontext.parse(text)
     except Invalid:
         return text
+
+
+def param_value(text: str) -> Any:
+    """An IRI if it stands in angle brackets, else as `parse_value`."""
+    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*)>", text)
+    return resolve(iri[1], FIELD, "parameter") if iri else parse_value(text)
 
 
 def parse_where(conditions: Iterable[str]) -> dict[str, Any]:

@@ -1,9 +1,7 @@
-"""The fact browser in a real Chromium, which must log no error and ask no other host for anything."""
+"""The fact browser in a real Chromium."""
 
 import csv
 import re
-import shutil
-from contextlib import contextmanager
 
 import pytest
 from browsing import (
@@ -18,24 +16,14 @@ from browsing import (
     note,
     plant_markup,
 )
-from playwright.sync_api import expect, sync_playwright
+from chromium import settle, tab
+from playwright.sync_api import expect
 from serving import served
 
 import graphknow
 from graphknow.server.browser import PAGES, overview
 
 pytestmark = pytest.mark.slow
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -45,27 +33,6 @@ def site(tmp_path_factory):
         plant_markup(kg, folder)
         with served(kg) as server:
             yield server
-
-
-@contextmanager
-def tab(chromium, server, start=None, expected=None, **options):
-    """`expected` matches the errors that may be logged."""
-    with chromium.new_context(base_url=server.url, **options) as context:
-        page, errors = context.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("console", lambda said: said.type in ("error", "warning") and errors.append(said.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda asked: server.url.rstrip("/") in asked.url or errors.append(asked.url))
-        page.goto(start or server.sign_in_link)
-        expect(page.locator("h1:visible")).to_be_visible()
-        yield page
-        assert page.evaluate("window.ran") is None
-        assert [error for error in errors if not (expected and re.search(expected, error))] == []
-
-
-def settle(page):
-    expect(page.locator("main")).to_be_visible()
-    expect(page.locator("[aria-busy]")).to_have_count(0)
 
 
 def test_from_search_to_a_fact_to_its_lineage_to_a_query(chromium, site):

@@ -28,6 +28,7 @@ from leaks import (
 from serving import served
 
 from graphknow import NotFound
+from graphknow.api.results import HEALTH_CHECKS
 from graphknow.server.browser import views
 from graphknow.sparql.workers import Workers
 
@@ -53,11 +54,19 @@ ASKED = {
     "/feed": [{}],
     "/suggestions": [{}],
     "/checks": [{}, {"brief": 1}],
-    "/log": [{}, {"actor": SPY}, {"graph": SECRET_GRAPH}, {"page": 2}],
+    "/offenders": [{"check": name} for name in HEALTH_CHECKS],
+    "/found": [{"id": ROOT, "follow": 1, "words": words} for words in (CONTENT, "covert", "fact")],
+    "/log": [{}, {"actor": SPY}, {"graph": SECRET_GRAPH}, {"after": "9~0"}],
     "/search": [
         *({"q": words} for words in (*WORDS, SECRET, SECRET_ENTITY)),
         *({}, {"history": 1}, {"state": "draft"}, {"type": "covert_typo"}, {"graph": SECRET_GRAPH}),
-        *({"producer": SPY}, {"where": "topsecre=1"}, {"tag": CONTENT}, {"page": 2}),
+        *(
+            {"producer": SPY},
+            {"where": "topsecre=1"},
+            {"tag": CONTENT},
+            {"after": ROOT},
+            {"valid_at": "2023-01-01"},
+        ),
     ],
     "/node": NODES,
     "/links": [*NODES, {"id": QUOTED, "history": 1}],

@@ -26,9 +26,9 @@ from hypothesis import strategies as st
 from serving import client_for, served
 
 import graphknow
-from graphknow.server.browser import PAGES, editor, lineage, views
+from graphknow.server.browser import PAGES, editor, lineage, paging, views
 
-FIELDS = "id q type where min_confidence since graph state page depth direction as_of sparql template iri"
+FIELDS = "id q type where min_confidence since graph state after depth direction as_of valid_at sparql template iri check edit"
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,9 @@ def test_every_link_leads_to_a_page_on_which_markup_is_text(site, agent):
         parts = [each for name in ("part", "opens", "suggests") for each in page.values(f"data-{name}")]
         links = [link for link in page.values("href") if not re.match("#main|https?://", link)]
         assert all(re.match("/(?!/)", link) for link in links), path
-        waiting += [*parts, *links]
+        # Every page is there again at every moment, so the past is only looked into.
+        if "as_of=" not in path:
+            waiting += [*parts, *(link for link in links if "as_of=" not in link or path == "/log")]
     assert with_markup >= {*PAGES, "/answer", "/links", "/disputes", "/checks"} - {"/health", "/conflicts"}
 
 
@@ -128,8 +130,14 @@ def test_no_address_is_a_failure_of_the_server(operator, path, fields):
         ("/node", {"id": "iri://no/thing"}, 200, "There is no fact or document iri://no/thing"),
         ("/links", {"id": "iri://no/thing"}, 200, "Search for its name"),
         ("/lineage", {"id": "iri://no/thing"}, 404, "Search the store"),
-        ("/lineage", {"id": FORECAST, "depth": "x"}, 400, "depth: expected a whole number"),
-        ("/", {"as_of": "soon"}, 400, "go to the overview"),
+        ("/lineage", {"id": FORECAST, "depth": "x"}, 200, "depth: expected a whole number"),
+        ("/", {"as_of": "soon"}, 200, "The page is shown without it"),
+        ("/answer", {"as_of": "soon", "sparql": "ASK {}"}, 200, "as_of: 'soon' is not"),
+        ("/checks", {"as_of": "soon"}, 400, "as_of: 'soon' is not"),
+        ("/offenders", {"check": "typo"}, 400, "not one of duplicates"),
+        ("/search", {"after": "urn:a b c"}, 200, "Go to the first page"),
+        ("/search", {"history": "maybe"}, 200, "history: expected 1 or 0"),
+        ("/query", {"template": "lineag"}, 200, "Your own query"),
         ("/search", {"type": "Pla"}, 200, "Did you mean type:Plan?"),
         ("/search", {"q": "zebra"}, 200, "Try other words"),
         ("/search", {"where": "year"}, 200, "such as year=1999"),
@@ -150,9 +158,7 @@ def test_a_conflict_shows_each_side_with_its_scores(site, operator):
     (conflict,) = site.kg.conflicts.list(possible=False)
     page = view(operator, "/disputes", id=conflict.id)
     assert page.count("side") == 2 and FORECAST in page.text and RIVAL in page.text
-    assert re.findall(r"score (\d\.\d\d)", page.text) == [
-        f"{side.score.total:.2f}" for side in conflict.sides
-    ]
+    assert re.findall(r"score (\d\.\d+)", page.text) == [f"{side.score.total:.3f}" for side in conflict.sides]
 
 
 def test_a_lent_fact_shows_only_what_was_lent_and_the_read_is_audited(site):
@@ -191,7 +197,11 @@ def test_the_past_is_kept_from_link_to_link(kg, client, clock):
     assert "It is retracted" in view(client, "/node", id=SOURCE).text
     page = view(client, "/node", id=SOURCE, as_of="1h")
     assert "retracted" not in page.text
-    assert [link for link in page.values("href") if "as_of=1h" not in link] == ["#main", f"/node?id={SOURCE}"]
+    links = [link for link in page.values("href") if "as_of=2027-01-04T13:00:00Z" not in link]
+    around = [
+        f"/node?as_of=2027-01-04T{time}Z&id={SOURCE}" for time in ("11:59:59.999999", "12:00:00.000000")
+    ]
+    assert links == ["#main", f"/node?id={SOURCE}", *around]
 
 
 def test_confidence_is_charted_in_time(kg, client, clock):
@@ -225,7 +235,9 @@ def test_a_huge_graph_is_cut_to_the_nearest_and_says_so(kg, client):
     page = view(client, "/lineage", id="iri://n/0")
     assert page.count("node") == lineage.MOST_NODES + 1 and "Only the nearest part is drawn" in page.text
     assert "10 steps away" not in page.text
-    assert "40 dependents, the nearest of more" in view(client, "/node", id="iri://n/0").text
+    assert re.search(
+        r"at least \d+ dependents, the nearest 40 drawn", view(client, "/node", id="iri://n/0").text
+    )
 
 
 def test_a_huge_or_deep_payload_makes_a_small_page(kg, client):
@@ -294,3 +306,65 @@ def test_a_settled_refutation_shows_its_winner(kg, client):
     kg.conflicts.resolve(kg.conflicts.list()[0].id, winner=RIVAL, note=MARKUP)
     for page in (view(client, "/disputes", status="resolved"), view(client, "/node", id=SOURCE)):
         assert f"{RIVAL} won" in page.text and "Picked by operator" in page.text and MARKUP in page.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/search",
+        "/search?q=n",
+        "/log?kind=records.added",
+        "/registry",
+        "/disputes",
+        "/sharing",
+        "/offenders?check=missing_sources",
+    ],
+)
+def test_pages_neither_repeat_nor_skip_while_agents_write(kg, client, clock, monkeypatch, path):
+    monkeypatch.setattr(paging, "MOST_COUNTED", 1000 if "q=" in path else 60)
+    ann, size = kg.as_agent("ann"), 25 if path == "/disputes" else 120
+
+    def write(ids):
+        ann.add_many([note(id, "urn:gone") for id in ids], "private")
+        for id in ids if path == "/sharing" else ():
+            ann.shares.create(id, to="bob")
+        if path == "/disputes":
+            ann.add_many([note(f"urn:no:{id[6:]}", refutes=[id]) for id in ids], "private")
+
+    ids, found, address = [f"urn:n:5{n:03}" for n in range(size)], [], path
+    write(ids)
+    while address:
+        text = client.get(f"/view{address}").text.partition("active shares")[0]
+        shown = list(dict.fromkeys(re.findall(r'href="/node\?id=(urn:n:5\d+)', text)))
+        found += shown
+        address = next((each["href"] for _, each in Html(text).elements if each.get("rel") == "next"), "")
+        address = address.replace("/conflicts", "/disputes").replace("/health", "/offenders")
+        clock.advance(seconds=1)
+        write([f"urn:n:1{len(found)}{n}" for n in range(3)])
+        for id in shown[-2:]:
+            ann.retract(id)
+    assert sorted(found) == ids
+
+
+def test_every_list_has_a_total(site, operator):
+    kg = site.kg
+    for path, total in [
+        ("/search", f"{len(kg.find())} results"),
+        ("/log", f"{len(kg.log())} changes"),
+        ("/registry", f"{len(kg.registry.by_namespace('*'))} locations"),
+        ("/sharing", f"{len(kg.shares.audit())} entries"),
+        ("/disputes", f"{len(kg.conflicts.list())} conflict"),
+    ]:
+        assert total in view(operator, path).text
+
+
+def test_a_field_that_is_given_twice_is_not_dropped_in_silence(operator):
+    assert "type: it is given 2 times" in Html(operator.get("/view/search?type=a&type=b").text).text
+
+
+def test_only_the_operator_is_told_where_the_store_is(site, operator):
+    assert (
+        f"registry register IRI LAYER --store {site.kg.path}" in view(operator, "/registry", type="no").text
+    )
+    assert "--store STORE --agent cy" in view(site.client("cy"), "/registry", type="no").text

@@ -26,6 +26,7 @@ from graphknow.cli.print_table import (
     screen_width,
     wrap,
 )
+from graphknow.model.conditions import param_value
 
 if TYPE_CHECKING:
     from graphknow.model.templates import Template
@@ -117,7 +118,7 @@ def run(call: Call, template: str | None, words: dict[str, str], explain: bool, 
     if template is None:
         raise click.UsageError("Name a template. `graphknow run --list` explains them.")
     untyped = {each.name for each in known.get(template).parameters if each.kind == "value"}
-    params = {key: answers.param_value(word) if key in untyped else word for key, word in words.items()}
+    params = {key: param_value(word) if key in untyped else word for key, word in words.items()}
     with stoppable():
         answer = call.run(params=params)
     answers.print_answer(answer, format)

@@ -51,6 +51,8 @@ _PARTS: dict[str, View] = {
     "/counts": drawn("part_counts", overview.counts),
     "/feed": drawn("part_feed", overview.feed),
     "/checks": drawn("part_checks", overview.checks),
+    "/offenders": drawn("part_offenders", overview.offenders),
+    "/found": drawn("part_found", lineage.found),
     "/suggestions": drawn("part_suggestions", overview.suggestions),
     "/disputes": drawn("part_disputes", lists.conflicts),
     "/links": drawn("part_links", nodes.links),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import partial
 from io import StringIO
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,15 @@ from typing import TYPE_CHECKING, Any
 import pyoxigraph as ox
 from starlette.responses import Response
 
+from graphknow.api import KnowledgeGraph
 from graphknow.errors import Invalid, shown
 from graphknow.formats.spreadsheet import inert
-from graphknow.model.templates import Template
+from graphknow.model.conditions import param_value
+from graphknow.model.prefixed import spelt
+from graphknow.model.templates import Parameter, Template
 from graphknow.model.terms import Term, to_python
-from graphknow.server.browser.page import EXPECTED, Context, Visit, draw, stored_query, visit_of
+from graphknow.model.times import from_datetime
+from graphknow.server.browser.page import EXPECTED, MENU, Context, Visit, draw, stored_query, visit_of
 from graphknow.server.browser.template_helpers import is_number
 from graphknow.server.exchange import Exchange
 from graphknow.server.media import response_with
@@ -33,37 +37,60 @@ _Row = Sequence[Term | None]
 
 
 def editor(visit: Visit) -> Context:
-    context = {"templates": visit.kg.templates.list(), "prefixes": visit.kg.prefixes.list(), "chosen": None}
-    if not visit["template"]:
+    known = visit.kg.templates
+    context = {"templates": known.list(), "prefixes": visit.kg.prefixes.list(), "chosen": None}
+    chosen = visit.read("template", known.get)
+    if not chosen:
         is_ready = visit["sparql"] and not visit["edit"]
         return context | {"sparql": visit["sparql"] or stored_query("example"), "is_ready": is_ready}
-    chosen = visit.kg.templates.get(visit["template"])
-    is_ready = all(visit[_PARAMETER + each.name] for each in chosen.parameters if each.required)
-    return context | {"chosen": chosen, "is_ready": is_ready, "editable": _editable(visit, chosen)}
+    values = _values(visit, chosen)
+    if visit["edit"] and not visit.refused:
+        # The copy has the values that were typed in place of its parameters.
+        sparql, menu = visit.kg.sparql.bind(chosen.sparql, values), {name: visit[name] for name in MENU}
+        copy = menu | {"sparql": sparql, "edit": "1", "history": "1" * chosen.history}
+        visit.fields = {name: value for name, value in copy.items() if value}
+        return context | {"sparql": sparql, "is_ready": False}
+    is_ready = not visit.refused and all(each.name in values for each in chosen.parameters if each.required)
+    return context | {"chosen": chosen, "is_ready": is_ready}
 
 
-def _editable(visit: Visit, template: Template) -> str:
-    """The template's text with the values that were given in place of its parameters."""
-    with suppress(*EXPECTED):
-        query = visit.kg.templates.bind(template.name, _parameters(visit))
-        return visit.kg.sparql.bind(query["sparql"], query["params"])
-    return template.sparql
+def _values(visit: Visit, template: Template) -> dict[str, object]:
+    """Those of its parameters that are given, as a query binds them."""
+    kg, values = visit.kg, {}
+
+    def read(parameter: Parameter, text: str) -> object:
+        return parameter.read(_typed(kg, parameter, text), kg.agent, from_datetime(visit.now))
+
+    for parameter in template.parameters:
+        if parameter.kind == "time":
+            visit.pin(_PARAMETER + parameter.name)
+        value = visit.read(_PARAMETER + parameter.name, partial(read, parameter))
+        if value is not None:
+            values[parameter.name] = value
+    return values
 
 
-def _parameters(visit: Visit) -> dict[str, str]:
-    given = (field for field in visit.fields if field.startswith(_PARAMETER))
-    return {field.removeprefix(_PARAMETER): visit[field] for field in given}
+def _typed(kg: KnowledgeGraph, parameter: Parameter, text: str) -> object:
+    """A `value` is read as in a shell: 250 is a number, "250" is text, and <...> is an IRI."""
+    if parameter.kind == "value":
+        return param_value(text)
+    return text if parameter.kind in ("text", "time", "number") else spelt(text, kg.prefixes.list)
 
 
 async def _ask(exchange: Exchange, visit: Visit, formats: tuple[str | None, str | None]) -> Written:
     def read() -> dict[str, Any]:
-        visit.go_back_in_time()
-        if name := visit.get("template"):
-            return visit.kg.templates.bind(name, _parameters(visit))
-        return {"sparql": visit["sparql"], "history": bool(visit["history"])}
+        visit.enter()
+        if not visit["template"]:
+            return {"sparql": visit["sparql"], "history": visit.flag("history")}
+        template = visit.kg.templates.get(visit["template"])
+        known = {each.name: each for each in template.parameters}
+        fields = (name for name in visit.fields if name.startswith(_PARAMETER))
+        given: dict[str, Any] = {name.removeprefix(_PARAMETER): visit[name] for name in fields}
+        given |= {name: _typed(visit.kg, known[name], given[name]) for name in given.keys() & known}
+        return visit.kg.templates.bind(template.name, given)
 
     query = await exchange.in_thread(read)
-    return await exchange.query(visit.kg, formats=formats, **query)
+    return await exchange.query(visit.kg, formats=formats, valid_at=visit.valid_at, **query)
 
 
 def _table(written: Written) -> tuple[list[str], Iterator[_Row]]:
@@ -85,7 +112,7 @@ async def answer(exchange: Exchange) -> Response:
         first = [list(map(to_python, row)) for row in islice(rows, SHOWN_ROWS)]
         count = len(first) + sum(1 for _ in rows)
         is_bare = not count and not visit["template"]
-        hints = visit.kg.why_empty(visit["sparql"], history=bool(visit["history"])) if is_bare else []
+        hints = visit.kg.why_empty(visit["sparql"], history=visit.flag("history")) if is_bare else []
         numbers = [all(v is None or is_number(v) for v in column) for column in zip(*first, strict=True)]
         context = {"columns": columns, "numbers": numbers, "rows": first, "count": count, "hints": hints}
         return draw("part_answer", visit, context | {"is_triples": written.format == "ntriples"})

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from graphknow.api import KnowledgeGraph
-from graphknow.errors import Invalid, NotFound, shown
-from graphknow.model.iri import IRI, entity_iri
-from graphknow.model.prefixed import spelt
+from graphknow.errors import NotFound
+from graphknow.model.iri import IRI
+from graphknow.model.jsonout import render
 from graphknow.model.results.trace import MERGED, MERGED_INTO, Node, Trace
 from graphknow.server.browser.page import Context, Visit
 from graphknow.server.browser.sugiyama import Layout, lay_out
+from graphknow.server.browser.template_helpers import short
 
 MOST_NODES = 1000
 MOST_EDGES = 5000
@@ -28,25 +31,44 @@ class Arrow(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """The start is the first node. `is_cut` tells that nodes or arrows were left out."""
+    """The start is the first node. `is_cut` tells that nodes or arrows were left out.
+
+    `counts` has for each direction how many nodes were found, and whether those are all.
+    """
 
     nodes: list[Node]
     arrows: list[Arrow]
     layout: Layout
-    counts: dict[str, int]
+    counts: dict[str, tuple[int, bool]]
     is_cut: bool
+    most: int
 
 
 def lineage(visit: Visit) -> Context:
-    iri, direction = (
-        entity_iri(spelt(visit.required("id"), visit.kg.prefixes.list), "id"),
-        visit.get("direction"),
-    )
-    if direction not in (None, *_DIRECTIONS):
-        raise Invalid(f"direction: {shown(direction)} is neither lineage nor impact. Leave it out for both.")
-    depth, follow = visit.number("depth", MOST_NODES), ("all",) if visit["follow"] else ()
-    made = drawing(visit.kg, iri, visit.get("graph"), direction=direction, depth=depth, follow=follow)
-    return {"iri": iri, "drawing": made}
+    return {"iri": visit.iri("id"), "drawing": _asked(visit)}
+
+
+def _asked(visit: Visit) -> Drawing:
+    direction, depth = visit.choice("direction", _DIRECTIONS), visit.number("depth", MOST_NODES)
+    follow, most = ("all",) if visit["follow"] else (), visit.number("most", MOST_NODES) or MOST_NODES
+    iri, graph = visit.iri("id"), visit.get("graph")
+    return drawing(visit.kg, iri, graph, most=most, direction=direction, depth=depth, follow=follow)
+
+
+def found(visit: Visit) -> Context:
+    """The nodes of a drawing that have all of `words`. A node itself has only the start of its payload."""
+    words = visit["words"].casefold().split()
+    texts = {node.id: _text(visit.kg, node).casefold() for node in _asked(visit).nodes}
+    return {"ids": [id for id, text in texts.items() if all(word in text for word in words)]}
+
+
+def _text(kg: KnowledgeGraph, node: Node) -> str:
+    names = filter(None, (node.id, node.type, node.subject, node.producer))
+    parts = [node.id, node.line, *map(short, names)]
+    if node.graph and node.available:
+        with suppress(NotFound):
+            parts.append(render(kg.get(node.id, node.graph).payload))
+    return "\n".join(parts)
 
 
 def drawing(
@@ -69,16 +91,18 @@ def drawing(
             absence = error
     if absence and not traces:
         raise absence
-    found = {node.id: node for trace in traces for node in trace.nodes}
-    nodes = [traces[0].start, *sorted(found.values(), key=lambda node: node.depth)[:most]]
+    # The directions take turns, so that many sources do not crowd out the dependents.
+    in_turn = (node for rank in zip_longest(*(trace.nodes for trace in traces)) for node in rank if node)
+    reached = {node.id: node for node in in_turn}
+    nodes = [traces[0].start, *sorted(islice(reached.values(), most), key=lambda node: node.depth)]
     numbers = {node.id: number for number, node in enumerate(nodes)}
     arrows = _arrows(traces, numbers)
     kept = arrows[:MOST_EDGES]
-    counts: dict[str, int] = {
-        each.direction: sum(node.id in numbers for node in each.nodes) for each in traces
+    counts: dict[str, tuple[int, bool]] = {
+        trace.direction: (len(trace.nodes), len(trace.nodes) <= most) for trace in traces
     }
     layout = lay_out(len(nodes), [arrow[:2] for arrow in kept])
-    return Drawing(nodes, kept, layout, counts, len(found) > most or len(arrows) > MOST_EDGES)
+    return Drawing(nodes, kept, layout, counts, len(reached) > most or len(arrows) > MOST_EDGES, most)
 
 
 def _arrows(traces: list[Trace], numbers: dict[IRI, int]) -> list[Arrow]:

@@ -4,38 +4,48 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from graphknow.api import operations
 from graphknow.errors import Invalid
 from graphknow.model.conditions import parse_value, parse_where
 from graphknow.model.results.hit import Hit
+from graphknow.model.results.location import Location
 from graphknow.model.standing import STATES
 from graphknow.server.browser.page import EXPECTED, Context, Visit, beside_form
+from graphknow.server.browser.paging import MOST_COUNTED, PAGE_SIZE, Page, in_order, unseen
+from graphknow.server.browser.template_helpers import instant
 
 _CONFLICTS = 10
 _SHARES = 20
+_MOST_RECORDS = 10_000
 
 
 def log(visit: Visit) -> Context:
-    chosen = {name: visit.get(name) for name in ("since", "until", "actor", "kind", "graph")}
-    return beside_form(lambda: {"page": visit.page(visit.kg.log(**chosen, limit=visit.limit()))})
+    chosen: dict[str, Any] = {name: visit.get(name) for name in ("since", "until", "actor", "kind", "graph")}
+
+    def gather() -> Context:
+        read = partial(visit.kg.log, **chosen)
+        return {
+            "page": in_order(
+                visit, lambda most: read(limit=most), lambda each: instant(each.time), descending=True
+            )
+        }
+
+    return beside_form(gather)
 
 
 def conflicts(visit: Visit) -> Context:
     def gather() -> Context:
         known = visit.kg.conflicts
         if id := visit.get("id"):
-            return {"page": visit.page([known.get(id)], _CONFLICTS)}
+            return {"page": Page([known.get(id)], None, 1)}
         status: Any = visit.get("status") or "open"
         found = known.list(
-            visit.get("type"),
-            visit.get("subject"),
-            status=status,
-            possible=not visit["declared"],
-            limit=visit.limit(_CONFLICTS),
+            visit.get("type"), visit.get("subject"), status=status, possible=not visit["declared"]
         )
-        return {"page": visit.page(found, _CONFLICTS)}
+        return {"page": unseen(visit, found, lambda each: (each.id, each.graph), _CONFLICTS)}
 
     return beside_form(gather)
 
@@ -43,29 +53,30 @@ def conflicts(visit: Visit) -> Context:
 def sharing(visit: Visit) -> Context:
     def gather() -> Context:
         shares, iri, agent = visit.kg.shares, visit.get("iri"), visit.get("agent")
-        audit = shares.audit(iri, agent, since=visit.get("since"), until=visit.get("until"))
+        audit = shares.audit(iri, agent, since=visit.get("since"), until=visit.get("until"))[::-1]
+        page = in_order(visit, lambda _: audit, lambda each: instant(each.timestamp), descending=True)
         active = shares.list(iri, agent)
-        return {"page": visit.page(audit[::-1]), "shares": active[:_SHARES], "active": len(active)}
+        return {"page": page, "shares": active[:_SHARES], "active": len(active)}
 
     return beside_form(gather)
 
 
 def registry(visit: Visit) -> Context:
-    known, history = visit.kg.registry, bool(visit["history"])
+    known, history = visit.kg.registry, visit.flag("history")
 
-    def gather() -> Context:
-        limit = visit.limit()
+    def read(most: int) -> list[Location]:
         if sum(bool(visit[name]) for name in ("duplicates", "type", "namespace")) > 1:
             raise Invalid(
                 "the registry is listed by namespace, by type, or by duplicates. Choose one of them."
             )
         if visit["duplicates"]:
-            found = known.duplicates(limit=limit, history=history)
-        elif type := visit.get("type"):
-            found = known.by_type(type, limit=limit, history=history)
-        else:
-            found = known.by_namespace(visit["namespace"].strip() or "*", limit=limit, history=history)
-        return {"page": visit.page(found)}
+            return known.duplicates(limit=most, history=history)[:most]
+        if type := visit.get("type"):
+            return known.by_type(type, limit=most, history=history)
+        return known.by_namespace(visit["namespace"] or "*", limit=most, history=history)
+
+    def gather() -> Context:
+        return {"page": in_order(visit, read, lambda at: f"{at.iri} {at.named_graph} {at.storage_layer}")}
 
     return {"namespaces": known.namespaces(), **beside_form(gather)}
 
@@ -76,13 +87,24 @@ def search(visit: Visit) -> Context:
 
 
 def _results(visit: Visit) -> Context:
-    kg, words, filters = visit.kg, visit["q"].strip(), _filters(visit)
-    if words:
-        hits = kg.search(words, visit.limit(), **filters)
-    else:
-        hits = [Hit(each.id, 0, each.graph, each) for each in kg.find(limit=visit.limit(), **filters)]
-    hints = kg.why_empty(**filters) if not hits and not (words and kg.find(limit=1, **filters)) else []
-    return {"page": visit.page(hits), "hints": hints, "filters": filters, "named": _named(visit, words)}
+    kg, words, filters = visit.kg, visit["q"], _filters(visit)
+    page = _matches(visit, words, filters) if words else _newest(visit, filters)
+    hints = kg.why_empty(**filters) if not page.total and not (words and kg.find(limit=1, **filters)) else []
+    return {"page": page, "hints": hints, "filters": filters, "named": _named(visit, words)}
+
+
+def _matches(visit: Visit, words: str, filters: dict[str, Any]) -> Page[Hit]:
+    hits = visit.kg.search(words, MOST_COUNTED + 1, **filters)
+    page = unseen(visit, hits[:MOST_COUNTED], lambda hit: (hit.id, hit.graph), PAGE_SIZE)
+    return page._replace(is_more=len(hits) > MOST_COUNTED)
+
+
+def _newest(visit: Visit, filters: dict[str, Any]) -> Page[Hit]:
+    found = visit.kg.find(limit=PAGE_SIZE + 1, after=visit.get("after"), **filters)
+    total = visit.kg.count(limit=_MOST_RECORDS + 1, **filters)
+    hits = [Hit(each.id, 0, each.graph, each) for each in found[:PAGE_SIZE]]
+    cursor = found[-2].cursor if len(found) > PAGE_SIZE else None
+    return Page(hits, cursor, min(total, _MOST_RECORDS), total > _MOST_RECORDS)
 
 
 def _named(visit: Visit, words: str) -> str | None:
@@ -100,11 +122,12 @@ def _named(visit: Visit, words: str) -> str | None:
 def _filters(visit: Visit) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     for name, parameter in operations.filters().items():
-        if text := visit[name].strip():
-            if name == "where":
-                chosen[name] = parse_where([re.sub(r"=\s+", "=", text, count=1) if text[0] != "{" else text])
-            elif bool in parameter.types:
-                chosen[name] = True
-            else:
-                chosen[name] = text if str in parameter.types else parse_value(text)
+        if bool in parameter.types and visit.flag(name):
+            chosen[name] = True
+        elif bool not in parameter.types and (text := visit[name]):
+            chosen[name] = text if str in parameter.types else parse_value(text)
+    if conditions := [
+        re.sub(r"=\s+", "=", each, count=1) if each[0] != "{" else each for each in visit.conditions
+    ]:
+        chosen["where"] = parse_where(conditions)
     return chosen

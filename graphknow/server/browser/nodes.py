@@ -7,14 +7,15 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from graphknow.api import KnowledgeGraph
 from graphknow.errors import Conflict, Invalid, NotFound
 from graphknow.model.fact import Fact, Stored
-from graphknow.model.iri import IRI, entity_iri, owner_of
+from graphknow.model.iri import IRI, owner_of
 from graphknow.model.jsonout import render
-from graphknow.model.prefixed import spelt
 from graphknow.model.results.entry import Entry
+from graphknow.model.scope import ANY_TIME
 from graphknow.server.browser import lineage
-from graphknow.server.browser.page import Context, Page, Visit, stored_query
+from graphknow.server.browser.page import Context, Visit, stored_query
 from graphknow.server.browser.template_helpers import clip
 
 if TYPE_CHECKING:
@@ -27,10 +28,11 @@ _CONFLICTS = 3
 _LINKS = 25
 _CHARACTERS = 100_000
 _NEAR_NODES = 40
+_COMPARED = 8
 
 
 def node(visit: Visit) -> Context:
-    iri = entity_iri(spelt(visit.required("id"), visit.kg.prefixes.list), "id")
+    iri = visit.iri("id")
     try:
         record = visit.kg.get(iri, visit.get("graph"))
     except NotFound as absence:
@@ -48,6 +50,7 @@ def _record(visit: Visit, record: Stored) -> Context:
         "is_fact": isinstance(record, Fact),
         "original": clip(original, _CHARACTERS),
         "is_large": len(original) > _CHARACTERS,
+        "holds": _holds(record, visit.pin("valid_at") if visit.valid_at != ANY_TIME else None),
     }
     try:
         explanation = kg.explain(record.id, graph=record.graph)
@@ -59,6 +62,8 @@ def _record(visit: Visit, record: Stored) -> Context:
         conflicts = kg.conflicts.list(fact=record.id, status="all", possible=False, limit=_CONFLICTS + 1)
     return context | {
         "explanation": explanation,
+        "retirement": next((step for step in explanation.steps[::-1] if step.event == record.reason), None),
+        "repeated": original_of(kg, record),
         "chart": _chart(explanation.steps, visit.now),
         "conflicts": conflicts[:_CONFLICTS],
         "has_more_conflicts": len(conflicts) > _CONFLICTS,
@@ -67,10 +72,29 @@ def _record(visit: Visit, record: Stored) -> Context:
     }
 
 
+def _holds(record: Stored, time: datetime | None) -> bool:
+    if time is None or not isinstance(record, Fact):
+        return True
+    start, end = record.valid_from or time, record.valid_to or record.holds_until
+    return start <= time and (end is None or time < end or time == record.valid_from)
+
+
+def original_of(kg: KnowledgeGraph, record: Stored) -> IRI | None:
+    """The oldest live fact that this one repeats exactly."""
+    if not isinstance(record, Fact) or record.reason:
+        return None
+    # Its plain values lead to the few facts that can say the same.
+    plain = [
+        each for each in record.payload.items() if each[0].isidentifier() and type(each[1]) in (str, int)
+    ]
+    groups = kg.duplicates(record.type, subject=record.subject, where=dict(plain[:_COMPARED]))
+    return next((group.ids[0] for group in groups if record.id in group.ids[1:]), None)
+
+
 def _other(visit: Visit, iri: IRI, absence: Exception) -> Context:
     kg, groups = visit.kg, {}
     for role in ("subject", "type", "producer", "graph"):
-        chosen: dict[str, Any] = {role: iri}
+        chosen: dict[str, Any] = {role: iri, "valid_at": visit.valid_at}
         with suppress(Invalid):
             if found := kg.find(limit=_RECORDS + 1, **chosen):
                 groups[role] = found[:_RECORDS], len(found) > _RECORDS
@@ -97,20 +121,17 @@ def _namesakes(visit: Visit, iri: IRI) -> Iterator[Stored]:
             yield visit.kg.get(iri, graph)
 
 
-def _history(visit: Visit, iri: IRI) -> Page[Entry]:
+def _history(visit: Visit, iri: IRI) -> tuple[list[Entry], bool]:
+    """The latest entries, and whether there are more."""
     entries = []
     with suppress(NotFound):
         entries = visit.kg.history(iri, limit=_ENTRIES + 1)[::-1]
-    return Page(entries[:_ENTRIES], 1, 1, len(entries) > _ENTRIES)
+    return entries[:_ENTRIES], len(entries) > _ENTRIES
 
 
 def links(visit: Visit) -> Context:
     """A part of its own, as the first read of the graph may have to build it."""
-    iri, history, description = (
-        entity_iri(spelt(visit.required("id"), visit.kg.prefixes.list), "id"),
-        bool(visit["history"]),
-        None,
-    )
+    iri, history, description = visit.iri("id"), visit.flag("history"), None
     with suppress(NotFound):
         description = visit.kg.describe(iri, limit=_LINKS, history=history)
     rows = visit.kg.query(stored_query("uses"), {"property": iri}, history=history)

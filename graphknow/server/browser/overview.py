@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from graphknow.errors import Conflict, NotFound
+from graphknow.server.browser.nodes import original_of
 from graphknow.server.browser.page import Context, Visit
+from graphknow.server.browser.paging import in_order
 from graphknow.server.browser.template_helpers import agent_name, type_name
 
 # Health reads every fact. Past this many, the overview waits until it is asked.
@@ -31,7 +36,9 @@ def counts(visit: Visit) -> Context:
         (g.graph, url("/node", id=g.graph), g.facts + g.documents, g.triples and f"+ {g.triples:,} triples")
         for g in sorted(stats.graphs, key=lambda g: -(g.facts + g.documents + g.triples))
     ]
-    return {"stats": stats, "rankings": {"Types": types, "Agents": agents, "Graphs": graphs}}
+    rankings = {"Types": types, "Agents": agents, "Graphs": graphs}
+    # Unlike the stats, the list that it leads to has the old versions of documents.
+    return {"stats": stats, "deprecated": visit.kg.count(state="deprecated"), "rankings": rankings}
 
 
 def suggestions(visit: Visit) -> Context:
@@ -47,3 +54,20 @@ def feed(visit: Visit) -> Context:
 
 def checks(visit: Visit) -> Context:
     return {"health": visit.kg.health()}
+
+
+def offenders(visit: Visit) -> Context:
+    """Of one check. `type`, `field` and `producer` choose among its lines."""
+    kg, name = visit.kg, visit.required("check")
+    lines = [
+        check
+        for check in kg.health(name).checks
+        if all(visit.get(key) in (None, getattr(check, key)) for key in ("type", "field", "producer"))
+    ]
+    ids = sorted({id for check in lines for id in check.offenders})
+    page, records = in_order(visit, lambda _: ids, str), {}
+    for id in page.items if name != "silent" else ():
+        with suppress(NotFound, Conflict):
+            records[id] = kg.get(id)
+    originals = {id: original_of(kg, each) for id, each in records.items()} if name == "duplicates" else {}
+    return {"lines": lines, "page": page, "records": records, "originals": originals}

@@ -17,10 +17,22 @@ from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.model.jsonout import iso, render
 from graphknow.model.results.trace import Node
 from graphknow.model.terms import Literal
+from graphknow.model.times import EARLIEST, exact_time, from_datetime
 
 _TITLE_FIELDS = ("title", "name", "label", "headline", "summary", "text")
 _LINE, _LINE_ITEMS = 240, 12
 _SCRIPTS = ("javascript:", "vbscript:", "data:")
+_LOOKALIKE = re.compile(r"|true|false|null|-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+# The library's cures name its arguments and commands.
+_OWN_WORDS = {
+    r"[Pp]ass history=True \(--history\)": 'Tick "Deprecated too"',
+    r"with graph= \(--graph\)": "on its own page",
+    r"`conflicts list`": "the list of conflicts",
+    r"`shares list`": "the Sharing page",
+    r"`(graphknow )?graphs list`|(?<=\(see )stats": "the overview",
+    r"`graphknow query`": "a query",
+    r" (Call it as: |A parameter that stands for a property must be a graphknow).*": "",
+}
 
 
 def clip(text: str, most: int) -> str:
@@ -96,7 +108,7 @@ def _in_line(value: Any) -> str:
         return ", ".join(map(_in_line, value[:_LINE_ITEMS])) + ", …" * (len(value) > _LINE_ITEMS)
     if target := link_target(value):
         return compact(target)
-    return clip(value if isinstance(value, str) else render(value), _LINE)
+    return clip(as_text(value) if isinstance(value, str) else render(value), _LINE)
 
 
 def remarks(node: Node) -> str:
@@ -108,9 +120,21 @@ def remarks(node: Node) -> str:
 
 
 def sentence(problem: object) -> str:
-    """A message of the library that starts with a word, not with the name of a field, gets a capital."""
+    """A message of the library in the browser's words. It gets a capital, unless a field's name leads."""
     text = str(problem)
+    for pattern, words in _OWN_WORDS.items():
+        text = re.sub(pattern, words, text)
     return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
+
+
+def as_text(text: str) -> str:
+    """In quotes, if it could be taken for another value, as "100" for 100."""
+    return f'"{text}"' if _LOOKALIKE.fullmatch(text) or text != text.strip(" ") else text
+
+
+def instant(time: datetime, microseconds: int = 0) -> str:
+    """To the microsecond, for an address."""
+    return exact_time(max(from_datetime(time) + microseconds, EARLIEST))
 
 
 def is_number(value: object) -> bool:
@@ -123,15 +147,18 @@ def _moment(time: datetime) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "agent_name": agent_name,
+    "as_text": as_text,
     "clip": clip,
     "compact": compact,
     "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     "fit": fit,
     "heading_of": heading_of,
+    "instant": instant,
     "iso": iso,
     "json": render,
     "link_target": link_target,
     "moment": _moment,
+    "points": lambda number: f"{number:.3f}",
     "remarks": remarks,
     "rest_of": rest_of,
     "score": lambda number: f"{number:.2f}",

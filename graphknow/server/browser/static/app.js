@@ -1,8 +1,9 @@
 // Shows the page that the address names, and follows links and forms without loading the shell again.
 
+import { startEditor } from "./editor.js";
 import { Graph } from "./graph.js";
 import * as parts from "./parts.js";
-import { SignedOut, drawn, keepToken, onOtherTabsToken, request, signOut, takeTokenFromAddress } from "./session.js";
+import { SignedOut, drawn, keepToken, onOtherTabsToken, request, signOut, takeTokenFromAddress, watchToken } from "./session.js";
 
 const THEME = "graphknow-theme";
 const root = document.documentElement;
@@ -26,10 +27,12 @@ async function show(focus) {
   page.setAttribute("aria-busy", "true");
   try {
     page.innerHTML = await drawn(here(), signal);
+    pinTimes();
     signInForm.hidden = true;
     document.title = `${page.querySelector("h1").textContent.trim()} · graphknow`;
     scrollTo(0, history.state?.scroll ?? 0);
     for (const element of page.querySelectorAll("[data-graph]")) new Graph(element, signal);
+    page.querySelectorAll("[data-editor]").forEach(startEditor);
     parts.start(page, signal);
     focus?.();
   } catch (error) {
@@ -38,10 +41,19 @@ async function show(focus) {
   if (!signal.aborted) page.removeAttribute("aria-busy");
 }
 
+// The server has written out each time such as "2h", so a reload shows the same moment.
+function pinTimes() {
+  const { pinned } = document.getElementById("main").dataset;
+  if (!pinned) return;
+  const address = new URL(location);
+  for (const [name, time] of new URLSearchParams(pinned)) address.searchParams.set(name, time);
+  history.replaceState(history.state, "", address);
+}
+
 const focusMain = () => document.getElementById("main").focus({ preventScroll: true });
 
 function go(address, focus = focusMain) {
-  history.replaceState({ scroll: scrollY }, "");
+  history.replaceState({ ...history.state, scroll: scrollY }, "");
   if (address !== here()) history.pushState(null, "", address);
   show(focus);
 }
@@ -49,11 +61,13 @@ function go(address, focus = focusMain) {
 // After a form is sent, typing goes on where it was.
 function focusAgain(field) {
   const { name, selectionStart, selectionEnd } = field;
+  const namesakes = () => [...page.querySelectorAll(`main [name="${CSS.escape(name)}"]:not([type=hidden])`)];
+  const index = Math.max(namesakes().indexOf(field), 0);
   return () => {
-    const same = name && page.querySelector(`main [name="${CSS.escape(name)}"]:not([type=hidden])`);
+    const same = page.querySelector(".menu [aria-invalid]") ?? namesakes()[index];
     if (!same) return focusMain();
     same.focus();
-    if (typeof selectionStart === "number") same.setSelectionRange(selectionStart, selectionEnd);
+    if (same.name === name && typeof selectionStart === "number") same.setSelectionRange(selectionStart, selectionEnd);
   };
 }
 
@@ -73,12 +87,11 @@ async function download(button) {
 
 const ACTIONS = {
   retry: () => show(focusMain),
-  "sign-out": () => (visit.abort(), signOut()),
-  fill(button) {
-    const part = button.closest("[data-on-request]");
-    button.disabled = true;
+  "sign-out": () => signOut(),
+  async fill(button) {
     button.textContent = "Checking…";
-    parts.fill(part, part.dataset.onRequest, visit.signal);
+    await parts.fill(button.previousElementSibling, button.dataset.fills, visit.signal);
+    button.textContent = "Check again";
   },
   theme() {
     const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -136,5 +149,10 @@ function arrive() {
 root.dataset.theme = localStorage.getItem(THEME) ?? "";
 history.scrollRestoration = "manual";
 addEventListener("popstate", arrive);
+addEventListener("signed-out", () => (visit.abort(), page.removeAttribute("aria-busy")));
+// Back may bring the whole document out of the browser's memory, after its token was revoked.
+addEventListener("pagehide", () => (visit.abort(), page.replaceChildren()));
+addEventListener("pageshow", (event) => event.persisted && show());
 onOtherTabsToken(show);
+watchToken();
 arrive();

@@ -1,15 +1,18 @@
 // Makes the server's drawing of lineage and impact interactive: choose a node, trace its paths, find one.
 
 import { Camera } from "./camera.js";
+import { drawn } from "./session.js";
 
 const READABLE = 0.7;
 const ZOOM_STEP = 1.4;
+const TYPING_PAUSE = 150;
 const numbers = (text) => text.split(" ").map(Number);
 
 export class Graph {
   chosen = null;
 
-  constructor(element, signal) {
+  // `chosenId` is the data-id of the node to start with. Back and a reload find it in the tab's history.
+  constructor(element, signal, chosenId = history.state?.chosen) {
     const canvas = (this.canvas = element.querySelector(".canvas"));
     const scene = canvas.querySelector("[data-box]");
     const [width, height] = numbers(scene.dataset.box);
@@ -26,7 +29,6 @@ export class Graph {
       dependent.sources.push({ line, node: source });
     }
     canvas.addEventListener("click", (event) => this.#click(event));
-    element.addEventListener("click", (event) => this.#clickThroughPanel(event));
     canvas.addEventListener("keydown", (event) => this.#key(event));
     canvas.addEventListener("focusin", ({ target }) => {
       if (target.matches(":focus-visible") && this.#nodeOf(target)) this.#reveal(this.#nodeOf(target));
@@ -34,8 +36,9 @@ export class Graph {
     for (const button of element.querySelectorAll("[data-move]")) {
       button.addEventListener("click", () => this.#move(button.dataset.move));
     }
-    this.#offerFinding(element.querySelector("[data-find]"), element.querySelector("[data-found]"));
-    new ResizeObserver(() => this.#frame()).observe(canvas);
+    this.#offerFinding(element.querySelector("[data-find]"), element.querySelector("[data-found]"), signal);
+    this.chosen = this.nodes.find(({ box }) => chosenId && box.dataset.id === chosenId) ?? null;
+    new ResizeObserver(() => canvas.isConnected && this.#frame()).observe(canvas);
   }
 
   #frame() {
@@ -57,6 +60,7 @@ export class Graph {
   }
 
   #choose(node) {
+    if (node !== this.chosen) history.replaceState({ ...history.state, chosen: node?.box.dataset.id }, "");
     this.chosen = node;
     for (const each of this.canvas.querySelectorAll(".lit, .current")) each.classList.remove("lit", "current");
     this.canvas.classList.toggle("tracing", Boolean(node));
@@ -93,14 +97,6 @@ export class Graph {
     else this.#choose(node);
   }
 
-  // The panel may open over the node between the two clicks of a double click.
-  #clickThroughPanel(event) {
-    if (event.detail === 1) this.clicked = this.#nodeOf(event.target);
-    if (event.detail !== 2 || !this.clicked || !this.panel.contains(event.target)) return;
-    event.preventDefault();
-    this.clicked.box.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true }));
-  }
-
   #key(event) {
     const from = this.#nodeOf(event.target) ?? this.chosen ?? this.nodes[0];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -126,19 +122,29 @@ export class Graph {
     event.preventDefault();
   }
 
-  #offerFinding(input, count) {
-    let found = [];
+  // The server finds, since a node shows only the start of its payload.
+  #offerFinding(input, count, signal) {
+    let finding = Promise.resolve([]);
     let next = 0;
+    const find = async (words) => {
+      await new Promise((resume) => setTimeout(resume, TYPING_PAUSE));
+      if (input.value !== words) return [];
+      const answer = document.createElement("template");
+      if (words.trim()) answer.innerHTML = await drawn(`${input.dataset.find}&${new URLSearchParams({ words })}`, signal);
+      if (input.value !== words) return [];
+      const ids = new Set([...answer.content.querySelectorAll("data")].map((each) => each.value));
+      const found = this.nodes.filter(({ box }) => box.classList.toggle("found", ids.has(box.dataset.id)));
+      count.textContent = words.trim() && `${found.length} found`;
+      return found;
+    };
     input?.addEventListener("input", () => {
-      const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
-      const matches = ({ card }) => words.every((word) => card.textContent.toLowerCase().includes(word));
-      [found, next] = [words.length ? this.nodes.filter(matches) : [], 0];
-      for (const node of this.nodes) node.box.classList.toggle("found", found.includes(node));
-      count.textContent = words.length ? `${found.length} found` : "";
       this.#choose(null);
+      next = 0;
+      finding = find(input.value).catch((error) => ((count.textContent = error.message), []));
     });
-    input?.addEventListener("keydown", ({ key }) => {
-      if (key === "Enter" && found.length) this.#reveal(found[next++ % found.length]);
+    input?.addEventListener("keydown", async ({ key }) => {
+      const found = key === "Enter" ? await finding : [];
+      if (found.length) this.#reveal(found[next++ % found.length]);
     });
   }
 }

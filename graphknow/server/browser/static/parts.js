@@ -1,8 +1,10 @@
-// The parts of a page that are fetched after it: slow ones once, and the feed for as long as it is in view.
+// The parts of a page that are fetched after it: slow ones once, and the overview for as long as it is in view.
 
 import { SignedOut, drawn } from "./session.js";
 
-const FEED_PAUSE = 1500;
+const PAUSE = 1500;
+// Health reads every fact, so without a sign of change it is checked only this often.
+const QUIET_CHECKS = 30_000;
 
 export async function fill(part, address, signal) {
   part.setAttribute("aria-busy", "true");
@@ -15,6 +17,7 @@ export async function fill(part, address, signal) {
     part.replaceChildren(notice);
   }
   part.removeAttribute("aria-busy");
+  part.dispatchEvent(new Event("filled", { bubbles: true }));
 }
 
 // Tells whether the part has changed. What was unfolded stays so, and so does the focus.
@@ -30,31 +33,40 @@ async function refresh(part, address, signal) {
   return true;
 }
 
-async function follow(feed, signal) {
-  const state = document.querySelector("[data-feed-state]");
-  const follower = document.querySelector("[data-follows]");
-  let took = 0;
-  let isBehind = false;
-  for (;;) {
-    // However large the store, the feed takes a small share of the server's time.
-    await new Promise((resume) => setTimeout(resume, Math.max(FEED_PAUSE, took * 10)));
+// However large the store, a step takes a small share of the server's time.
+async function repeat(step, signal) {
+  for (let took = 0; ; ) {
+    await new Promise((resume) => setTimeout(resume, Math.max(PAUSE, took * 10)));
     if (signal.aborted) return;
-    if (document.hidden) continue;
     const began = performance.now();
+    if (!document.hidden) await step();
+    took = Math.min(performance.now() - began, 3000);
+  }
+}
+
+// The counts also change with no event in the feed, as when a fact expires.
+function follow(feed, signal) {
+  const state = document.querySelector("[data-feed-state]");
+  const counts = document.querySelector("[data-counts]");
+  const checks = document.querySelector("[data-checks] [data-part]");
+  let checksDue = performance.now() + QUIET_CHECKS;
+  repeat(async () => {
     let isLive = true;
     try {
-      isBehind = (await refresh(feed, feed.dataset.feed, signal)) || isBehind;
-      if (isBehind) await refresh(follower, follower.dataset.follows, signal);
-      isBehind = false;
-    } catch (error) {
-      if (error instanceof SignedOut) return;
+      if (await refresh(feed, feed.dataset.feed, signal)) checksDue = 0;
+      if (await refresh(counts, counts.dataset.counts, signal)) checksDue = 0;
+    } catch {
       isLive = false;
     }
-    took = Math.min(performance.now() - began, 3000);
     const word = isLive ? "live" : "reconnecting";
     if (state.textContent !== word) state.textContent = word;
     state.className = `badge ${isLive ? "confirmed" : "failing"}`;
-  }
+  }, signal);
+  repeat(async () => {
+    if (!checks || checks.hasAttribute("aria-busy") || performance.now() < checksDue) return;
+    checksDue = performance.now() + QUIET_CHECKS;
+    await refresh(checks, checks.dataset.part, signal).catch(() => (checksDue = 0));
+  }, signal);
 }
 
 export function start(page, signal) {

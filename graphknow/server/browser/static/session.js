@@ -1,6 +1,7 @@
 // The token, and the requests that carry it. It is no cookie, as that would go to every port of this host.
 
 const KEY = "graphknow-token";
+const TOKEN_PAUSE = 2000;
 const signInForm = document.getElementById("sign-in");
 
 export class SignedOut extends Error {}
@@ -17,6 +18,8 @@ export function takeTokenFromAddress() {
 
 export function signOut(cause = "") {
   localStorage.removeItem(KEY);
+  sessionStorage.clear();
+  dispatchEvent(new Event("signed-out"));
   document.getElementById("page").replaceChildren();
   document.title = "Sign in · graphknow";
   const notice = signInForm.querySelector(".notice");
@@ -27,7 +30,17 @@ export function signOut(cause = "") {
 }
 
 export function onOtherTabsToken(changed) {
-  addEventListener("storage", (event) => event.key === KEY && changed());
+  addEventListener("storage", (event) => event.key === KEY && (sessionStorage.clear(), changed()));
+}
+
+// What a token has read leaves the screen once the server refuses that token, also on a page that asks for nothing.
+export async function watchToken() {
+  const check = () => !document.hidden && localStorage.getItem(KEY) && request("/api/whoami").catch(() => {});
+  document.addEventListener("visibilitychange", check);
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, TOKEN_PAUSE));
+    await check();
+  }
 }
 
 // The response if it succeeded or is a drawn page. Any other is thrown, with a message for people.
