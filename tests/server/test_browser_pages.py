@@ -28,7 +28,8 @@ from serving import client_for, served
 import graphknow
 from graphknow.server.browser import PAGES, editor, lineage, paging, views
 
-FIELDS = "id q type where min_confidence since graph state after depth direction as_of valid_at sparql template iri check edit"
+FIELDS = """id q type where min_confidence since graph state after depth direction as_of valid_at sparql
+template iri check edit"""
 
 
 @pytest.fixture(scope="module")
