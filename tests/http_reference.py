@@ -10,7 +10,7 @@ PAGE = Path(__file__).parent.parent / "docs/reference/http.md"
 
 
 def row(route):
-    parameters = {key: each for key, each in route.parameters.items() if key != "as_of"}
+    parameters = {key: each for key, each in route.parameters.items() if key not in ("as_of", "branch")}
     has_filters = parameters.keys() >= FILTERS.keys()
     names = [
         f"**{key}**" if each.required else key

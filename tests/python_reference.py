@@ -25,6 +25,7 @@ TITLES = {
     "Entities": "[Entities](../guides/time-and-names.md#one-thing-many-names)",
     "Predicates": "[Predicates](../guides/time-and-names.md#succession)",
     "Templates": "[Templates](../guides/querying.md#templates)",
+    "Branches": "[Branches](../guides/branches.md)",
     "Tables": "[Tables](../guides/tables.md)",
     "Messages": "[Conversations and text](../guides/conversations.md)",
     "Prefixes": "[Prefixes](prefixes.md)",
