@@ -37,6 +37,9 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     source = block[1]
     if len(source) > LONGEST:
         raise Invalid(f"the front matter has over {LONGEST:,} characters")
+    # Obsidian also reads JSON, which is YAML unless tabs indent it.
+    if source.lstrip().startswith("{"):
+        source = source.replace("\t", " ")
     try:
         root = yaml.compose(source, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:

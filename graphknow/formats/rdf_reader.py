@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from hashlib import sha256
-from io import TextIOWrapper
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple, cast
@@ -24,10 +23,9 @@ from graphknow.errors import GraphknowError, Invalid, LimitExceeded
 from graphknow.formats.files import STDIN, PathLike, complaints_about, name_of, path_of
 from graphknow.formats.rdf_formats import is_gzipped
 from graphknow.model import limits
+from graphknow.model.languages import tags_in
 
 BLANK_GRAPHS = "graph:blank/"
-XML_NESTING = 2048
-ENTITY_GROWTH = 20
 
 _BATCH = 1024
 # No file is named like this.
@@ -37,8 +35,6 @@ _WRITTEN_LABEL = re.compile(r"[\w-]{1,16}", re.ASCII)
 _BLANK_NODE = re.compile(r"(?<![^ ])_:([^ ]+)")
 _BLOCK = 2**20
 _TURTLE_TOKEN = re.compile(rb"<<\(|\)>>|<[^<>\s\"]*+>|\\.|#[^\r\n]*+|\"(?:[^\"\\\r\n]++|\\.)*+\"?")
-_DECLARATION = b"<!ENTITY"
-_ENTITY = re.compile(rb'\s+([\w.:-]+)\s+"([^"<]*)"')
 
 
 class RdfFile(NamedTuple):
@@ -46,6 +42,8 @@ class RdfFile(NamedTuple):
 
     content: IO[bytes]
     digest: str
+    # Language tags as the file spells them.
+    languages: set[str]
     fraction_read: Callable[[], float]
 
 
@@ -89,7 +87,7 @@ def _name_of_stream(stream: object) -> str:
 
 
 @contextmanager
-def opened(path: PathLike, syntax: ox.RdfFormat) -> Iterator[RdfFile]:
+def opened(path: PathLike, syntax: ox.RdfFormat, base: str | None) -> Iterator[RdfFile]:
     """Opens a file, or stdin for "-". Whatever goes wrong while it is read is told with its name."""
     name = name_of(path)
     with complaints_about(name), _told_with(name, syntax), ExitStack() as stack:
@@ -103,9 +101,16 @@ def opened(path: PathLike, syntax: ox.RdfFormat) -> Iterator[RdfFile]:
         content = cast("IO[bytes]", gzip.GzipFile(fileobj=raw, mode="rb")) if is_gzipped(path) else raw
         start = len(codecs.BOM_UTF8) if content.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 else 0
         content.seek(start)
-        digest = inspect(content, syntax)
+        digest, languages = inspect(content, syntax)
         content.seek(start)
-        yield RdfFile(content, digest, lambda: raw.tell() / size)
+        if syntax == ox.RdfFormat.RDF_XML:
+            from graphknow.formats.rdf_xml import rewrite
+
+            raw = stack.enter_context(TemporaryFile())
+            content.seek(0)
+            languages, content, size = rewrite(content, raw, base), raw, raw.tell()
+            raw.seek(0)
+        yield RdfFile(content, digest, languages, lambda: raw.tell() / size)
 
 
 @contextmanager
@@ -140,10 +145,7 @@ def read_lines(
     Blank nodes are labelled by the file's content, so the same file always gives the same lines.
     At the end, `prefixes` gains those that the file declares.
     """
-    # XML, unlike Turtle, reads every kind of line end as a line feed, which Oxigraph omits to do.
-    is_xml = syntax == ox.RdfFormat.RDF_XML
-    source = TextIOWrapper(file.content, encoding="utf-8") if is_xml else file.content
-    quads = ox.parse(source, syntax, base_iri=base)
+    quads = ox.parse(file.content, syntax, base_iri=base)
     labels = _Labels(file.digest, are_stable=syntax in (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS))
     if syntax.supports_datasets:
         while batch := list(islice(quads, _BATCH)):
@@ -151,6 +153,10 @@ def read_lines(
     else:
         while written := ox.serialize(islice(quads, _BATCH), format=ox.RdfFormat.N_TRIPLES):
             text = written.decode()
+            if "" in file.languages:
+                from graphknow.formats.rdf_xml import NO_LANGUAGE
+
+                text = text.replace(f'"@{NO_LANGUAGE} .\n', '" .\n')
             lines = text[:-1].split("\n")
             yield None, labels.applied(lines) if "_:" in text else lines
     if prefixes is not None:
@@ -190,18 +196,18 @@ def relabelled(line: str, new_label: Callable[[str], str]) -> str:
     return _BLANK_NODE.sub(lambda match: "_:" + new_label(match[1]), nodes) + quote + literal
 
 
-def inspect(file: IO[bytes], syntax: ox.RdfFormat) -> str:
-    """A first pass, which refuses what would crash Oxigraph's parsers or slip through them.
+def inspect(file: IO[bytes], syntax: ox.RdfFormat) -> tuple[str, set[str]]:
+    """A first pass, which refuses what would crash Oxigraph's parsers.
 
-    Reads `file` to its end and returns a digest of its content, the same with CRLF as with LF.
+    Reads `file` to its end. Gives a digest of its content, the same with CRLF as with LF, and its languages.
     """
-    guard = _XmlGuard() if syntax == ox.RdfFormat.RDF_XML else _TripleTermGuard()
-    digest = sha256()
+    guard, digest, languages = _TripleTermGuard(), sha256(), set()
     for block in _blocks(file):
         digest.update(block.replace(b"\r", b""))
-        guard.read(block)
-    guard.read(b"")
-    return digest.hexdigest()[:16]
+        if syntax != ox.RdfFormat.RDF_XML:
+            guard.read(block)
+            languages |= tags_in(block, is_json=syntax == ox.RdfFormat.JSON_LD)
+    return digest.hexdigest()[:16], languages
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
@@ -223,51 +229,3 @@ class _TripleTermGuard:
                 self._depth = 0 if is_end else self._depth + match[0].count(b"<<(")
                 if self._depth > limits.NESTING:
                     raise LimitExceeded(f"triple terms are nested deeper than {limits.NESTING} levels.")
-
-
-class _XmlGuard:
-    """Oxigraph expands entities without bound, even those in comments, and accepts a file cut short."""
-
-    def __init__(self) -> None:
-        from xml.parsers import expat
-
-        self._parser = expat.ParserCreate()
-        self._parser.StartElementHandler = self._enter
-        self._parser.EndElementHandler = self._leave
-        self._lengths: dict[bytes, int] = {}
-        self._depth = self._size = self._references = self._longest = 0
-        self._tail = b""
-
-    def read(self, block: bytes) -> None:
-        from xml.parsers import expat
-
-        self._measure_entities(block)
-        try:
-            self._parser.Parse(block, not block)
-        except (expat.ExpatError, ValueError, LookupError) as error:
-            raise Invalid(f"broken XML: {error}. Mend it, or name its syntax with --format.") from None
-
-    def _measure_entities(self, block: bytes) -> None:
-        self._size += len(block)
-        self._references += block.count(b"&")
-        allowance = max(limits.RECORD_BYTES, ENTITY_GROWTH * self._size)
-        for declaration in (self._tail + block).split(_DECLARATION)[1:]:
-            if not (match := _ENTITY.match(declaration)):
-                raise Invalid('only entities of the form <!ENTITY name "text"> are read. Write the text out.')
-            name, text = match.groups()
-            length = len(text) + sum(self._lengths.get(used, 0) for used in re.findall(rb"&([^&;]*);", text))
-            self._lengths[name] = min(allowance, max(length, self._lengths.get(name, 0)))
-            self._longest = max(self._longest, length)
-        self._tail = block[1 - len(_DECLARATION) :]
-        if self._references * self._longest > allowance:
-            raise LimitExceeded(
-                f"its XML entities could expand to over {ENTITY_GROWTH} times its size. Write their text out."
-            )
-
-    def _enter(self, _name: str, _attributes: object) -> None:
-        self._depth += 1
-        if self._depth > XML_NESTING:
-            raise LimitExceeded(f"the XML is nested deeper than {XML_NESTING:,} levels. Flatten it.")
-
-    def _leave(self, _name: str) -> None:
-        self._depth -= 1

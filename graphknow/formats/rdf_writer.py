@@ -29,6 +29,7 @@ _LINE_SYNTAXES = (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS)
 _LETTERS = "A-Za-z_À-ÖØ-öø-ıΑ-ΡΣ-ώА-яぁ-ゔァ-ヺ一-龥가-힣"
 # It reads an IRI backwards.
 _LOCAL_NAME = re.compile(f"[{_LETTERS}0-9.-]*[{_LETTERS}]")
+_CAPITALISED = re.compile(r'"@([a-z0-9-]*[A-Z][A-Za-z0-9-]*)(?= (?:<[^ >]*> )?\.\n)')
 _NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")
 _SYNTAX = re.compile(re.escape(RDF) + "(RDF|Description|ID|about|parseType|resource|nodeID|datatype|li)")
 
@@ -73,16 +74,51 @@ def write(
     texts: Iterable[str], syntax: ox.RdfFormat, file: IO[bytes], prefixes: dict[str, str] | None = None
 ) -> None:
     """`texts` are whole lines of N-Triples, or of N-Quads if the syntax has graphs."""
-    quads = (quad for text in texts for quad in ox.parse(text, ox.RdfFormat.N_QUADS, lenient=True))
     if syntax in _LINE_SYNTAXES:
         file.writelines(map(str.encode, texts))
-    elif syntax == ox.RdfFormat.RDF_XML:
-        file.writelines(map(str.encode, xml_texts(quads)))
+        return
+    tags = _SpelledTags(file)
+    quads = (quad for text in texts for quad in ox.parse(tags.hide(text), ox.RdfFormat.N_QUADS, lenient=True))
+    output = cast("IO[bytes]", tags)
+    if syntax == ox.RdfFormat.RDF_XML:
+        for text in xml_texts(quads):
+            output.write(text.encode())
     elif syntax == ox.RdfFormat.JSON_LD:
-        ox.serialize(map(_without_triple_term, quads), file, syntax)
-        file.write(b"\n")
+        ox.serialize(map(_without_triple_term, quads), output, syntax)
+        output.write(b"\n")
     else:
-        ox.serialize(quads, file, syntax, prefixes=prefixes or {"": FIELD, **PREFIXES})
+        ox.serialize(quads, output, syntax, prefixes=prefixes or {"": FIELD, **PREFIXES})
+    output.flush()
+
+
+class _SpelledTags:
+    """Oxigraph writes language tags in lower case. So it gets stand-ins, which this swaps back."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._stand_ins: dict[str, str] = {}
+        self._held = b""
+
+    def hide(self, text: str) -> str:
+        return _CAPITALISED.sub(self._stand_in, text)
+
+    def _stand_in(self, match: re.Match[str]) -> str:
+        if match[1] not in self._stand_ins:
+            self._stand_ins[match[1]] = f"x-{uuid4().hex[:8]}-{uuid4().hex[:8]}"
+        return f'"@{self._stand_ins[match[1]]}'
+
+    def write(self, data: bytes) -> int:
+        text = self._held + data
+        for tag, stand_in in self._stand_ins.items():
+            text = text.replace(stand_in.encode(), tag.encode())
+        # The end may be the start of a stand-in.
+        self._file.write(text[:-20])
+        self._held = text[-20:]
+        return len(data)
+
+    def flush(self) -> None:
+        self._file.write(self._held)
+        self._held = b""
 
 
 def _without_triple_term(quad: ox.Quad) -> ox.Quad:

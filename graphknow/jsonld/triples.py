@@ -34,9 +34,7 @@ def literal(item: dict[str, Any], field: str) -> str:
     value, datatype = item["@value"], item.get("@type")
     try:
         if datatype == "@json":
-            from c14n.Canonicalize import canonicalize  # type: ignore[import-untyped]
-
-            value, datatype = canonicalize(value).decode(), RDF + "JSON"
+            value, datatype = _canonical(value), RDF + "JSON"
         elif isinstance(value, bool):
             value, datatype = str(value).lower(), datatype or XSD + "boolean"
         elif not isinstance(value, str):
@@ -51,6 +49,18 @@ def literal(item: dict[str, Any], field: str) -> str:
     if datatype in (None, XSD + "string"):
         return quoted(value)
     return f"{quoted(value)}^^<{checked(datatype, field)}>"
+
+
+def _canonical(value: Any) -> str:
+    """Canonical JSON (RFC 8785), except that an integer keeps the digits that a double would lose."""
+    from c14n.Canonicalize import canonicalize  # type: ignore[import-untyped]
+
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: key.encode("utf-16-be"))
+        return "{" + ",".join(f"{_canonical(key)}:{_canonical(value[key])}" for key in keys) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_canonical, value)) + "]"
+    return str(value if type(value) is int else canonicalize(value).decode())
 
 
 def _number(value: float, datatype: str | None) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from graphknow.model.iri import IRI, agent_iri, entity_iri, graph_iri, type_iri
 from graphknow.model.record import Record
 from graphknow.model.scope import ANY_TIME, place_key, places_of, scope_of
 from graphknow.model.standing import STATES, Status
+from graphknow.model.tags import folded, has_tag
 from graphknow.model.times import Moment, exact_time, format_time, parse_moment
 
 
@@ -149,8 +150,8 @@ class Filters(TypedDict, total=False):
         str | None,
         Filter(
             "With this tag.",
-            lambda record, _, tag: tag in record.detail.get("tags", ()),
-            leaves=lambda tag: [("@tags", tag)],
+            lambda record, _, tag: has_tag(record, tag),
+            leaves=lambda tag: [("@tags", AnyOf({tag, folded(tag)}))],
         ),
     ]
     scenario: Annotated[

@@ -62,6 +62,8 @@ class Detail(TypedDict, total=False):
     types: list[str]
     # The nodes that it describes and that other records may describe too.
     subjects: list[str]
+    # Its language tags that were written with capitals.
+    languages: list[str]
     # Tells a relation's triple from the others of its subject.
     link: int
 

@@ -19,6 +19,7 @@ from graphknow.features.rdf.editor import Editor
 from graphknow.features.rdf.pieces import Staged, lines_in
 from graphknow.formats.line_sort import sorted_blocks
 from graphknow.model.iri import compact
+from graphknow.model.languages import spellings_of
 from graphknow.model.record import Record
 from graphknow.model.results.branch import Diff
 from graphknow.model.times import Duration
@@ -174,7 +175,9 @@ class _Merge:
         with closing(Staged(self._folder)) as staged:
             found = records.by_seqs(self._branch, pieces)
             staged.add(graph, sorted_blocks(lines_in(piece.stored_triples) for piece in found))
-            editor = Editor(self._tx, self._writer, graph, owner)
+            found = records.by_seqs(self._branch, pieces)
+            spellings = spellings_of(tag for piece in found for tag in piece.detail.get("languages", ()))
+            editor = Editor(self._tx, self._writer, graph, owner, spellings)
             editor.log("load", editor.add(staged))
 
 

@@ -19,6 +19,7 @@ from graphknow.model.context import FACT_TERMS, GK, TYPE, XSD
 from graphknow.model.envelope import read_confidence
 from graphknow.model.ids import keyed_id
 from graphknow.model.iri import OPERATOR, compact, field_iri, graph_iri, is_derived, owner_of
+from graphknow.model.languages import Spellings, note_spellings, spellings_of, tags_in
 from graphknow.model.prefixed import Speller
 from graphknow.model.record import Detail, Header, Kind, Record, pack
 from graphknow.write.validation import Pending, Rules, rules_of
@@ -162,9 +163,12 @@ class Preparer(NamedTuple):
         if self.options.base:
             detail["context"] = {"@base": self.options.base}
         text = "".join(read_statements(header, detail, lines))
+        spellings = spellings_of(tags_in(original, is_json=True))
+        note_spellings(detail, text, spellings)
         pending = Pending(header, detail, pack(detail, original, text), text, position)
         pending.parts = [
-            self._part(id, str(graph), graphs[graph], position) for graph in sorted(map(str, graphs))
+            self._part(id, str(graph), graphs[graph], position, spellings)
+            for graph in sorted(map(str, graphs))
         ]
         return pending, dropped
 
@@ -195,11 +199,12 @@ class Preparer(NamedTuple):
             for graph, lines in graphs.items()
         }
 
-    def _part(self, id: str, graph: str, lines: list[str], position: int) -> Pending:
+    def _part(self, id: str, graph: str, lines: list[str], position: int, spellings: Spellings) -> Pending:
         header = self._header("rdf", "", graph, "")
         header["is_part"] = True
         detail: Detail = {"subjects": subjects_of(id, lines, is_part=True)}
         text = "".join(lines)
+        note_spellings(detail, text, spellings)
         return Pending(header, detail, pack(detail, b"null", text), text, position)
 
 

@@ -11,6 +11,7 @@ from graphknow.features.rdf.pieces import Piece, Staged, cut, lines_in, subject_
 from graphknow.formats.line_sort import sorted_blocks, without
 from graphknow.model.context import FACT, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI
+from graphknow.model.languages import Spellings, note_spellings, spellings_of
 from graphknow.model.record import Detail, Header, Record, pack
 from graphknow.model.results.rdf_change import GraphChange
 from graphknow.store import records, registry
@@ -54,6 +55,7 @@ def _write(
     graph: str,
     owner: str,
     pieces: Iterable[Piece],
+    spellings: Spellings,
     only: Collection[str] | None = None,
 ) -> int:
     """Gives the number of triples. Shapes check all that they could refuse, or just the nodes in `only`."""
@@ -64,18 +66,12 @@ def _write(
         for subjects, text in chunk:
             detail, checked = Detail(subjects=subjects), text if has_shapes or _OWN_TERMS in text else ""
             checked = checked if only is None else "".join(records.lines_about(checked, only))
+            note_spellings(detail, text, spellings)
             batch.append(Pending(header.copy(), detail, pack(detail, b"{}", text), checked, len(batch)))
             batch[-1].has_new_id = True
             triples += text.count("\n")
         writer.write(admission, batch)
     return triples
-
-
-def _carry_over(
-    tx: Transaction, writer: Writer, graph: str, owner: str, lines: Iterable[str], only: Collection[str]
-) -> None:
-    """Stores again what is left of retired pieces. The nodes in `only` have changed."""
-    _write(tx, writer, _CarriedOver(), graph, owner, cut([sorted(lines)]), only)
 
 
 def _refuse_facts(text: str) -> None:
@@ -92,9 +88,17 @@ def check_links(writer: Writer) -> None:
 class Editor:
     """In the common graph each loader keeps its own copy of a triple, so none takes away another's."""
 
-    def __init__(self, tx: Transaction, writer: Writer, graph: str, loader: str | None = None) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        writer: Writer,
+        graph: str,
+        loader: str | None = None,
+        spellings: Spellings | None = None,
+    ) -> None:
         self._tx = tx
         self._loader = loader or tx.access.actor
+        self._spellings = spellings or {}
         self._graph = IRI(graph)
         self._writer = writer
         # The records of other graphs that describe what was loaded.
@@ -137,9 +141,11 @@ class Editor:
         """Takes out lines that the graph holds, and puts in some that it lacks."""
         mine, stale = self._owner(self._tx.agent), set()
         left: dict[str, set[str]] = {}
+        languages: set[str] = set()
         for piece in records.by_seqs(self._tx, self._losing(removed)):
             if mine in (None, piece.header["owner"]):
                 stale.add(piece.seq)
+                languages.update(piece.detail.get("languages", ()))
                 left.setdefault(piece.header["owner"], set()).update(lines_in(piece.stored_triples))
         if mine and (others := set(removed) - left.get(mine, set())):
             raise Denied(
@@ -149,7 +155,9 @@ class Editor:
         self._retire(stale)
         changed = {subject_of(line) for line in (*removed, *added)}
         for owner, lines in left.items():
-            _carry_over(self._tx, self._writer, self._graph, owner, lines.difference(removed), changed)
+            # What is left of the retired pieces is stored again.
+            kept, spellings = cut([sorted(lines.difference(removed))]), spellings_of(languages)
+            _write(self._tx, self._writer, _CarriedOver(), self._graph, owner, kept, spellings, changed)
         fresh = list(cut([sorted(added)]))
         self._survey(fresh)
         self._store(fresh)
@@ -197,7 +205,9 @@ class Editor:
         return self._store(pieces)
 
     def _store(self, pieces: Iterable[Piece]) -> int:
-        return _write(self._tx, self._writer, RdfAdmission(), self._graph, self._loader, pieces)
+        return _write(
+            self._tx, self._writer, RdfAdmission(), self._graph, self._loader, pieces, self._spellings
+        )
 
     def _retire(self, numbers: Iterable[int]) -> None:
         for chunk in _in_chunks(sorted(numbers)):

@@ -18,6 +18,7 @@ from graphknow.formats.line_sort import sorted_blocks
 from graphknow.formats.rdf_formats import format_of
 from graphknow.formats.rdf_writer import destination, write
 from graphknow.model.iri import COMMON_GRAPH, SYSTEM_GRAPHS, graph_iri
+from graphknow.model.languages import as_spelled
 from graphknow.model.result import Result
 from graphknow.sparql.partitions import as_quads
 from graphknow.sparql.results import Triples
@@ -41,7 +42,7 @@ def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[s
     with caller.read() as view:
         if wanted is None or wanted in view.access.readable:
             for record, text in texts_in(view, [wanted] if wanted else view.access.readable, history):
-                yield record.header["graph"], view.holding(record, text)
+                yield record.header["graph"], as_spelled(record, view.holding(record, text))
             if view.aliases and wanted in (None, COMMON_GRAPH):
                 yield COMMON_GRAPH, view.aliases.same_as()
             return

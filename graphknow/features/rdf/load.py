@@ -35,6 +35,7 @@ from graphknow.formats.rdf_reader import (
 from graphknow.jsonld.options import Options
 from graphknow.model import jsontext
 from graphknow.model.iri import COMMON_GRAPH, IRI, PRIVATE_GRAPHS, SYSTEM_GRAPHS, checked, graph_iri
+from graphknow.model.languages import Spellings, spellings_of
 from graphknow.model.results.rdf_change import Changed, Dropped
 from graphknow.model.source import source_name
 from graphknow.model.times import Duration
@@ -70,6 +71,7 @@ class Read(NamedTuple):
     has_default_graph: bool
     dropped: tuple[str, ...]
     prefixes: dict[str, str]
+    spellings: Spellings
 
 
 def source_of(
@@ -90,11 +92,13 @@ def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Sta
     names: set[str | None] = set()
     dropped: list[str] = []
     prefixes: dict[str, str] = {}
+    languages: set[str] = set()
     folder = caller.engine.ledger.path
 
     def read() -> Iterator[list[str]]:
         for done, (path, syntax) in enumerate(source.files):
-            with opened(path, syntax) as file:
+            with opened(path, syntax, source.options.base) as file:
+                languages.update(file.languages)
                 if syntax == RdfFormat.JSON_LD:
                     batches = _json_ld(file, source.options, contexts, dropped)
                 else:
@@ -113,7 +117,7 @@ def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Sta
             staged.add(name, map(itemgetter(1), blocks))
     except sqlite3.Error as error:
         raise store_error(folder, error) from None
-    return Read(None in names, tuple(dropped), prefixes)
+    return Read(None in names, tuple(dropped), prefixes, spellings_of(languages))
 
 
 def _with_own_blank_nodes(batches: Batches, graph: str, caller: Caller) -> Batches:
@@ -194,7 +198,7 @@ def load(
             if public:
                 _make_public(tx, staged.triples)
             with closing(Writer(tx, folder)) as writer:
-                editors = [Editor(tx, writer, name) for name in staged.triples]
+                editors = [Editor(tx, writer, name, spellings=read.spellings) for name in staged.triples]
                 changes = [editor.replace(staged) if replace else editor.add(staged) for editor in editors]
                 check_links(writer)
             for editor, change in zip(editors, changes, strict=True):

@@ -14,6 +14,7 @@ from graphknow.features.rdf.pieces import check_literals, subject_of
 from graphknow.features.rdf.trial import Trial, not_loaded, outcome, reached
 from graphknow.features.rdf.update_text import Operation, Update, read_update, with_dataset
 from graphknow.model.iri import AUDIT_GRAPH, COMMON_GRAPH, REGISTRY_GRAPH, checked, graph_iri, owner_of
+from graphknow.model.languages import spellings_of, tags_in
 from graphknow.model.results.rdf_change import Changed
 from graphknow.model.times import SECOND, Duration, parse_duration
 from graphknow.store import records
@@ -44,6 +45,7 @@ def update(
     if using or using_named:
         dataset = [_graphs(names, caller.agent) for names in (using, using_named)]
         request = read_update(with_dataset(sparql, *dataset), params, base, caller.knows)
+    spellings = spellings_of(tags_in(sparql.encode(errors="replace")))
     _refuse_system_graphs({default, *request.graphs})
     with caller.read() as view:
         seen, (found, unmatched) = view.seq, outcome(view, request, default, run)
@@ -62,7 +64,7 @@ def update(
             _refuse_unnamed_audience(request)
         tx.claim(*[checked(name, "graph") for name in changes])
         with closing(Writer(tx, caller.engine.ledger.path)) as writer:
-            editors, done = [Editor(tx, writer, name) for name in changes], []
+            editors, done = [Editor(tx, writer, name, spellings=spellings) for name in changes], []
             for editor, (removed, added) in zip(editors, changes.values(), strict=True):
                 _refuse_records(tx, added)
                 check_literals(added)

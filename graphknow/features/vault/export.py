@@ -18,6 +18,7 @@ from graphknow.features.conflicts.conflicts import Contradiction
 from graphknow.features.vault.folder import Exported, write_notes
 from graphknow.features.vault.notes import NOTES
 from graphknow.formats.files import PathLike, folder_of
+from graphknow.formats.wikilinks import is_in_tag
 from graphknow.model.fact import Fact
 from graphknow.model.fields import link_targets
 from graphknow.model.filters import read_filters
@@ -49,7 +50,7 @@ def file_name(words: str, *identity: str) -> str:
 
 
 def tag(text: str) -> str:
-    return "-".join(re.findall(r"[\w/-]+", text))
+    return "-".join("".join(each if is_in_tag(each) else " " for each in text).split())
 
 
 def wikilink(name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, shown
 from graphknow.formats import front_matter
-from graphknow.formats.wikilinks import WIKILINK, Link, Resolver, link_of, note_name, scan
+from graphknow.formats.wikilinks import Link, Resolver, is_one_link, links_in, note_name, scan
 from graphknow.jsonld.terms import FIELDS
 from graphknow.model import limits
 from graphknow.model.context import XSD
@@ -114,7 +114,9 @@ class Converter:
                 continue
             items = value if isinstance(value, list) and key != "subject" else [value]
             all_links = all(isinstance(item, dict) and "@id" in item for item in items)
-            taken = key.startswith("@") or ":" in key or (key in _OURS and not nested)
+            taken = (
+                key.startswith("@") or ":" in key or key == "source_fact_ids" or (key in _OURS and not nested)
+            )
             while taken or (key in _LINK_FIELDS and not all_links):
                 key = _SET_APART + key
                 taken = key in properties
@@ -132,8 +134,8 @@ class Converter:
         if isinstance(value, date):
             return {"@value": value.isoformat(), "@type": XSD + "date"}
         if isinstance(value, str):
-            targets = [self._follow(link_of(match)) for match in WIKILINK.finditer(value)]
-            if WIKILINK.fullmatch(value.strip()) and targets[0]:
+            targets = [self._follow(link) for link in links_in(value)]
+            if targets and targets[0] and is_one_link(value.strip()):
                 return {"@id": targets[0]}
         return value
 

@@ -15,6 +15,7 @@ from graphknow.model.fields import Leaf, leaves
 from graphknow.model.ids import SHORTEST, digits_of, is_uuid
 from graphknow.model.record import Record
 from graphknow.model.scope import place_key
+from graphknow.model.tags import loose_tags
 from graphknow.store.indexes import classes, edges, layouts, spellings, text_index
 
 LONGEST_TAIL = 128
@@ -49,6 +50,7 @@ def labels(record: Record) -> list[Leaf]:
     """The words outside its content that a record is found by."""
     detail: Any = record.detail
     found = [(f"@{key}", word) for key in ("tags", "types") if key in detail for word in detail[key]]
+    found += [("@tags", tag) for tag in loose_tags(record)]
     found += [("@geo_scope", place_key(place)) for place in detail.get("geo_scope", ())]
     return [*found, ("@scenario", detail["scenario"])] if "scenario" in detail else found
 

@@ -1,6 +1,7 @@
 import codecs
 import os
 from datetime import UTC, date, datetime
+from itertools import product
 
 import pytest
 from cli_runner import invoke, ok
@@ -11,6 +12,9 @@ import graphknow
 from graphknow import IRI, Conflict, Denied, Invalid, NotFound
 from graphknow.features.vault.notes import Converter, read_note
 from graphknow.formats.wikilinks import Resolver
+from graphknow.jsonld.terms import FIELDS
+from graphknow.model.context import CONTEXT, FACT_TERMS
+from graphknow.model.envelope import ENVELOPE_KEYS
 
 NOTE = "iri://note/"
 
@@ -336,3 +340,57 @@ def test_no_reader_sees_a_load_half_done(tmp_path, vault):
         vault["wrong.md"] = "---\nstatus: deprecated\n---\n"
         kg.vault.load(vault)
         assert [note.id for note in kg.at(kg.get(NOTE + "new").timestamp).find()] == [NOTE + "new"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join("\t" * level + "- item\n" for level in range(40)) + "\n[[B]]",
+        "> " * 500 + "deep\n\n[[B]]",
+        "[see][r] and [unused]\n\n[R]: <B.md> 'title'\n[other]: C.md",
+        "Text[^1]\n\n[^1]: [[B]]",
+        "[label]: [[B]]",
+        "<div>\n[[B]] <code>[[C]]</code>\n</div>",
+        "The <style> element, and [[B]]",
+        '---\nrel: "[b](B.md)"\nsite: "[c](https://example.org/C.md)"\n---\n',
+        '---\n{\n\t"rel": ["see [b](B.md#top)"]\n}\n---\n',
+    ],
+    ids=range(9),
+)
+def test_no_link_is_lost_or_made_up(kg, vault, text):
+    vault["A.md"] = text
+    assert kg.vault.load(vault).problems == []
+    assert values(kg, "A", "links") == {NOTE + "B"}
+
+
+def test_tags_are_in_any_script_and_not_in_html(kg, vault):
+    vault["A.md"] = (
+        '#สวัสดี #⭐ #👩‍💻, #مَرحبا #日本。 <span style="color: #ff0000">#red</span> <b> #bold</b>\n\n'
+        "<style>\np { color: #fff }\n</style>"
+    )
+    kg.vault.load(vault)
+    assert values(kg, "A", "tags") == {"สวัสดี", "⭐", "👩‍💻", "مَرحبا", "日本", "bold"}
+
+
+@pytest.mark.parametrize("others", [0, 200], ids=["in the tail", "indexed"])
+def test_the_tags_of_notes_ignore_case_and_nest(kg, vault, others):
+    vault["A.md"], vault["B.md"], vault["C.md"] = "#Work", "#work/Billing/2027", "#workshop"
+    kg.vault.load(vault)
+    kg.add_many([{"semantic_type": "x", "payload": {"n": n}, "tags": ["Work/x"]} for n in range(others + 1)])
+
+    def found(tag):
+        return sorted(each.id.removeprefix(NOTE) for each in kg.find(tag=tag))
+
+    assert found("work") == found("#WORK") == ["A", "B"]
+    assert found("work/billing") == ["B"]
+    assert found("billing") == found("work/x") == []
+
+
+@pytest.mark.slow
+def test_no_name_of_a_property_stops_the_vault(kg, vault):
+    names = {*CONTEXT, *FIELDS, *FACT_TERMS, *ENVELOPE_KEYS, "", "_", "@id", "a b", "x" * 1000, "$erased"}
+    forms = ["x y", "[1, 2]", "'[[B]]'", "['[[B]]', '[[C]]']", "{source_fact_ids: x}", "2025-01-01"]
+    forms += ["9" * 30, "[[1, [2]], {a: []}]"]
+    for number, (name, form) in enumerate(product(sorted(names), forms)):
+        vault[f"{number}.md"] = f"---\n'{name}': {form}\nouter:\n  '{name}': {form}\n---\n"
+    assert kg.vault.load(vault).added == len(names) * len(forms)
