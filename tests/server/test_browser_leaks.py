@@ -17,6 +17,7 @@ from leaks import (
     RIVAL,
     ROOT,
     SECRET,
+    SECRET_BRANCH,
     SECRET_DOCUMENT,
     SECRET_DRAFT,
     SECRET_ENTITY,
@@ -134,7 +135,17 @@ def test_no_view_tells_the_stores_apart(twins, clients, path):
             twins.assert_alike(*answers(clients[agent], path, fields | time), audits=audits)
     # The comparison has teeth: the operator does get other pages.
     insiders = (map(twins.comparable, answers(clients[None], path, fields)) for fields in questions)
-    assert any(full != bare for full, bare in insiders) == (path in ASKED)
+    # The menu differs on every page, by the branches that it offers.
+    below_menu = ([text.rpartition("</header>")[2] for text in pair] for pair in insiders)
+    assert any(full != bare for full, bare in below_menu) == (path in ASKED)
+
+
+@pytest.mark.parametrize("path", ["/", "/search", "/log", "/checks"])
+def test_another_agents_branch_is_like_none(twins, clients, path):
+    asked = address(f"/view{path}", branch=f"{SPY}/{SECRET_BRANCH}")
+    full, bare = (_TOKEN_ID.sub("TOKEN", client.get(asked).text) for client in clients["stranger"])
+    assert "no open branch" in full
+    twins.assert_alike(full, bare)
 
 
 def test_two_equal_errors_do_not_pass_for_two_equal_answers(twins, clients, monkeypatch):

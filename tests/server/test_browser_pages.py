@@ -369,3 +369,15 @@ def test_only_the_operator_is_told_where_the_store_is(site, operator):
         f"registry register IRI LAYER --store {site.kg.path}" in view(operator, "/registry", type="no").text
     )
     assert "--store STORE --agent cy" in view(site.client("cy"), "/registry", type="no").text
+
+
+def test_a_server_on_a_branch_shows_it_and_says_so(kg):
+    kg.branch("plan").add(note(SOURCE))
+    with served(kg, branch="plan") as server:
+        text = view(server.client(), "/search").text
+    assert "This is the branch plan" in text and SOURCE in text and "Leave the branch" not in text
+
+
+def test_a_large_record_keeps_a_number_apart_from_text_in_the_graph(kg, client):
+    kg.add(note(SOURCE, payload={"a": 1, "b": "1", "long": "x" * 9000}))
+    assert 'a: 1; b: "1"; long' in view(client, "/lineage", id=SOURCE).text

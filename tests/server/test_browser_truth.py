@@ -99,6 +99,31 @@ def test_the_menu_sets_the_time_of_validity(kg, browse):
         expect(page.locator(".answer h2")).to_have_text("2 rows")
 
 
+def test_the_menu_sets_the_branch(kg, browse):
+    kg.add_many([note(SOURCE), note(ORDER, SOURCE)])
+    plan = kg.as_agent("ann").branch("plan")
+    plan.add(note(FORECAST))
+    kg.branch("ann/plan").retract(SOURCE)
+    with browse("/search", viewport=PHONE) as page:
+        page.get_by_label("Signed in as").click()
+        page.get_by_label("Show the branch").select_option("ann/plan")
+        page.get_by_role("button", name="Go").click()
+        expect(page.locator(".title")).to_have_text([FORECAST, ORDER])
+        link(page, "Overview").click()
+        link(page, "1 deprecated").click()
+        expect(page.locator(".title")).to_have_text([SOURCE])
+        link(page, "SPARQL").click()
+        page.get_by_label("Query").fill(f"ASK {{ <{FORECAST}> ?p ?o }}")
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".answer td")).to_have_text("true")
+        link(page, "Leave the branch").press("Enter")
+        expect(page.locator(".answer td")).to_have_text("false")
+        kg.branches.drop("ann/plan")
+        page.go_back()
+        expect(page.get_by_role("alert")).to_contain_text("There is no open branch")
+        assert kg.branches.list() == []
+
+
 def test_a_conflict_shows_what_will_decide_it(kg, browse):
     kg.schemas.add("rate", EXCLUSIVE)
     kg.add_many([limit(100, "ann", "official"), limit("100", "bob", fact_id=ORDER)])
@@ -111,6 +136,10 @@ def test_a_conflict_shows_what_will_decide_it(kg, browse):
         card = page.locator(".conflict")
         expect(card).to_contain_text(f"leads by {decided.lead:.3f}, and needs 0.05")
         expect(card).to_contain_text(f"authority × {decided.weights['authority']}")
+        link(page, "Log").click()
+        expect(page.locator(".records-added .line").filter(has_text="limit")).to_have_text(
+            ['limit: "100"', "limit: 100"]
+        )
 
 
 def test_health_leads_to_every_offender_and_a_duplicate_to_its_original(kg, browse):

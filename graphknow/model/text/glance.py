@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from graphknow.model import jsontext
@@ -11,20 +12,27 @@ from graphknow.model.record import Detail, Record, pack
 
 WIDTH = 160
 _SMALL_BODY = 4096
+_LOOKALIKE = re.compile(r"|true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+
+
+def as_text(text: str) -> str:
+    """In quotes, if it could be taken for another value, as "100" for 100."""
+    return f'"{text}"' if _LOOKALIKE.fullmatch(text) else text
 
 
 def _text(value: Any) -> str:
     if isinstance(value, dict) and is_link(value):
         return compact(str(value["@id"]))
-    return value if isinstance(value, str) else jsontext.dumps(value).decode()
+    return as_text(value) if isinstance(value, str) else jsontext.dumps(value).decode()
 
 
-def _first_fields(record: Record) -> dict[str, str]:
+def _first_fields(record: Record) -> dict[str, Any]:
     is_fact, room = record.header["kind"] == "fact", WIDTH
     fields = {}
     for key, value in record.content.items():
         if is_fact or not key.startswith("@"):
-            fields[key] = text = _text(value)[: WIDTH + 1]
+            text = _text(value)[: WIDTH + 1]
+            fields[key] = text if isinstance(value, str | list | dict) else value
             room -= len(key) + len(text) + 1
             if room < 0:
                 break
@@ -37,7 +45,7 @@ def clipped(text: str) -> str:
 
 def glance(record: Record) -> str:
     """`sku: A-1; units: 12`. Line breaks and control characters are left for whoever prints it."""
-    return clipped("; ".join(f"{key}: {text}" for key, text in _first_fields(record).items()))
+    return clipped("; ".join(f"{key}: {_text(value)}" for key, value in _first_fields(record).items()))
 
 
 def abridged(record: Record) -> Record:

@@ -35,7 +35,7 @@ Context = dict[str, Any]
 EXPECTED = tuple(STATUSES)
 
 # What the menu sets. Every link and form carries it.
-MENU = ("as_of", "valid_at")
+MENU = ("as_of", "valid_at", "branch")
 _TICKS = ("history", "declared", "duplicates", "follow", "edit", "brief", "near")
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
@@ -47,7 +47,9 @@ class Visit:
     the page is drawn without it: `refused` has the reason, and `typed` keeps the value for its form.
     """
 
-    def __init__(self, handle: KnowledgeGraph, path: str, form: Fields) -> None:
+    def __init__(self, handle: KnowledgeGraph, path: str, form: Fields, home: str | None = None) -> None:
+        # The branch that the server is on, and the one that the page shows.
+        self.home = self.branch = home
         self.kg = self.present = handle
         self.path = path
         given = {name: [each for each in values if each.strip()] for name, values in form.items()}
@@ -69,6 +71,10 @@ class Visit:
         for name in _TICKS:
             if self.read(name, partial(_is_on, name)) is False:
                 del self.fields[name], self.typed[name]
+        if chosen := self.read("branch", self.kg.branches.get):
+            self.branch = self.fields["branch"] = chosen.full_name
+        if self.branch:
+            self.kg = self.present = self.kg.branch(self.branch, create=False)
         if self.pin("as_of"):
             self.kg = self.kg.at(self["as_of"])
         if self["valid_at"] != ANY_TIME:
@@ -152,6 +158,7 @@ class Visit:
         options = (
             ["--store", "STORE", "--agent", agent] if agent else ["--store", str(self.kg.path.absolute())]
         )
+        options += ["--branch", self.branch] if self.branch else []
         return f"graphknow {words} {shlex.join(options)}"
 
 
@@ -180,8 +187,8 @@ def _templates() -> Environment:
 
 
 def visit_of(exchange: Exchange) -> Visit:
-    form = form_of(exchange.scope["query_string"])
-    return Visit(exchange.handle(), exchange.scope["path"].removeprefix("/view"), form)
+    form, path = form_of(exchange.scope["query_string"]), exchange.scope["path"].removeprefix("/view")
+    return Visit(exchange.bearer.kg, path, form, exchange.service.settings.branch)
 
 
 def draw(template: str, visit: Visit, context: Mapping[str, Any], status: int = 200) -> Response:

@@ -17,12 +17,12 @@ from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.model.jsonout import iso, render
 from graphknow.model.results.trace import Node
 from graphknow.model.terms import Literal
+from graphknow.model.text.glance import as_text
 from graphknow.model.times import EARLIEST, exact_time, from_datetime
 
 _TITLE_FIELDS = ("title", "name", "label", "headline", "summary", "text")
 _LINE, _LINE_ITEMS = 240, 12
 _SCRIPTS = ("javascript:", "vbscript:", "data:")
-_LOOKALIKE = re.compile(r"|true|false|null|-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 # The library's cures name its arguments and commands.
 _OWN_WORDS = {
     r"[Pp]ass history=True \(--history\)": 'Tick "Deprecated too"',
@@ -127,11 +127,6 @@ def sentence(problem: object) -> str:
     return text[0].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
 
 
-def as_text(text: str) -> str:
-    """In quotes, if it could be taken for another value, as "100" for 100."""
-    return f'"{text}"' if _LOOKALIKE.fullmatch(text) or text != text.strip(" ") else text
-
-
 def instant(time: datetime, microseconds: int = 0) -> str:
     """To the microsecond, for an address."""
     return exact_time(max(from_datetime(time) + microseconds, EARLIEST))
@@ -158,6 +153,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "json": render,
     "link_target": link_target,
     "moment": _moment,
+    "pairs": lambda values: [(each, each) for each in values],
     "points": lambda number: f"{number:.3f}",
     "remarks": remarks,
     "rest_of": rest_of,
