@@ -11,6 +11,16 @@ from suite.data import CHAIN, HOT, RDF_GRAPH, SMALL_GRAPH, WORKER, chinese, docu
 
 NOT_TIMED = {
     "as_agent": "it only makes a handle",
+    **dict.fromkeys(
+        (
+            "branch",
+            *(
+                f"branches.{name}"
+                for name in ["create", "diff", "drop", "get", "grant", "list", "merge", "revoke"]
+            ),
+        ),
+        "benchmarks/branches.py times them",
+    ),
     "now": "it is part of every read",
     "refresh": "it is part of every read",
     **dict.fromkeys(

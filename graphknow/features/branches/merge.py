@@ -31,6 +31,7 @@ from graphknow.store.events.records import Added, Published, Reaffirmed, RecordE
 from graphknow.store.events.sources import SourcePlaced, SourceReloaded
 from graphknow.store.permissions import creator_of
 from graphknow.store.transaction import Transaction
+from graphknow.store.unfiltered import unfiltered
 from graphknow.write import ownership, retirement
 from graphknow.write.validation import Pending
 from graphknow.write.writer import Writer
@@ -75,7 +76,8 @@ class _Merge:
 
     def __init__(self, tx: Transaction, branch: int, writer: Writer, folder: Path) -> None:
         self._tx = tx
-        self._branch = tx.in_branch(branch)
+        # What the caller may not write must stop the merge, and not be left out of it.
+        self._branch = unfiltered(tx.in_branch(branch))
         self._writer = writer
         self._folder = folder
         # The number that each of the branch's events has now that it is real.

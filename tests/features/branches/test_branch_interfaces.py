@@ -33,7 +33,7 @@ def test_commands_work_in_a_branch_and_only_a_write_makes_one(store, tmp_path):
     writes = (
         ("retract", REAL),
         ("relate", "acme", "supplies", "bolts"),
-        ("add-table", tmp_path / "rows.csv", "--type", "stock"),
+        ("add", tmp_path / "rows.csv", "--type", "stock"),
         ("put", tmp_path / "doc.json"),
     )
     for words in writes:
@@ -58,7 +58,7 @@ def test_requests_work_in_a_branch(store):
         ok(client.post("/api/add", json={"fact": quota(TRIED, 2), **inside}))
         ok(client.post("/sparql", data={"update": "INSERT DATA { entity:a :near entity:b }", **inside}))
         turtle = {"content": "<urn:a> <urn:b> <urn:c> .", "headers": {"Content-Type": "text/turtle"}}
-        assert client.post("/store?default&branch=plan", **turtle).status_code == 204
+        assert client.post("/graphs?default&branch=plan", **turtle).status_code == 204
 
         assert len(ok(client.get("/api/find", params=inside))) == 2
         assert count(client.get("/sparql", params={"query": COUNT, **inside})) == "2"
