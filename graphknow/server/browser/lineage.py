@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ class Arrow(NamedTuple):
     relation: str
 
 
-class Drawing(NamedTuple):
+@dataclass(frozen=True)
+class Drawing:
     """The start is the first node. `is_cut` tells that nodes or arrows were left out.
 
     `counts` has for each direction how many nodes were found, and whether those are all.
@@ -38,10 +40,13 @@ class Drawing(NamedTuple):
 
     nodes: list[Node]
     arrows: list[Arrow]
-    layout: Layout
     counts: dict[str, tuple[int, bool]]
     is_cut: bool
     most: int
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(len(self.nodes), [arrow[:2] for arrow in self.arrows])
 
 
 def lineage(visit: Visit) -> Context:
@@ -101,8 +106,7 @@ def drawing(
     counts: dict[str, tuple[int, bool]] = {
         trace.direction: (len(trace.nodes), len(trace.nodes) <= most) for trace in traces
     }
-    layout = lay_out(len(nodes), [arrow[:2] for arrow in kept])
-    return Drawing(nodes, kept, layout, counts, len(reached) > most or len(arrows) > MOST_EDGES, most)
+    return Drawing(nodes, kept, counts, len(reached) > most or len(arrows) > MOST_EDGES, most)
 
 
 def _arrows(traces: list[Trace], numbers: dict[IRI, int]) -> list[Arrow]:
