@@ -11,15 +11,10 @@ from suite.data import CHAIN, HOT, RDF_GRAPH, SMALL_GRAPH, WORKER, chinese, docu
 
 NOT_TIMED = {
     "as_agent": "it only makes a handle",
+    **dict.fromkeys(("branch", "branches.create", "branches.diff", "branches.merge"), "see branches.py"),
     **dict.fromkeys(
-        (
-            "branch",
-            *(
-                f"branches.{name}"
-                for name in ["create", "diff", "drop", "get", "grant", "list", "merge", "revoke"]
-            ),
-        ),
-        "benchmarks/branches.py times them",
+        (f"branches.{name}" for name in ("drop", "get", "grant", "list", "revoke")),
+        "it reads or writes one short table",
     ),
     "now": "it is part of every read",
     "refresh": "it is part of every read",

@@ -10,6 +10,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import count
 from types import SimpleNamespace
@@ -26,6 +27,13 @@ _STRING = "|".join(
     + [rf"{q}(?:[^{q}\\\n\r]|\\.)*+{q}" for q in "'\""]
 )
 _COMMENT = re.compile(rf"({_STRING}|<[^<>\"{{}}|^`\0- ]*>|\\.)|#[^\n\r]*")
+# The alternatives without a name only keep the others from matching inside them.
+_CONSTANT = re.compile(
+    r"(?:\^\^|(?i:PREFIX)\s[^<]*)<[^<>]*>|<(?P<iri>[a-z]+:[\w:/#%.~-]*)>|(?<=[\s({])entity:(?P<name>\w[\w-]*+)(?![.:%\\])"
+    rf'|"(?P<string>[^"\\\n\r]+)"(?!\s*[@^])|{_COMMENT.pattern}'
+)
+_STAND_IN = "graphknow-constant-"
+_STAND_INS = {"iri": "<x:{}>", "name": "entity:{}", "string": '"{}"'}
 _ESCAPE = re.compile(r"\\(?:u([0-9A-Fa-f]{4})|U([0-9A-Fa-f]{8})|(.))")
 _ESCAPED = dict(zip("tbnrf\"'\\", "\t\b\n\r\f\"'\\", strict=True))
 _NIL = ox.NamedNode(RDF + "nil")
@@ -44,10 +52,42 @@ class Unparsed(Exception):
 
 def parse(text: str, base: str | None = None) -> a.Query:
     """The algebra of a query, with the vocabulary's prefixes declared. Only its grammar is checked."""
-    found = (_cached if len(text) <= _CACHED_LENGTH else _parse)(text, base)
+    found = (
+        _parse(text, base) if len(text) > _CACHED_LENGTH else _like_before(text, base) or _cached(text, base)
+    )
     if isinstance(found, str):
         raise Unparsed(found)
     return found
+
+
+def _like_before(text: str, base: str | None) -> a.Query | None:
+    """Parsing takes milliseconds, so queries that differ only in names and strings share it.
+
+    None if a constant stands where the algebra keeps no term for it, as a datatype or a separator does.
+    """
+    constants: list[str] = []
+
+    def stand_in(match: re.Match[str]) -> str:
+        if not match.lastgroup:
+            return match[0]
+        constants.append(match[match.lastgroup])
+        return _STAND_INS[match.lastgroup].format(f"{_STAND_IN}{len(constants) - 1}")
+
+    def restored(node: object) -> object:
+        if not isinstance(node, ox.NamedNode | ox.Literal) or _STAND_IN not in node.value:
+            return node
+        head, _, number = node.value.removeprefix("x:").partition(_STAND_IN)
+        missing.discard(int(number))
+        return type(node)(head + constants[int(number)])
+
+    shape = _CONSTANT.sub(stand_in, text)
+    if _STAND_IN in text or isinstance(tree := _cached(shape, base), str):
+        return None
+    missing = set(range(len(constants)))
+    with suppress(ValueError, RecursionError):
+        query = a.transform(tree, restored)
+        return None if missing else query
+    return None
 
 
 def _parse(text: str, base: str | None) -> a.Query | str:

@@ -11,7 +11,7 @@ from graphknow.model.filters import FILTERS, Criteria
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
 from graphknow.store import records
-from graphknow.store.indexes.indexing import checksums
+from graphknow.store.indexes.indexing import checksums, tail_checksums
 from graphknow.store.records import indexed, unindexed
 from graphknow.store.view import View
 
@@ -20,6 +20,7 @@ max(r.confidence - :decay * max((:now - r.anchor) / :period, 0), 0) >= :min_conf
 OR r.type IN (SELECT value FROM json_each(:no_decay)))"""
 _COLUMNS = "r.time, r.seq, r.standing"
 _MATCHED = f"SELECT {_COLUMNS} FROM field_values(:{{}}) f CROSS JOIN records r ON r.seq = f.rowid WHERE {{}}"
+_IN_TAIL = f"SELECT {_COLUMNS} FROM records r NOT INDEXED WHERE r.seq IN (SELECT value FROM json_each(:tail))"
 # As records_by_confidence has them. Below its lowest, too many records pass for it to beat the index by time.
 _BANDS, _LOWEST = 20, 0.6
 _IN_BANDS = f"r.confidence >= {_LOWEST} AND CAST(r.confidence * {_BANDS} AS INTEGER) IN ({{}})"
@@ -108,13 +109,25 @@ def _graphs(criteria: Criteria) -> list[str] | None:
     return [criteria.graph] if criteria.graph else None
 
 
-def _any_graph(view: View, criteria: Criteria, leaves: list[Leaf]) -> str:
-    """The FTS5 query for the records that may have all the leaves."""
-    graphs = _graphs(criteria) or view.access.readable
-    choices = [
+def _choices(leaves: list[Leaf]) -> list[list[Leaf]]:
+    """A record must have one leaf of each list."""
+    return [
         [(path, each) for each in value] if type(value) is AnyOf else [(path, value)]
         for path, value in leaves
     ]
+
+
+def _in_tail(view: View, leaves: list[Leaf]) -> str:
+    """The records that are not listed yet and may have all the leaves, as JSON."""
+    choices = [set(checksums("", choice)) for choice in _choices(leaves)]
+    found = tail_checksums(view).items()
+    return records.as_json(seq for seq, sums in found if not any(map(sums.isdisjoint, choices)))
+
+
+def _any_graph(view: View, criteria: Criteria, leaves: list[Leaf]) -> str:
+    """The FTS5 query for the records that may have all the leaves."""
+    graphs = _graphs(criteria) or view.access.readable
+    choices = _choices(leaves)
 
     def in_graph(graph: str) -> str:
         return " AND ".join(f"({' OR '.join(checksums(graph, choice))})" for choice in choices)
@@ -149,8 +162,8 @@ def _search(view: View, criteria: Criteria, where: str, values: dict[str, Any]) 
     if criteria.state == "draft" and view.is_indexed:
         return indexed(_COLUMNS, "records_of_drafts", where)
     if leaves := criteria.leaves():
-        values["leaves"] = _any_graph(view, criteria, leaves)
-        return f"{_MATCHED.format('leaves', where)} UNION ALL {unindexed(_COLUMNS, where)}"
+        values["leaves"], values["tail"] = _any_graph(view, criteria, leaves), _in_tail(view, leaves)
+        return f"{_MATCHED.format('leaves', where)} UNION ALL {_IN_TAIL} AND {where}"
     if criteria.producer and not (criteria.type and view.execute(_PROLIFIC, **criteria).fetchone()):
         return indexed(_COLUMNS, "records_by_owner", where)
     if criteria.type:

@@ -1,5 +1,6 @@
 """Query text to algebra, above all where rdflib's grammar had to be mended."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pyoxigraph as ox
@@ -7,6 +8,7 @@ import pytest
 
 from graphknow.model.context import FIELD, XSD
 from graphknow.sparql import algebra as a
+from graphknow.sparql import parser
 from graphknow.sparql.parser import Unparsed, parse
 
 X, Y = ox.Variable("x"), ox.Variable("y")
@@ -82,3 +84,33 @@ def test_transform_and_walk():
     query = parse("SELECT (SUM(?x) AS ?n) { ?x :p [] FILTER EXISTS { ?x :p 1 } }")
     changed = a.transform(query, lambda each: Q if each == P else each)
     assert [each.predicate for each in a.walk(changed) if isinstance(each, a.Triple)] == [Q, Q]
+
+
+def test_queries_that_differ_only_in_constants_are_parsed_once():
+    def query(number):
+        pattern = f'<iri://fact/{number}> :p "v{number}", entity:e{number} FILTER(?x = <urn:x:{number}>)'
+        return f"PREFIX ex: <urn:ex:> SELECT * {{ {pattern} }} # <urn:comment>"
+
+    parse(query(0))
+    before = parser._cached.cache_info().misses
+    assert all(parse(query(number)) == parser._parse(query(number), None) for number in range(1, 4))
+    assert parser._cached.cache_info().misses == before
+
+
+@pytest.mark.slow
+def test_sharing_a_parse_changes_no_query(shared):
+    def text_of(tree):
+        return re.sub(r"<BlankNode[^>]*>", "", repr(tree))
+
+    odd = (
+        'SELECT (GROUP_CONCAT(?x; SEPARATOR="|") AS ?all) { ?x :p "1"^^<urn:t>, "a"@en, "a" @en, """b""" }',
+        "ASK { ?a :p entity:a.b, entity:c. FILTER(?a<x:y&&?a>1) }",
+        'PREFIX entity: <urn:e:> ASK { entity:a :p "graphknow-constant-0", "x" }',
+        "PREFIX entity: <urn:e:> ASK FROM <urn:g> { entity:a <urn:p>+ [] FILTER(<urn:f>(1)) }",
+    )
+    files = (shared / "suites").glob("sparql1?/*/*.rq")
+    texts = [*odd, *(file.read_text(encoding="utf-8") for file in files)]
+    shared_parses = [(text, tree) for text in texts if (tree := parser._like_before(text, "urn:base"))]
+    assert len(shared_parses) > 300
+    for text, tree in shared_parses:
+        assert text_of(tree) == text_of(parser._parse(text, "urn:base")), text

@@ -17,6 +17,9 @@ from graphknow.model.record import Record
 from graphknow.model.scope import place_key
 from graphknow.model.tags import loose_tags
 from graphknow.store.indexes import classes, edges, layouts, spellings, text_index
+from graphknow.store.records import after
+from graphknow.store.unfiltered import everything
+from graphknow.store.view import View
 
 LONGEST_TAIL = 128
 _HEAVIEST_IN_TAIL = 2**14
@@ -66,6 +69,25 @@ def _tokens(record: Record, values: list[Leaf]) -> str:
     if not is_uuid(header["id"]):
         tokens.append(id_token(digits_of(header["id"])))
     return " ".join(tokens)
+
+
+def _kept_tail(view: View) -> list[tuple[int, int, dict[int, set[str]]]]:
+    return [(0, 0, {})]
+
+
+def tail_checksums(view: View) -> dict[int, set[str]]:
+    """Those of each record in the tail, whatever its graph. A process works them out once."""
+    kept, listed = view.from_rules(_kept_tail), listed_until(view.db)
+    first, last, known = kept[0]
+    if first != listed:
+        last, known = listed, {}
+    if view.seq > last:
+        new = after(everything(view), last)
+        known = known | {each.seq: set(checksums("", leaves(each.content) + labels(each))) for each in new}
+        # A write may yet be rolled back.
+        if view.seq <= view.committed:
+            kept[0] = listed, view.seq, known
+    return known
 
 
 def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
