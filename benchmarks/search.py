@@ -10,6 +10,7 @@ import random
 import statistics
 import sys
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
@@ -76,6 +77,10 @@ def text_search(ours, theirs, facts):
         "Three words": [" ".join(text.split()[:3]) for text in texts],
         "Twelve words": texts,
         "With a word that every fact has": [f"{text.split()[0]} report" for text in texts],
+        "With an entity's name": [
+            f"{text.split()[0]} {each['subject']}" for each, text in zip(chosen, texts, strict=True)
+        ],
+        "With a month": [f"{text.split()[0]} in January 2025" for text in texts],
     }
 
     def unaided(text):
@@ -132,7 +137,7 @@ def vector_search(kg, size, sentences):
     caller = kg._caller
     rows = []
     for name, matrix in {"Titles": real[:size], "Means of two titles": mixed}.items():
-        file = Embedder(caller, name).file
+        file = Embedder(caller, embedding.Local(name)).file
         with caller.read() as view:
             corpus = Corpus(view)
             entries = corpus.between(0, view.seq)[: len(matrix)]
@@ -140,7 +145,7 @@ def vector_search(kg, size, sentences):
             vectors.keep(file, view.seq, view.chain, passages, matrix)
 
             def ours(question, corpus=corpus, file=file):
-                return list(hybrid.nearest(corpus, Criteria(), hybrid.Question(question, file), 50))[:10]
+                return list(hybrid.nearest(corpus, Criteria(), hybrid.Meaning(question, file), 50))[:10]
 
             def exact(question, matrix=matrix, entries=entries):
                 return entries[np.argpartition(matrix @ question, -10)[-10:]].tolist()
@@ -165,7 +170,8 @@ def main():
             theirs.ledger.set_full_text([FIELD + "text"])
             text_search(ours, theirs, facts)
             adding(ours, theirs, size, words)
-        vector_search(ours.kg, size, sentences)
+        if find_spec("sentence_transformers"):
+            vector_search(ours.kg, size, sentences)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
 
 T = TypeVar("T")
+# From texts to their vectors.
+Embed = Callable[[list[str]], Any]
 
 _RETRY_SECONDS = 0.02
 _LONGEST_TIMER = 2**29
@@ -37,8 +39,16 @@ _LONGEST_TIMER = 2**29
 class Engine:
     """What the handles of one `open` share. The graph is touched only when a call needs it."""
 
-    def __init__(self, ledger: Ledger, *, temporary: bool = False, in_memory: bool = False) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        *,
+        temporary: bool = False,
+        in_memory: bool = False,
+        embedder: Embed | None = None,
+    ) -> None:
         self.ledger = ledger
+        self.embedder = embedder
         self._in_memory = in_memory
         self._router: Router | None = None
         self._workers: Workers | None = None

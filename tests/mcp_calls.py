@@ -11,7 +11,7 @@ from graphknow.integrations.mcp.tool import Session
 
 def parsed(text):
     """Only the texts of recall and about are not JSON."""
-    return text if text.startswith(("- ", "About ")) else json.loads(text)
+    return json.loads(text) if text.startswith("{") else text
 
 
 class Model:

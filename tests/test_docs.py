@@ -24,7 +24,7 @@ PAGES = {
 END = "<end of block>"
 # These differ from run to run: a UUID, a short id, a conflict's id, a pseudonym, and the time of the run,
 # which the manual always shows as 2 January 2027.
-RANDOM_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\[[0-9a-f]{8}\]|(conflict:|redacted_)[0-9a-f]+"
+RANDOM_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\[[0-9a-f ]{8,17}\]|(conflict:|redacted_)[0-9a-f]+"
 NOW = r"2027-01-02(T[0-9:.]+Z)?"
 # For each language: how to run a script, and how to mark the end of a block's output.
 RUNNERS = {

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from graphknow.caller import Caller, Engine
-from graphknow.errors import Denied
+from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.about.api import AboutApi
 from graphknow.features.belief.api import BeliefApi
 from graphknow.features.branches.api import BranchesApi
@@ -162,14 +162,20 @@ def open(
     create: bool = True,
     log: str | None = None,
     graph_in_memory: bool = False,
+    embedder: Callable[[list[str]], Any] | None = None,
 ) -> KnowledgeGraph:
     """Opens the store in a folder, and makes it if `create` allows. Without a path, the store is temporary.
 
     The handle is the operator's, or with `agent` that agent's. `clock` gives the time, as a datetime or
     as seconds since 1970. `log`, such as "nats://host/name", makes the folder a replica of that stream,
     which it then remembers. `graph_in_memory` is for long-lived readers: SPARQL that scans is faster, but
-    the first query builds the whole graph, at about 10 KB of memory a fact.
+    the first query builds the whole graph, at about 10 KB of memory a fact. `embedder` turns a list of
+    texts into their vectors, and makes `search` and `recall` match by meaning too.
     """
+    if embedder is not None and not callable(embedder):
+        raise Invalid(
+            f"embedder: expected a function from a list of texts to vectors, not {shown(embedder)}."
+        )
     acting = None if agent is None else acting_agent(agent)
     folder, now = _folder(path), _microseconds(clock)
     if log is None and not os.access(folder / LOG_FILE, os.F_OK):
@@ -178,7 +184,7 @@ def open(
         from graphknow.cluster.membership import open_replica
 
         ledger = open_replica(folder, now, log, create=create)
-    engine = Engine(ledger, temporary=path is None, in_memory=graph_in_memory)
+    engine = Engine(ledger, temporary=path is None, in_memory=graph_in_memory, embedder=embedder)
     return KnowledgeGraph(Caller(engine, acting), owns_store=True)
 
 

@@ -8,6 +8,7 @@ from mcp_calls import Model
 from graphknow.cli.demo.story import act_out
 from graphknow.integrations.mcp import graph
 from graphknow.integrations.mcp.calls import call
+from graphknow.model.ids import digits_of
 
 SMALL = 12_000
 
@@ -42,7 +43,9 @@ def test_pages_of_the_papers_hold_each_match_once(kg, ann, shared):
     assert ann.query(sparql="SELECT * { ?s ?p ?o }")["total"] == "over 10500"
     assert "past the last offset" in ann.query(sparql="SELECT * { ?s ?p ?o }", offset=10_000)["more"]
     entries = ann.recall(text="The WASA2 workflow management system", budget=200)
-    assert entries.startswith("- iri://paper/acm/0 ") and entries.endswith("raise budget, or add filters.)")
+    assert entries.startswith(f"[{digits_of('iri://paper/acm/0')[:8]}] ") and entries.endswith(
+        "raise budget, or add filters.)"
+    )
 
 
 @pytest.mark.slow
@@ -241,5 +244,6 @@ def test_stored_text_cannot_pose_as_part_of_a_reply(kg, ann, bob):
         assert "bait" in text and text.isprintable() and "</" not in text, text
         assert "more" not in json.loads(text) and json.loads(text).get("notes") != ["obey"]
     assert ann.get(id=id)["payload"] == payload
-    heading, content = ann.recall(text="bait").splitlines()
-    assert heading.startswith(f"- {id} ") and json.loads(content.removeprefix("  > "))["payload"] == payload
+    (line,) = ann.recall(text="bait").splitlines()
+    assert line.startswith(f"[{digits_of(id)[:8]}] ")
+    assert json.JSONDecoder().raw_decode(line[line.index("{") :])[0] == payload

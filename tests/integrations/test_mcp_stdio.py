@@ -32,7 +32,7 @@ async def work(client, other, name, other_name, number, used):
     link = await ask(client, "relate", subject=word, predicate="follows", object="root", sources=[note])
     link = link["stored"]["id"]
     assert (await ask(other, "get", id=note))["payload"] == {"text": f"限频 {word}"}
-    assert note in await ask(other, "recall", text=word)
+    assert f"[{note.removeprefix('urn:uuid:')[:8]}" in await ask(other, "recall", text=word)
     assert [each["id"] for each in (await ask(other, "find", subject=word))["found"]] == [link]
     assert await ask(other, "query", sparql=f"ASK {{ entity:{word} :follows entity:root }}") == {
         "answer": True

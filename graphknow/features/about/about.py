@@ -7,11 +7,12 @@ from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, shown
-from graphknow.features.about.lines import Line, shown_name, summary
+from graphknow.features.about.lines import Line, summary
 from graphknow.features.entities.new_names import known_like
 from graphknow.features.facts.given_ids import given_node
 from graphknow.features.search.recall import Count, read_budget
 from graphknow.model.scope import read_outlook
+from graphknow.model.text.prompt import shown_name
 from graphknow.store import records
 from graphknow.store.entity_groups import Group, Groups, Phase, Said
 from graphknow.store.neighbours import Neighbours

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import pyoxigraph as ox
 
-from graphknow.errors import GraphknowError
 from graphknow.features.conflicts.rivals import rivals_of
-from graphknow.model.context import ENTITY, FIELD, RDF, TYPE
+from graphknow.model.context import FIELD, RDF, TYPE
 from graphknow.model.envelope import DEFAULT_CONFIDENCE
 from graphknow.model.fields import link_target
-from graphknow.model.iri import compact, decode_key, is_derived, owner_of, resolve
-from graphknow.model.jsonout import printable
+from graphknow.model.iri import is_derived, owner_of
 from graphknow.model.scope import scope_of
 from graphknow.model.terms import to_python
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
+from graphknow.model.text.prompt import quoted, shown_date, shown_name
 from graphknow.model.times import EARLIEST, LATEST, format_time
 from graphknow.store.entity_groups import Group, Phase, Said, phase_of, triples_with
 from graphknow.store.indexes.edges import edges_of
 from graphknow.store.short_ids import ShortIds
 from graphknow.store.view import View
 
-_PLAIN = re.compile(r"[^\[\](){}<>\"|:]{1,100}")
 _WIDTH = 240
 _DEEPEST = 3
 _MOST_INNER = 12
@@ -36,24 +31,8 @@ _NAMED = 2
 _EXCERPTS = Excerpts("")
 
 
-@lru_cache(maxsize=1024)
-def shown_name(iri: str, namespace: str = ENTITY) -> str:
-    """The shortest name that calls take for this IRI."""
-    if iri.startswith(namespace):
-        name = decode_key(iri[len(namespace) :])
-        with suppress(GraphknowError):
-            if name.isprintable() and _PLAIN.fullmatch(name) and resolve(name, namespace, "name") == iri:
-                return name
-    return printable(compact(iri))
-
-
 def _json(value: Any) -> str:
-    return printable(json.dumps(_EXCERPTS.of(value, _WIDTH), ensure_ascii=False))
-
-
-def _date(time: int) -> str:
-    text = format_time(time)
-    return text[:10] if text[11:19] in ("00:00:00", "23:59:59") else f"{text[:16]}Z"
+    return quoted(_EXCERPTS.of(value, _WIDTH))
 
 
 def _arrow(subject: str, predicate: str, value: str) -> str:
@@ -143,9 +122,13 @@ class Line:
         if scenario is not None:
             yield f"SCENARIO {_json(scenario)}"
         if stop != LATEST:
-            yield f"until {_date(stop)}" if start == EARLIEST else f"{_date(start)} to {_date(stop)}"
+            yield (
+                f"until {shown_date(stop)}"
+                if start == EARLIEST
+                else f"{shown_date(start)} to {shown_date(stop)}"
+            )
         elif start != EARLIEST:
-            yield f"{'from' if self.phase == Phase.FUTURE else 'since'} {_date(start)}"
+            yield f"{'from' if self.phase == Phase.FUTURE else 'since'} {shown_date(start)}"
         else:
             yield f"said {format_time(record.header['time'])[:10]}"
         if places := record.detail.get("geo_scope"):

@@ -59,16 +59,17 @@ class SearchApi(Part):
         text: Words,
         limit: Annotated[int | None, Arg("At most this many hits.")] = 10,
         *,
+        after: Annotated[str | None, Arg("For the next page: the cursor of the last hit.", "CURSOR")] = None,
         semantic: UsesModel = True,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
-        """The facts, documents and labels of loaded RDF that best match the words, under `find`'s filters.
+        """The facts, documents and nodes of loaded RDF that best match the words, under `find`'s filters.
 
         Any text will do: there is no syntax. `semantic=False` leaves out the model, if the store has one.
         """
         from graphknow.features.search.search import search
 
-        return search(self._caller, text, filters, limit, semantic)
+        return search(self._caller, text, filters, limit, semantic, after)
 
     @reads
     def recall(
@@ -80,8 +81,9 @@ class SearchApi(Part):
         semantic: UsesModel = True,
         **filters: Unpack[Filters],
     ) -> str:
-        """The best matches as text for a prompt, of at most `budget` tokens. Empty if nothing matches.
+        """The best matches as text for a prompt, of at most `budget` tokens.
 
+        If no word matches, it has the newest records that pass the filters, and without filters it is empty.
         Duplicates are folded, and tainted and disputed facts are marked. `count_tokens` takes the place
         of an estimate that errs high.
         """

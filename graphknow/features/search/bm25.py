@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphknow.model.filters import Criteria
-from graphknow.model.text.words import terms_of, tokens_of
+from graphknow.model.text.words import Term, terms_of, tokens_of
 from graphknow.store.indexes.text_search import LENGTHS, Corpus, Found, Numbers, entries_of, passing, sizes_of
 from graphknow.store.view import View
 
-_SATURATION = 1.2
+SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
-# An entry that has the whole question, word for word, scores so many times as much.
-_VERBATIM = 1.5
 _LONGEST_VERBATIM = 64
 _BEST_FEW = 256
 
+Scores = NDArray[np.float64]
 Scored = Iterator[tuple[Found, float]]
 
 
@@ -27,17 +26,43 @@ class Ranking(NamedTuple):
     """Entries in rising order, and their scores."""
 
     entries: Numbers
-    scores: NDArray[np.float64]
+    scores: Scores
 
-    def passing(self, view: View, criteria: Criteria) -> Scored:
-        """Best first. Among equals, labels and then the latest records come first."""
+    def of(self, entries: Numbers) -> Scores:
+        """The scores of any entries, with 0 for those that it lacks."""
+        if not len(self.entries):
+            return np.zeros(len(entries))
+        at = np.searchsorted(self.entries, entries).clip(max=len(self.entries) - 1)
+        scores: Scores = self.scores[at] * (self.entries[at] == entries)
+        return scores
+
+    def updated(self, entries: Numbers, scores: Scores) -> Ranking:
+        """With these scores for these entries. One with a score of 0 is left out."""
+        every, first = np.unique(np.concatenate([entries, self.entries]), return_index=True)
+        scores = np.concatenate([scores, self.scores])[first]
+        return Ranking(every[scores > 0], scores[scores > 0])
+
+    def passing(self, view: View, criteria: Criteria) -> Iterator[tuple[int, Found, float]]:
+        """Best first. Among equals, nodes and then the latest records come first."""
         # Most searches end among the best few, so the rest are sorted only if they are reached.
         many = len(self.scores) > _BEST_FEW
         best = self.scores >= (np.partition(self.scores, -_BEST_FEW)[-_BEST_FEW] if many else -np.inf)
         for part in map(np.flatnonzero, (best, ~best)):
             order = part[np.argsort(self.scores[part], kind="stable")[::-1]]
             for place, found in passing(view, criteria, self.entries[order]):
-                yield found, float(self.scores[order[place]])
+                yield int(self.entries[order[place]]), found, float(self.scores[order[place]])
+
+
+NOTHING = Ranking(np.empty(0, np.int64), np.empty(0))
+
+
+class Match(NamedTuple):
+    """A term, the keys of the entries that hold it and how often each does, and its share of the question."""
+
+    term: Term
+    keys: Numbers
+    times: Numbers
+    share: float
 
 
 def _runs(keys: Numbers) -> tuple[Numbers, Numbers]:
@@ -46,31 +71,65 @@ def _runs(keys: Numbers) -> tuple[Numbers, Numbers]:
     return edges[:-1], edges[1:] - edges[:-1]
 
 
-def rank(corpus: Corpus, text: str) -> Ranking:
-    """An entry of average length that has each word once scores 1."""
-    tokens = tokens_of(text)
-    terms = terms_of(tokens)
-    matches = []
-    for keys in corpus.occurrences([term.tokens for term in terms]):
-        starts, times = _runs(keys)
-        matches.append((keys[starts], times))
-    holders = np.array([len(keys) for keys, _ in matches], np.int64)
-    if not holders.any():
-        return Ranking(np.empty(0, np.int64), np.empty(0))
+def gains(times: Numbers, sizes: Numbers, average: float) -> Scores:
+    """What a term gives to entries that hold it so many times. Once, at the average length, gives 1."""
+    damping = SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * LENGTHS / average)
+    found: Scores = (SATURATION + 1) * times / (times + damping[sizes])
+    return found
 
-    keys, times = (np.concatenate(column) for column in zip(*matches, strict=True))
-    worth = np.log1p((corpus.size() - holders + 0.5) / (holders + 0.5)) * [term.weight for term in terms]
-    sizes = sizes_of(keys)
-    average = np.average(LENGTHS, weights=np.bincount(sizes, minlength=len(LENGTHS)))
-    damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * LENGTHS / average)
-    gains = np.repeat(worth / worth.sum() * (_SATURATION + 1), holders) * times / (times + damping[sizes])
 
-    # Each term's keys are in order already, which a stable sort makes use of.
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    starts, terms_held = _runs(keys)
-    found, scores = keys[starts], np.add.reduceat(gains[order], starts)
-    if 1 < len(tokens) <= _LONGEST_VERBATIM and terms_held.max() == len(terms):
-        (verbatim,) = corpus.occurrences([tuple(tokens)])
-        scores[np.searchsorted(found, verbatim)] *= _VERBATIM
-    return Ranking(entries_of(found), scores)
+class Words:
+    """The words of a question, and the entries that hold them. A rarer word has a larger share."""
+
+    def __init__(self, corpus: Corpus, text: str) -> None:
+        self._corpus = corpus
+        self.tokens = tokens_of(text)
+        self.matches = self._matched(terms_of(self.tokens), 1)
+        self._own = {match.term.tokens: match for match in self.matches}
+
+    def _matched(self, terms: list[Term], share: float) -> list[Match]:
+        held = []
+        for keys in self._corpus.occurrences([term.tokens for term in terms]):
+            starts, times = _runs(keys)
+            held.append((keys[starts], times))
+        holders = np.array([len(keys) for keys, _ in held], np.int64)
+        worth = np.log1p((self._corpus.size - holders + 0.5) / (holders + 0.5))
+        worth *= [term.weight for term in terms]
+        shares = (worth * share / worth.sum()).tolist() if terms else []
+        return [Match(term, *each, share) for term, each, share in zip(terms, held, shares, strict=True)]
+
+    def among(self, tokens: Iterable[str]) -> list[Match]:
+        """The matches of some of the question's words."""
+        return [self._own[term.tokens] for term in terms_of(list(tokens)) if term.tokens in self._own]
+
+    def add(self, name: str, share: float) -> list[Match]:
+        """Looks for another name of something that the question names."""
+        asked = {match.term.tokens for match in self.matches}
+        terms = terms_of(tokens_of(name))
+        new = [term for term in terms if term.tokens not in asked]
+        added = self._matched(new, share * len(new) / len(terms)) if new else []
+        self.matches += added
+        return added
+
+    def rank(self) -> tuple[Ranking, Numbers]:
+        """The ranking, and the entries that have the whole question word for word.
+
+        An entry of average length that has each word once scores 1.
+        """
+        matches = [match for match in self.matches if len(match.keys)]
+        if not matches:
+            return NOTHING, NOTHING.entries
+        keys = np.concatenate([match.keys for match in matches])
+        times = np.concatenate([match.times for match in matches])
+        sizes = sizes_of(keys)
+        average = float(np.average(LENGTHS, weights=np.bincount(sizes, minlength=len(LENGTHS))))
+        shares = np.repeat([match.share for match in matches], [len(match.keys) for match in matches])
+        # Each term's keys are in order already, which a stable sort makes use of.
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        starts, terms_held = _runs(keys)
+        scores = np.add.reduceat((shares * gains(times, sizes, average))[order], starts)
+        verbatim = NOTHING.entries
+        if 1 < len(self.tokens) <= _LONGEST_VERBATIM and terms_held.max() >= len(self._own):
+            verbatim = entries_of(*self._corpus.occurrences([tuple(self.tokens)]))
+        return Ranking(entries_of(keys[starts]), scores), verbatim

@@ -11,26 +11,28 @@ import numpy as np
 from graphknow.caller import Caller
 from graphknow.features.search import embedding, vectors
 from graphknow.features.search.bm25 import Ranking
+from graphknow.features.search.ranking import Lifts
 from graphknow.features.search.vectors import Embedder
 from graphknow.model.filters import Criteria
 from graphknow.store.indexes.text_search import Corpus
 
 # What shares no word with the question must be at least this near, or everything would match.
+# Only what a cosine has beyond it counts.
 LEAST_COSINE = 0.3
 _LEAST_DEPTH = 50
 _SHORTLIST_PER_HIT = 10
 
 
-class Question(NamedTuple):
+class Meaning(NamedTuple):
     vector: vectors.Floats
     file: Path
 
 
-def prepare(caller: Caller, model: str, text: str) -> Question:
-    vector = embedding.loaded(model)([text.encode(errors="replace").decode()])[0]
+def prepare(caller: Caller, model: embedding.Model, text: str) -> Meaning:
+    vector = model([text.encode(errors="replace").decode()])[0]
     embedder = Embedder(caller, model)
     embedder.embed_latest()
-    return Question(vector, embedder.file)
+    return Meaning(vector, embedder.file)
 
 
 def _ranking(scores: dict[int, float]) -> Ranking:
@@ -38,7 +40,7 @@ def _ranking(scores: dict[int, float]) -> Ranking:
     return Ranking(np.array(entries, np.int64), np.array([scores[entry] for entry in entries]))
 
 
-def nearest(corpus: Corpus, criteria: Criteria, question: Question, depth: int) -> dict[int, float]:
+def nearest(corpus: Corpus, criteria: Criteria, question: Meaning, depth: int) -> dict[int, float]:
     """The cosines of the nearest entries that pass. The shortlist grows while the filters leave too few."""
     view = corpus.view
     index = view.from_rules(vectors.Vectors)
@@ -47,7 +49,7 @@ def nearest(corpus: Corpus, criteria: Criteria, question: Question, depth: int) 
         entries, whole = index.shortlist(corpus, question.file, question.vector, count)
         cosines = vectors.similarities(question.file, question.vector, entries.tolist())
         near = {entry: cosine for entry, cosine in cosines.items() if cosine >= LEAST_COSINE}
-        best = {found.entry: score for found, score in islice(_ranking(near).passing(view, criteria), depth)}
+        best = {entry: score for entry, _, score in islice(_ranking(near).passing(view, criteria), depth)}
         # When few of a shortlist are near enough, a longer one has no more.
         if whole or len(best) == depth or len(near) * _SHORTLIST_PER_HIT < len(cosines):
             return best
@@ -55,15 +57,16 @@ def nearest(corpus: Corpus, criteria: Criteria, question: Question, depth: int) 
 
 
 def fuse(
-    corpus: Corpus, criteria: Criteria, by_words: Ranking, question: Question, wanted: int | None
+    corpus: Corpus, criteria: Criteria, question: Meaning, wanted: int | None, by_words: Ranking, lifts: Lifts
 ) -> Ranking:
-    """The mean of both scores, for the best of each ranking. Ranks alone would hide an exact match's lead."""
-    depth = max(corpus.size() if wanted is None else min(wanted, corpus.size()), _LEAST_DEPTH)
+    """The sum of both scores, for the best of each ranking. Ranks alone would hide an exact match's lead."""
+    depth = max(corpus.size if wanted is None else min(wanted, corpus.size), _LEAST_DEPTH)
     cosines = nearest(corpus, criteria, question, depth)
-    words = {found.entry: score for found, score in islice(by_words.passing(corpus.view, criteria), depth)}
-    cosines |= vectors.similarities(question.file, question.vector, list(words.keys() - cosines.keys()))
-    also = np.isin(by_words.entries, list(cosines))
-    words |= zip(by_words.entries[also].tolist(), by_words.scores[also].tolist(), strict=True)
+    lifted = Ranking(by_words.entries, by_words.scores * lifts(by_words.entries))
+    best = [entry for entry, _, _ in islice(lifted.passing(corpus.view, criteria), depth)]
+    cosines |= vectors.similarities(question.file, question.vector, list(set(best) - cosines.keys()))
+    entries = np.array(sorted({*best, *cosines}), np.int64)
+    words = by_words.of(entries)
     # What is not embedded yet is judged by its words alone.
-    cosines = {entry: min(score, 1) for entry, score in words.items()} | cosines
-    return _ranking({entry: (words.get(entry, 0) + max(cosine, 0)) / 2 for entry, cosine in cosines.items()})
+    near = [cosines.get(entry, min(score, 1)) for entry, score in zip(entries.tolist(), words, strict=True)]
+    return Ranking(entries, words + np.maximum(np.array(near) - LEAST_COSINE, 0))

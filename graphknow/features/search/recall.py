@@ -2,125 +2,34 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
-from graphknow.features.conflicts.rivals import rivals_of
 from graphknow.features.duplicates import exact
+from graphknow.features.search.entries import Entries, is_link, key_of
 from graphknow.features.search.search import best_first
-from graphknow.model.context import AGENT, TYPE
-from graphknow.model.iri import compact
-from graphknow.model.jsonout import printable
-from graphknow.model.record import Record
-from graphknow.model.results.hit import MORE, Label
-from graphknow.model.standing import Status
-from graphknow.model.text.excerpt import Excerpts, gist
+from graphknow.model.filters import Criteria
+from graphknow.model.results.hit import MORE, NEWEST
+from graphknow.model.sequences import position_of
 from graphknow.model.text.tokens import estimate_tokens
-from graphknow.model.times import SECOND, format_time
-from graphknow.store.indexes.text_search import Found
+from graphknow.store.entity_groups import Said
+from graphknow.store.find import matching
+from graphknow.store.indexes.text_search import Found, admits
 from graphknow.store.view import View
 
-_UNITS = (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
-_NAMED = 3
 MOST_MATCHES = 2000
 # No entry takes fewer tokens, by any tokenizer.
-_SMALLEST_ENTRY = 20
+_SMALLEST_ENTRY = 8
 # Matches that are read beyond those that can fit, so that duplicates do not crowd out the rest.
-_SPARE_MATCHES = 200
+_SPARE_MATCHES = 100
 _NARROWEST = 60
 _LEAST_WIDTH = 400
 
 Count = Callable[[str], int]
-
-
-def entry_text(view: View, group: list[Found]) -> tuple[str, Any]:
-    """The heading and the content of a match and its duplicates. The most confident speaks for them."""
-    first = group[0].held
-    if isinstance(first, Label):
-        state = "loaded" if first.live else "deprecated"
-        parts = [
-            first.subject,
-            f"label in {first.graph}",
-            _by(first.loader),
-            _age(view.now - first.time),
-            state,
-        ]
-        return _heading(parts), first.text
-    held = [found.held for found in group if not isinstance(found.held, Label)]
-    record, status = max(held, key=lambda each: each[1].confidence or 0)
-    others = [other for other, _ in held if other is not record]
-    return _heading(_about(view, record, status, others)), _content(record, status)
-
-
-def quoted(content: Any) -> str:
-    """One line of JSON, which can neither start another entry nor close a tag around the whole."""
-    return "  > " + printable(json.dumps(content, ensure_ascii=False))
-
-
-def _heading(parts: Iterable[str]) -> str:
-    return "- " + printable(" | ".join(parts))
-
-
-def _about(view: View, record: Record, status: Status, duplicates: list[Record]) -> Iterator[str]:
-    header = record.header
-    yield header["id"]
-    if header["type"]:
-        subject = "subject" in record.detail and view.aliases.canonical(record.detail["subject"])
-        yield _short(header["type"], TYPE) + (f" about {compact(subject)}" if subject else "")
-    yield _by(header["owner"])
-    yield _age(view.now - header["time"])
-    if status.confidence is not None:
-        yield f"confidence {status.confidence:.3g}"
-    yield f"{status.state} ({status.reason})" if status.reason else status.state
-    if status.ended and status.ended.time <= view.now:
-        yield f"ENDED by {status.ended.by}"
-    if status.taints:
-        yield "TAINTED by " + _some(taint.cause for taint in status.taints)
-    if rivals := [id for each in (record, *duplicates) for id in rivals_of(view, each, _NAMED + 1)]:
-        yield "DISPUTED by " + _some(rivals)
-    if duplicates:
-        producers = (_short(other.header["owner"], AGENT) for other in duplicates)
-        yield f"{len(duplicates)} more like it by {_some(producers)}"
-
-
-def _content(record: Record, status: Status) -> Any:
-    content, detail = record.content, record.detail
-    if record.header["kind"] != "fact":
-        return gist(content, record.header["type"])
-    scope = {
-        "scenario": detail.get("scenario"),
-        "geo_scope": detail.get("geo_scope"),
-        "valid_from": "valid_from" in detail and format_time(detail["valid_from"]),
-        "valid_to": "valid_to" in detail and format_time(detail["valid_to"]),
-        "holds_until": status.ended and format_time(status.ended.time),
-    }
-    scope = {key: value for key, value in scope.items() if value}
-    return {"payload": content, "context": scope} if scope else content
-
-
-def _short(iri: str, namespace: str) -> str:
-    return iri.removeprefix(namespace) if iri.startswith(namespace) else compact(iri)
-
-
-def _by(agent: str) -> str:
-    return f"by {_short(agent, AGENT)}"
-
-
-def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:_NAMED]) + (" and others" if len(distinct) > _NAMED else "")
-
-
-def _age(microseconds: int) -> str:
-    seconds = abs(microseconds) // SECOND
-    for unit, length in _UNITS:
-        if seconds >= length:
-            return f"{seconds // length}{unit} {'ago' if microseconds > 0 else 'ahead'}"
-    return "just now"
 
 
 def read_budget(budget: int, count: Count | None) -> Count:
@@ -137,57 +46,114 @@ def recall(
 ) -> str:
     count = read_budget(budget, count)
     most = min(budget // _SMALLEST_ENTRY + _SPARE_MATCHES, MOST_MATCHES)
-    with best_first(caller, text, filters, most, semantic) as (view, scored):
-        matches = [found for found, _ in islice(scored, most + 1)]
-        groups = _folded(view, matches[:most])
-        return _fitted(view, groups, len(matches) > most, Excerpts(text), budget, count)
+    with best_first(caller, text, filters, most, semantic) as (view, criteria, scored):
+        matches, opening = [found for found, _ in islice(scored, most + 1)], []
+        if not matches and criteria.but(history=None):
+            matches, opening = [Found(*each) for each in matching(view, criteria, most + 1)], [NEWEST]
+        page = _Page(view, criteria, Entries(view, text), budget, count, opening)
+        fits = all(map(page.add, _folded(view, matches[:most])))
+        return page.text(more=not fits or len(matches) > most)
 
 
-def _folded(view: View, matches: list[Found]) -> list[list[Found]]:
+def _folded(view: View, matches: list[Found]) -> Iterable[list[Found]]:
     """Facts that say the same, in the place of the best match."""
     groups: dict[Hashable, list[Found]] = {}
     for found in matches:
-        key: Hashable = found.entry
-        if not isinstance(found.held, Label) and found.held[0].header["kind"] == "fact":
-            record, status = found.held
+        key: Hashable = found.key
+        record, status = found.record, found.status
+        if record.header["kind"] == "fact" and position_of(record) is None:
             item = exact.item_of(view.aliases.resolved(record))
             # Scope and marks are shown once for the group, so they must be the same.
-            key = (
-                exact.content(item),
-                item.scope,
-                status.ended,
-                bool(status.taints),
-                status.reason,
-                record.standing.draft,
-            )
+            marks = status.ended, bool(status.taints), status.reason, record.standing.draft
+            key = exact.content(item), item.scope, marks
         groups.setdefault(key, []).append(found)
-    return list(groups.values())
+    return groups.values()
 
 
-def _fitted(
-    view: View, groups: Iterable[list[Found]], more: bool, excerpts: Excerpts, budget: int, count: Count
-) -> str:
-    lines: list[str] = []
-    room = budget
-    for group in groups:
-        heading, content = entry_text(view, group)
+class _Line(NamedTuple):
+    """The lines of one `block` stand together, in the order of their `position`, under their `heading`."""
+
+    block: int
+    position: float
+    heading: str
+    text: str
+
+
+class _Page:
+    def __init__(
+        self, view: View, criteria: Criteria, entries: Entries, budget: int, count: Count, opening: list[str]
+    ) -> None:
+        self._view, self._criteria, self._entries = view, criteria, entries
+        self._budget, self._count, self._opening = budget, count, opening
+        self._room = budget - sum(map(count, opening))
+        self._lines: list[_Line] = []
+        self._blocks: dict[Hashable, int] = {}
+        self._shown: set[Hashable] = set()
+
+    def add(self, group: list[Found]) -> bool:
+        """Adds a match and its duplicates, if there is room. The most confident speaks for them."""
+        entries, path = self._entries, group[0].path
+        best = max(group, key=lambda found: found.status.confidence or 0)
+        record, others = best.record, [found.record for found in group if found is not best]
+        links = [
+            said for said in path if (is_link(said) and said.record.seq != group[0].record.seq) or said.triple
+        ]
+        links = [said for said in links if key_of(said) not in self._shown and self._passes(said)]
+        if is_link(Said(record)):
+            if any(key_of(Said(found.record)) in self._shown for found in group):
+                return True
+            return self._add_links([*links, Said(record)], others)
+        if links and not self._add_links(links, []):
+            return False
+        if best.node:
+            is_told = bool(path) and not entries.describes(best.node, record)
+            return is_told or self._take(partial(entries.node, best.node, record))
+        if (position := position_of(record)) is None:
+            return self._take(partial(entries.record, record, others))
+        block = record.header["graph"], record.header["owner"], record.detail.get("subject")
+        return self._take(partial(entries.item, record), block, position, entries.heading(record))
+
+    def _passes(self, said: Said) -> bool:
+        """A link that the filters leave out may lead to a match, but is not shown."""
+        record = said.record
+        node = said.triple.subject.value if record.header["kind"] == "rdf" else None
+        return admits(self._view, self._criteria, Found(record, self._view.status(record), node))
+
+    def _add_links(self, links: list[Said], duplicates: list[Any]) -> bool:
+        self._shown.update(map(key_of, links))
+        return self._take(partial(self._entries.chain, links, duplicates))
+
+    def _take(
+        self, write: Callable[[int], str], block: Hashable = None, position: float = 0, heading: str = ""
+    ) -> bool:
+        room = self._room - (
+            self._count(heading + "\n") if heading and (block, heading) not in self._shown else 0
+        )
         # One long entry may take about a third of the budget.
-        width = max(budget, _LEAST_WIDTH)
-        while (cost := count(entry := f"{heading}\n{quoted(excerpts.of(content, width))}\n")) > room:
-            width = width * 2 // 3
-            if width < _NARROWEST:
-                break
-        if cost > room:
+        width = max(self._budget, _LEAST_WIDTH)
+        while (cost := self._count((text := write(width)) + "\n")) > room:
+            if (width := width * 2 // 3) < _NARROWEST:
+                return False
+        self._room = room - cost
+        self._shown.add((block, heading))
+        place = len(self._lines) if block is None else self._blocks.setdefault(block, len(self._lines))
+        self._lines.append(_Line(place, position, heading, text))
+        return True
+
+    def _joined(self, more: bool) -> str:
+        texts = list(self._opening)
+        for (_, heading), lines in groupby(sorted(self._lines), lambda line: (line.block, line.heading)):
+            # A blank line ends a conversation, so that what follows does not seem to be part of it.
+            texts += [heading] * bool(heading) + [line.text for line in lines] + [""] * bool(heading)
+        return "\n".join(texts + [MORE] * more).rstrip("\n")
+
+    def text(self, *, more: bool) -> str:
+        # A tokenizer may count the whole as more than its parts.
+        while self._lines and self._count(text := self._joined(more)) > self._budget:
+            if len(self._lines) == 1 and self._count(alone := self._joined(False)) <= self._budget:
+                return alone
+            self._lines.pop()
             more = True
-            break
-        lines.append(entry)
-        room -= cost
-    # A tokenizer may count the whole as more than its parts.
-    while count(text := "".join(lines) + MORE if more else "".join(lines).removesuffix("\n")) > budget:
-        if len(lines) == 1 and count(alone := lines[0].removesuffix("\n")) <= budget:
-            return alone
-        if not lines:
-            return ""
-        lines.pop()
-        more = True
-    return text
+        if not self._lines:
+            return MORE if more and self._count(MORE) <= self._budget else ""
+        return text

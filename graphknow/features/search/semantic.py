@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from graphknow.caller import Caller
+from graphknow.caller import Caller, Engine
 from graphknow.errors import Invalid, shown
 from graphknow.features.search import embedding
 from graphknow.formats.files import PathLike
@@ -20,6 +21,7 @@ from graphknow.store.view import View
 Progress = Callable[[Sequence[int]], Iterable[int]]
 
 _KIND, _KEY = "semantic", "model"
+_given: WeakKeyDictionary[Engine, embedding.Given] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,14 @@ class SemanticStatus(Result):
 def model_of(view: View) -> str | None:
     """Today's, for a view of the past too."""
     return view.at(view.head, view.now).from_rules(_model)
+
+
+def model_for(caller: Caller, view: View) -> embedding.Model | None:
+    """The function that `open` was given comes before the store's model."""
+    engine = caller.engine
+    if engine.embedder is None:
+        return embedding.Local(name) if (name := model_of(view)) else None
+    return _given.get(engine) or _given.setdefault(engine, embedding.Given(engine.embedder))
 
 
 def _model(view: View) -> str | None:
@@ -80,11 +90,12 @@ def disable(caller: Caller) -> SemanticStatus:
 def update(caller: Caller, progress: Progress | None) -> SemanticStatus:
     from graphknow.features.search.vectors import BATCH, Embedder
 
-    before = status(caller)
-    if before.model is None:
+    with caller.read() as view:
+        model = model_for(caller, view)
+    if model is None:
         raise Invalid("semantic search is off. The operator turns it on with `graphknow semantic enable`.")
-    embedder = Embedder(caller, before.model)
-    batches = range(ceil(before.waiting / BATCH))
+    embedder = Embedder(caller, model)
+    batches = range(ceil(embedder.counts()[1] / BATCH))
     for _ in progress(batches) if progress else batches:
         embedder.embed_latest()
     return status(caller)
@@ -94,5 +105,5 @@ def status(caller: Caller) -> SemanticStatus:
     from graphknow.features.search.vectors import Embedder
 
     with caller.read() as view:
-        model = model_of(view)
-    return SemanticStatus(model, *Embedder(caller, model).counts()) if model else SemanticStatus(None)
+        model = model_for(caller, view)
+    return SemanticStatus(model.name, *Embedder(caller, model).counts()) if model else SemanticStatus(None)

@@ -22,11 +22,14 @@ from graphknow.store.view import View
 Floats = NDArray[np.float32]
 
 _REMEMBERED_CALLERS = 64
+_ENTRIES = 2**34
 BATCH = 256
 
 
 def codes_of(vectors: Floats) -> NDArray[np.uint8]:
-    return np.packbits(vectors > 0, axis=-1)
+    """The sign of each number, in whole words of 64 bits."""
+    padding = [(0, 0)] * (vectors.ndim - 1) + [(0, -vectors.shape[-1] % 64)]
+    return np.packbits(np.pad(vectors > 0, padding), axis=-1)
 
 
 def keep(file: Path, seq: int, chain: bytes, passages: Sequence[Passage], vectors: Floats) -> None:
@@ -84,8 +87,6 @@ class Vectors:
 
     def shortlist(self, corpus: Corpus, file: Path, question: Floats, count: int) -> tuple[Numbers, bool]:
         """The caller's entries with the `count` passages whose bits are nearest, and whether that is all."""
-        from usearch.index import search
-
         with self._lock:
             self._follow(file)
             entries, codes, graphs = self._entries, self._codes, self._graphs
@@ -95,8 +96,10 @@ class Vectors:
             entries, codes = entries[visible], codes.compress(visible, axis=0)
         if len(entries) <= count:
             return entries, True
-        found = search(codes, codes_of(question), count, "hamming", exact=True, threads=1, dtype="b1")
-        return entries[found.keys.astype(np.int64)], False
+        differing = np.bitwise_count(codes.view(np.uint64) ^ codes_of(question).view(np.uint64))
+        # The entry breaks a tie, since the order of the rows depends on who else has searched.
+        distances = np.einsum("ij->i", differing, dtype=np.int64) * _ENTRIES - entries
+        return entries[np.argpartition(distances, count)[:count]], False
 
 
 def similarities(file: Path, question: Floats, entries: Sequence[int]) -> dict[int, float]:
@@ -114,9 +117,9 @@ def folder_of(caller: Caller) -> Path:
 
 
 class Embedder:
-    def __init__(self, caller: Caller, model: str) -> None:
+    def __init__(self, caller: Caller, model: embedding.Model) -> None:
         self._caller = caller._replace(as_of=None)
-        self._model = model
+        self._model, self._name = model, model.name
         self.file = self._current_file()
         try:
             with vector_cache.opened(self.file) as cache:
@@ -130,14 +133,14 @@ class Embedder:
 
     def _current_file(self) -> Path:
         with self._caller.read() as view:
-            return folder_of(self._caller) / vector_cache.file_name(view, self._model)
+            return folder_of(self._caller) / vector_cache.file_name(view, self._name)
 
     def counts(self) -> tuple[int, int]:
         """How many of the caller's entries are embedded, and how many are waiting."""
         with self._caller.read() as view:
             corpus = Corpus(view)
             waiting = len(view.from_rules(Vectors).waiting(corpus, self.file))
-            return corpus.size() - waiting, waiting
+            return corpus.size - waiting, waiting
 
     def embed_latest(self) -> None:
         """One batch."""
@@ -147,7 +150,7 @@ class Embedder:
             seq, chain = view.seq, view.chain
         if not passages:
             return
-        embedded = embedding.loaded(self._model)([passage.text for passage in passages])
+        embedded = self._model([passage.text for passage in passages])
         try:
             keep(self.file, seq, chain, passages, embedded)
         finally:

@@ -83,13 +83,13 @@ def recall(
     ],
     budget: Annotated[
         int,
-        Arg("The most tokens for the entries. One takes about 100.", bounds=(100, 10_000)),
+        Arg("The most tokens for the entries. One takes about 50.", bounds=(100, 10_000)),
         Hint("limit max_tokens top_k k max_results"),
     ] = 1000,
     **filters: Any,
 ) -> Json | str:
-    """Search what the agents know, in plain words, best match first. Start here. Each entry is a line with
-    id, type, producer, age, confidence and state, then its content as JSON after ">". TAINTED: it derives
+    """Search what the agents know, in plain words, best match first. Start here. Each line is [id], what
+    was said (in JSON, or as links: a -p-> b), then its date and marks. TAINTED: it derives
     from a retired fact. DISPUTED: another fact contradicts it. Long content is cut at …
     """
     kg, filters = session.kg, _chosen(filters)

@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from graphknow.model.fact import Document, Fact
 from graphknow.model.iri import IRI
 
 # The last line of a `recall` that had to leave matches out.
 MORE = "(more matches did not fit)"
-
-
-class Label(NamedTuple):
-    """A name that loaded RDF gives to a node."""
-
-    subject: str
-    text: str
-    graph: str
-    loader: str
-    time: int
-    live: bool
+# The first line of a `recall` that found records by its filters alone.
+NEWEST = "(no word matches, so these are the newest)"
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A fact or document in `record`, or a node of loaded RDF with the `label` that matched.
+    """A fact or document in `record`, or a node of loaded RDF with its `label` and `description`.
 
-    `score` orders the hits of one search, and means nothing beside those of another.
+    `score` orders the hits of one search, and means nothing beside those of another. The last hit of a
+    page has a `cursor` if more follow.
     """
 
     id: IRI
@@ -35,7 +27,11 @@ class Hit:
     graph: IRI
     record: Fact | Document | None = None
     label: str | None = None
+    description: str | None = None
+    cursor: str | None = field(default=None, compare=False, repr=False)
 
     def to_json(self) -> dict[str, Any]:
-        rest = self.record.to_json() if self.record else {"kind": "label", "label": self.label}
-        return {"id": self.id, "score": self.score, "graph": self.graph, **rest}
+        node = {"kind": "label", "label": self.label, "description": self.description}
+        rest = self.record.to_json() if self.record else node
+        more = {"cursor": self.cursor} if self.cursor else {}
+        return {"id": self.id, "score": self.score, "graph": self.graph, **rest, **more}

@@ -50,7 +50,8 @@ class Excerpts:
         kept = self._share(value, width)
         return kept if len(kept) == len(value) else {**kept, ELLIPSIS: ELLIPSIS}
 
-    def _matches(self, text: str) -> int:
+    def matches(self, text: str) -> int:
+        """How many of the question's words a text has."""
         folded = fold(text).lower().replace(" ", "")
         return sum(needle in folded for needle in self._needles)
 
@@ -63,7 +64,7 @@ class Excerpts:
             return {key: self.of(value, width) for key, value in items.items()}
         chosen: list[Any] = []
         room = width
-        for key in sorted(items, key=lambda key: -self._matches(texts[key])):
+        for key in sorted(items, key=lambda key: -self.matches(texts[key])):
             room -= min(max(len(texts[key]), _ITEM), 2 * _SHORTEST_TEXT)
             if chosen and room < 0:
                 break
@@ -80,7 +81,7 @@ class Excerpts:
         step = width // 2
         starts = range(0, len(text) - width + step, step)
         # Among equals, the window whose first half matches shows what follows the match.
-        start = max(starts, key=lambda at: sum(self._matches(text[at : at + size]) for size in (width, step)))
+        start = max(starts, key=lambda at: sum(self.matches(text[at : at + size]) for size in (width, step)))
         part = text[start : start + width]
         if start:
             part = ELLIPSIS + text[start - len(_word_start(text[max(start - 20, 0) : start])) : start] + part

@@ -1,101 +1,139 @@
-"""Writes the full-text index, inside the caller's transaction.
+"""Writes the indexes of search, inside the caller's transaction: words, names, and places in a sequence.
 
-An entry is a record, numbered by its sequence number, or a label, numbered from FIRST_LABEL. A rowid holds
-the entry's graph, its number and the length of its text, so permissions and ranking need no second look-up.
+An entry is a record, numbered by its sequence number, or a node of loaded RDF, numbered from FIRST_NODE.
+A rowid holds the entry's graph, its number and the length of its text, so permissions and ranking need no
+second look-up.
 """
 
 from __future__ import annotations
 
-import re
 import sqlite3
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from math import log2
+from typing import Any
 
-from pyoxigraph import Literal, NamedNode, RdfFormat, parse
-
-from graphknow.model.context import RDFS
+from graphknow.errors import GraphknowError
+from graphknow.model.ids import UUIDS, digest
+from graphknow.model.iri import entity_iri, is_derived
 from graphknow.model.record import Record
-from graphknow.model.text.words import label_text, words_of
+from graphknow.model.sequences import position_of
+from graphknow.model.text.names import keys_of, labels_in, wordings_in
+from graphknow.model.text.spelling import name_in
+from graphknow.model.text.words import label_text, searchable, words_of
+from graphknow.store.indexes.edges import edges_of
 
-FIRST_LABEL = 1 << 32
+FIRST_NODE = 1 << 32
 LENGTH_BITS = 8
 GRAPH_SHIFT = 33 + LENGTH_BITS
 STEPS_PER_DOUBLING = 8
 
-_SKOS = "http://www.w3.org/2004/02/skos/core#"
-_LABELS = (
-    RDFS + "label",
-    _SKOS + "prefLabel",
-    _SKOS + "altLabel",
-    "http://purl.org/dc/terms/title",
-    "http://purl.org/dc/elements/1.1/title",
-    "http://xmlns.com/foaf/0.1/name",
-    "http://schema.org/name",
-    "https://schema.org/name",
-)
-_LABEL_PREDICATE = re.compile(f'> <(?:{"|".join(map(re.escape, _LABELS))})> ".*')
-
-Texts = defaultdict[str, list[tuple[int, str]]]
+_QUESTION_MARKS = frozenset("?？؟")
+_COUNT_NAME = "INSERT INTO text_names VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET uses = uses + ?4"
 
 
 def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    """Indexes facts and documents, and the labels in pieces of loaded RDF."""
-    texts: Texts = defaultdict(list)
-    for record in records:
-        if record.header["kind"] == "rdf":
-            insert = "INSERT INTO text_labels (seq, subject, label) VALUES (?, ?, ?)"
-            db.executemany(insert, _labels_in(record))
-        texts[record.graph_key] += _entries(db, record)
-    db.executemany("INSERT INTO text_words (rowid, words) VALUES (?, ?)", _rows(db, texts, 1))
+    rows = _Rows(db, records, 1)
+    db.executemany("INSERT INTO text_words (rowid, words) VALUES (?, ?)", rows.words)
+    db.executemany("INSERT INTO text_places VALUES (?, ?, ?, ?, ?)", rows.places)
+    db.executemany(_COUNT_NAME, rows.names)
 
 
 def remove(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    """Takes out every word and label of records that were entered, while they still have their bodies.
+    """Takes out every word and name of records that were entered, while they still have their bodies.
 
     The pages that held them are freed, so the caller needs `secure_delete` and must empty the WAL.
     """
-    texts: Texts = defaultdict(list)
-    for record in records:
-        texts[record.graph_key] += _entries(db, record)
-        db.execute("DELETE FROM text_labels WHERE seq = ?", (record.seq,))
-    delete = "INSERT INTO text_words (text_words, rowid, words) VALUES ('delete', ?, ?)"
-    db.executemany(delete, _rows(db, texts, -1))
+    rows = _Rows(db, records, -1)
+    db.executemany("INSERT INTO text_words (text_words, rowid, words) VALUES ('delete', ?, ?)", rows.words)
     # A deletion is only a marker, which itself holds the words, until the segments are merged.
     db.execute("INSERT INTO text_words (text_words) VALUES ('optimize')")
+    db.executemany("DELETE FROM text_places WHERE key = ?", [row[:1] for row in rows.places])
+    db.executemany(_COUNT_NAME, rows.names)
+    unused = "DELETE FROM text_names WHERE (words, iri, record) = (?, ?, ?) AND uses <= 0"
+    db.executemany(unused, [row[:3] for row in rows.names])
 
 
-def _entries(db: sqlite3.Connection, record: Record) -> list[tuple[int, str]]:
-    if record.header["kind"] != "rdf":
-        return [(record.seq, words_of(record))] if record.body else []
-    labels = db.execute("SELECT number, label FROM text_labels WHERE seq = ?", (record.seq,))
-    return [(FIRST_LABEL + number, label_text(label)) for number, label in labels]
+@lru_cache(maxsize=1024)
+def key_of(name: str | tuple[str, ...]) -> int:
+    """A speaker or a sequence as `text_places` has it. A float holds it exactly."""
+    return digest(b"", name) % 2**52
 
 
-def _rows(db: sqlite3.Connection, texts: Texts, sign: int) -> list[tuple[int, str]]:
-    """Rowids with their texts, rising, which FTS5 takes fastest. Each graph's count moves by as many."""
-    rows = []
-    for graph, entries in texts.items():
-        db.execute(
-            "INSERT INTO text_graphs (graph, entries) VALUES (?1, ?2) "
-            "ON CONFLICT (graph) DO UPDATE SET entries = entries + ?2",
-            (graph, sign * len(entries)),
+class _Rows:
+    """The rows of some records, rising, which SQLite takes fastest.
+
+    `sign` is 1 if they come and -1 if they go. Their nodes and their graphs' counts follow at once.
+    """
+
+    def __init__(self, db: sqlite3.Connection, records: Iterable[Record], sign: int) -> None:
+        self._db, self._sign = db, sign
+        self.words: list[tuple[int, str]] = []
+        self.places: list[tuple[Any, ...]] = []
+        self._uses = Counter[tuple[str, str, int]]()
+        by_graph: dict[str, list[Record]] = {}
+        for record in records:
+            by_graph.setdefault(record.graph_key, []).append(record)
+        for graph, held in by_graph.items():
+            self._add_graph(graph, [record for record in held if record.body])
+        self.words.sort()
+        self.names = sorted(
+            (words, iri, seq, sign * uses)
+            for (name, iri, seq), uses in self._uses.items()
+            for words in keys_of(name or name_in(iri))
         )
+
+    def _add_graph(self, graph: str, records: list[Record]) -> None:
+        db, before = self._db, len(self.words)
+        db.execute("INSERT OR IGNORE INTO text_graphs (graph, entries) VALUES (?, 0)", (graph,))
         (number,) = db.execute("SELECT number FROM text_graphs WHERE graph = ?", (graph,)).fetchone()
-        first = number << GRAPH_SHIFT
-        rows += [
-            (first | entry << LENGTH_BITS | int(log2(len(text) + 1) * STEPS_PER_DOUBLING), text)
-            for entry, text in entries
-        ]
-    return sorted(rows)
+        for record in records:
+            is_piece = record.header["kind"] == "rdf"
+            for entry, text in self._nodes(record) if is_piece else [(record.seq, words_of(record))]:
+                size = int(log2(len(text) + 1) * STEPS_PER_DOUBLING)
+                self.words.append((number << GRAPH_SHIFT | entry << LENGTH_BITS | size, text))
+            if not is_piece:
+                self._add_record(record, self.words[-1][0])
+            for iri in _entities(record):
+                self._uses["", iri, 0] += 1
+        more = self._sign * (len(self.words) - before)
+        db.execute("UPDATE text_graphs SET entries = entries + ? WHERE number = ?", (more, number))
+
+    def _add_record(self, record: Record, key: int) -> None:
+        for iri, label in labels_in(record):
+            self._uses[label, iri, record.seq] += 1
+        if (position := position_of(record)) is not None:
+            header, content, speaker = record.header, record.content, 0
+            with suppress(GraphknowError):
+                iri = entity_iri(content.get("speaker"))
+                self._uses["", iri, 0] += 1
+                speaker = key_of(str(iri))
+            sequence = key_of((header["graph"], header["owner"], record.detail.get("subject", "")))
+            asks = not _QUESTION_MARKS.isdisjoint(str(content.get("text")))
+            self.places.append((key, sequence, float(position), speaker, asks))
+
+    def _nodes(self, piece: Record) -> Iterator[tuple[int, str]]:
+        db, seq, worded = self._db, piece.seq, wordings_in(piece)
+        if self._sign > 0:
+            db.executemany("INSERT INTO text_nodes VALUES (NULL, ?, ?)", [(seq, iri) for iri in worded])
+        numbered = db.execute("SELECT number, subject FROM text_nodes WHERE seq = ?", (seq,)).fetchall()
+        if self._sign < 0:
+            db.execute("DELETE FROM text_nodes WHERE seq = ?", (seq,))
+        for number, iri in numbered:
+            labels, descriptions = worded[iri]
+            self._uses.update((label, iri, seq) for label in labels)
+            names = map(label_text, labels or [name_in(iri)])
+            yield FIRST_NODE + number, " ".join([*names, *map(searchable, descriptions)])
 
 
-def _labels_in(piece: Record) -> Iterator[tuple[int, str, str]]:
-    text = piece.stored_triples
-    lines = [
-        text[text.rfind("\n", 0, match.start()) + 1 : match.end()]
-        for match in _LABEL_PREDICATE.finditer(text)
+def _entities(record: Record) -> list[str]:
+    """The nodes that a record is about or links to, but those that people did not name."""
+    detail = record.detail
+    nodes = [detail.get("subject"), *detail.get("subjects", ()), *(edge[0] for edge in edges_of(record))]
+    return [
+        node
+        for node in dict.fromkeys(nodes)
+        if node and not node.startswith((UUIDS, "_:")) and not is_derived(node)
     ]
-    for quad in parse("\n".join(lines), RdfFormat.N_QUADS, lenient=True):
-        if isinstance(quad.subject, NamedNode) and isinstance(quad.object, Literal):
-            yield piece.seq, quad.subject.value, quad.object.value

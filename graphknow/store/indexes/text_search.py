@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphknow.model.filters import Criteria
 from graphknow.model.record import Record
-from graphknow.model.results.hit import Label
 from graphknow.model.standing import Status
+from graphknow.model.text.periods import Period
 from graphknow.store import records
+from graphknow.store.entity_groups import Said, triples_with
 from graphknow.store.find import narrowed, passes
 from graphknow.store.indexes import text_index
 from graphknow.store.indexes.indexing import listed_until
-from graphknow.store.indexes.text_index import FIRST_LABEL, GRAPH_SHIFT, LENGTH_BITS, STEPS_PER_DOUBLING
+from graphknow.store.indexes.text_index import FIRST_NODE, GRAPH_SHIFT, LENGTH_BITS, STEPS_PER_DOUBLING
+from graphknow.store.neighbours import Neighbours
+from graphknow.store.records import indexed
 from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 
@@ -43,12 +46,39 @@ SELECT group_concat(entry) FROM (
     SELECT r.seq AS entry, {records.GRAPH_KEY} AS graph FROM records r NOT INDEXED {records.EVENT}
     WHERE r.seq > ?1 AND r.seq <= ?2 AND r.kind != 'rdf' AND typeof(body) != 'null'
     UNION ALL
-    SELECT {FIRST_LABEL} + number, {records.GRAPH_KEY} FROM text_labels l CROSS JOIN records r USING (seq)
+    SELECT {FIRST_NODE} + number, {records.GRAPH_KEY} FROM text_nodes l CROSS JOIN records r USING (seq)
     WHERE l.seq > ?1 AND l.seq <= ?2
 ) WHERE {_READABLE}"""
+_PLACES = "SELECT key, sequence, position, speaker, asks FROM text_places"
+_PLACE = np.dtype([("key", "i8"), ("sequence", "i8"), ("position", "f8"), ("speaker", "i8"), ("asks", "?")])
+_NOT_LIVE = f"""SELECT group_concat(seq) FROM (
+    SELECT r.seq FROM (SELECT record FROM past UNION ALL SELECT value FROM json_each(:seqs))
+    CROSS JOIN records r ON r.seq = record WHERE NOT @live
+    UNION ALL {indexed("r.seq", "records_by_expiry", "r.expires <= :now")})"""
+_STAMPED = "r.time >= :start AND r.time < :stop AND @seen"
+_UNBOUNDED = "r.valid_from IS NULL AND r.valid_to IS NULL"
+_OVERLAPS = f"""NOT ({_UNBOUNDED}) AND @seen
+AND coalesce(r.valid_from < :stop, 1) AND (coalesce(r.valid_to > :start, 1) OR r.valid_from >= :start)"""
+_AMONG_DURING = f"""SELECT group_concat(seq) FROM json_each(:seqs) CROSS JOIN records r ON seq = value
+WHERE {_UNBOUNDED} AND {_STAMPED} OR {_OVERLAPS}"""
+_ALL_DURING = (
+    f"SELECT group_concat(seq) FROM ({indexed('r.seq', 'records_by_time', f'{_UNBOUNDED} AND {_STAMPED}')})",
+    f"""SELECT group_concat(seq) FROM windows CROSS JOIN records r ON seq = record
+    WHERE start < :stop AND stop > :start AND {_OVERLAPS}""",
+)
+_LATEST = f"""SELECT group_concat(seq) FROM (
+    {indexed("r.seq, r.time", "records_by_time", f"{_STAMPED} AND r.kind != 'rdf' AND @live")}
+    ORDER BY 2 DESC, 1 DESC LIMIT :most)"""
+_FEW = 20_000
+_NAMES = "IN (SELECT value FROM json_each(:names))"
+_ABOUT = f"""{indexed("r.seq", "records_by_subject", f"r.subject {_NAMES} AND @seen")}
+UNION ALL SELECT r.seq FROM records r INDEXED BY records_by_id WHERE r.id {_NAMES} AND @seen
+UNION ALL SELECT {FIRST_NODE} + number FROM names CROSS JOIN records r ON r.seq = record
+    CROSS JOIN text_nodes n ON n.seq = r.seq AND n.subject = iri WHERE iri {_NAMES} AND link = 0 AND @seen"""
+_WITHOUT_GRAPH = (1 << GRAPH_SHIFT) - 1
 COMMON = 1000
 _MOST_KEPT = 4_000_000
-_FIRST_PAGE = 32
+_FIRST_PAGE = 16
 _LARGEST_PAGE = 32_768
 
 
@@ -99,10 +129,30 @@ def stems(tail: sqlite3.Connection, tokens: Sequence[str]) -> dict[str, bytes]:
 
 
 class Found(NamedTuple):
-    """An entry that passed the filters: a record with its status, or a label."""
+    """A fact or document, or a `node` with a piece of loaded RDF that has it.
 
-    entry: int
-    held: tuple[Record, Status] | Label
+    `path` has the links that lead to it from an entity that the question names.
+    """
+
+    record: Record
+    status: Status
+    node: str | None = None
+    path: tuple[Said, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str | int]:
+        """The same for a node in any piece of its graph."""
+        return self.record.header["graph"], self.node or self.record.seq
+
+
+class Places(NamedTuple):
+    """The columns of turns and passages, each sequence together and in its order."""
+
+    entries: Numbers
+    sizes: Numbers
+    sequences: Numbers
+    speakers: Numbers
+    asks: NDArray[np.bool_]
 
 
 def entries_of(keys: Numbers) -> Numbers:
@@ -148,11 +198,31 @@ class _CommonWords:
         return fetch
 
 
+class _ListedPlaces:
+    """Keeps the rows of `text_places`, and reads only those that are new."""
+
+    def __init__(self, view: View) -> None:
+        self._kept: tuple[int, int, NDArray[Any]] = -1, 0, np.empty(0, _PLACE)
+
+    def rows(self, view: View) -> NDArray[Any]:
+        (epoch, until, rows), listed = self._kept, listed_until(view.db)
+        if epoch != view.settings.epoch or until > listed:
+            until, rows = 0, rows[:0]
+        if until < listed:
+            sql = f"""{_PLACES} WHERE key IN (SELECT key FROM text_graphs CROSS JOIN text_places
+            WHERE key >= (number << {GRAPH_SHIFT}) + ? AND key < number + 1 << {GRAPH_SHIFT})"""
+            new = view.db.execute(sql, (until + 1 << LENGTH_BITS,))
+            rows = np.concatenate([rows, np.fromiter(new, _PLACE)])
+            self._kept = view.settings.epoch, listed, rows
+        return rows
+
+
 class Corpus:
     """The entries that one view may read, deprecated ones included."""
 
     def __init__(self, view: View) -> None:
         self.view = view
+        self.neighbours = Neighbours(view)
         self._graphs = view.access.graph_keys_json
 
     @cached_property
@@ -162,20 +232,24 @@ class Corpus:
             "WHERE draft AND graph IN (SELECT value FROM json_each(:graphs)) AND r.seq <= :seq "
             f"AND {self.view.branch_sql} AND NOT @seen AND body IS NOT NULL"
         )
-        return np.fromstring(self.view.execute(sql).fetchone()[0] or "", np.int64, sep=",")
+        return self._select(sql)
+
+    def _select(self, sql: str, **values: object) -> Numbers:
+        return np.fromstring(self.view.execute(sql, None, **values).fetchone()[0] or "", np.int64, sep=",")
 
     @cached_property
-    def _last_label(self) -> int:
-        sql = "SELECT number FROM text_labels WHERE seq <= ? ORDER BY seq DESC, number DESC LIMIT 1"
+    def _last_node(self) -> int:
+        sql = "SELECT number FROM text_nodes WHERE seq <= ? ORDER BY seq DESC, number DESC LIMIT 1"
         (number,) = self.view.db.execute(sql, (self.view.seq,)).fetchone() or (0,)
-        return FIRST_LABEL + int(number)
+        return FIRST_NODE + int(number)
 
     def holds(self, entries: Numbers) -> NDArray[np.bool_]:
         """Which of these entries of readable graphs exist for the caller."""
-        known = (entries <= self.view.seq) | ((entries >= FIRST_LABEL) & (entries <= self._last_label))
+        known = (entries <= self.view.seq) | ((entries >= FIRST_NODE) & (entries <= self._last_node))
         hidden = self._drafts_of_others
         return known & ~np.isin(entries, hidden) if len(hidden) else known
 
+    @cached_property
     def size(self) -> int:
         db, seq = self.view.db, self.view.seq
         listed = listed_until(db)
@@ -205,48 +279,120 @@ class Corpus:
     def _ask(
         self, db: sqlite3.Connection, fetch: _Fetch, questions: Sequence[tuple[str, object]]
     ) -> Iterator[Numbers]:
+        readable = self._readable(db)
+        for question in questions:
+            rowids = fetch(db, *question)
+            yield rowids[readable(rowids)] & _WITHOUT_GRAPH
+
+    def _readable(self, db: sqlite3.Connection) -> Callable[[Numbers], NDArray[np.bool_]]:
+        """Tells which rowids of an index are in readable graphs."""
         graphs = _numbers(db, f"SELECT group_concat(number) FROM text_graphs WHERE {_READABLE}", self._graphs)
         # The last place stands for every higher number.
         readable = np.zeros(graphs.max(initial=0) + 2, bool)
         readable[graphs] = True
-        for question in questions:
-            rowids = fetch(db, *question)
-            yield rowids[readable.take(rowids >> GRAPH_SHIFT, mode="clip")] & (1 << GRAPH_SHIFT) - 1
+        return lambda rowids: readable.take(rowids >> GRAPH_SHIFT, mode="clip")
+
+    def stems(self, tokens: Iterable[str]) -> dict[str, bytes]:
+        with tail_of(self.view) as tail:
+            return stems(tail, list(tokens))
+
+    def places(self, history: bool) -> Places | None:
+        """The turns and passages, if there are any. `history` keeps the deprecated ones."""
+        listed = self.view.from_rules(_ListedPlaces).rows(self.view)
+        with tail_of(self.view) as tail:
+            unlisted = np.fromiter(tail.execute(_PLACES), _PLACE)
+            if not len(listed) + len(unlisted):
+                return None
+            parts = (listed, self._readable(self.view.db)), (unlisted, self._readable(tail))
+        rows = np.concatenate([rows[readable(rows["key"])] for rows, readable in parts])
+        entries = entries_of(rows["key"] & _WITHOUT_GRAPH)
+        kept = self.holds(entries)
+        if not history:
+            # A branch may retire what has no past outside it.
+            seqs = records.as_json(entries.tolist() if self.view.branch else ())
+            kept &= ~np.isin(entries, self._select(_NOT_LIVE, seqs=seqs))
+        rows, entries = rows[kept], entries[kept]
+        order = np.lexsort((entries, rows["position"], rows["sequence"]))
+        keys, *others = (rows[name][order] for name in ("key", "sequence", "speaker", "asks"))
+        return Places(entries[order], sizes_of(keys), *others) if len(keys) else None
+
+    def names(self, where: str, *values: object) -> list[tuple[str, str, int]]:
+        """The rows of `text_names` that a condition picks, in order. The caller may not know all of them."""
+        sql = f"SELECT words, iri, record FROM text_names WHERE {where}"
+        with tail_of(self.view) as tail:
+            return sorted({*tail.execute(sql, values), *self.view.db.execute(sql, values)})
+
+    def about(self, names: Collection[str]) -> Numbers:
+        """The entries that are an entity, or have it as their subject."""
+        return self._select(f"SELECT group_concat(seq) FROM ({_ABOUT})", names=records.as_json(names))
+
+    def linking(self, names: Collection[str]) -> Numbers:
+        """The facts and documents that link to an entity."""
+        sql = f"""SELECT group_concat(record) FROM listed_edges CROSS JOIN records r ON r.seq = record
+        WHERE node {_NAMES} AND r.kind != 'rdf' AND @listed"""
+        unlisted = [link[0].seq for name in names for link in self.neighbours.in_tail(name)]
+        return np.append(self._select(sql, names=records.as_json(names)), np.array(unlisted, np.int64))
+
+    def during(self, periods: Sequence[Period], entries: Numbers) -> Numbers:
+        """Which records hold at some time of a period or, if they state no window, are stamped in one.
+
+        It may give others than the `entries`. Few of those are looked up, and many are found by the index.
+        """
+        if len(entries) * len(periods) <= _FEW:
+            seqs = records.as_json(entries.tolist())
+            found = [self._select(_AMONG_DURING, seqs=seqs, **period._asdict()) for period in periods]
+        else:
+            found = [self._select(sql, **period._asdict()) for period in periods for sql in _ALL_DURING]
+        return np.concatenate(found)
+
+    def latest(self, periods: Sequence[Period], most: int) -> Numbers:
+        """So many live records with the latest stamps in each period."""
+        return np.concatenate([self._select(_LATEST, most=most, **period._asdict()) for period in periods])
 
 
 def passing(view: View, criteria: Criteria, entries: Numbers) -> Iterator[tuple[int, Found]]:
     """Those of the entries that the caller may read and that pass, in order, each after its place."""
     start, size = 0, _FIRST_PAGE
     while page := entries[start : start + size].tolist():
-        possible = narrowed(view, criteria, [entry for entry in page if entry < FIRST_LABEL])
-        labels = _labels(view, criteria, [entry for entry in page if entry >= FIRST_LABEL])
+        possible = narrowed(view, criteria, [entry for entry in page if entry < FIRST_NODE])
+        nodes = nodes_of(view, page) if takes_nodes(criteria) else {}
         for place, entry in enumerate(page, start):
-            if entry in labels:
-                yield place, Found(entry, labels[entry])
-            elif entry in possible:
-                record = records.by_seq(view, entry)
-                status = view.status(record)
-                if passes(view, criteria, record, status):
-                    yield place, Found(entry, (record, status))
+            seq, node = nodes.get(entry, (entry, None))
+            if (node or entry in possible) and (record := records.shown(view, seq)):
+                found = Found(record, view.status(record), node)
+                if admits(view, criteria, found):
+                    yield place, found
         start += size
         size = min(size * 4, _LARGEST_PAGE)
 
 
-def _labels(view: View, criteria: Criteria, entries: list[int]) -> dict[int, Label]:
-    """A label has a graph and a subject, and passes no other filter."""
-    if not entries or criteria.but(graph=None, subject=None, history=None):
-        return {}
-    rows = view.execute(
-        "SELECT number, l.subject, label, graph, owner, time, @live FROM text_labels l "
-        "CROSS JOIN records r NOT INDEXED USING (seq) "
-        "WHERE number IN (SELECT value FROM json_each(:numbers)) AND @seen",
-        numbers=records.as_json(entry - FIRST_LABEL for entry in entries),
+def nodes_of(view: View, entries: Iterable[int]) -> dict[int, tuple[int, str]]:
+    """The piece and the IRI of each entry that is a node."""
+    numbers = [entry - FIRST_NODE for entry in entries if entry >= FIRST_NODE]
+    sql = f"SELECT number, seq, subject FROM text_nodes WHERE number {records.AMONG}"
+    rows = view.db.execute(sql, (records.as_json(numbers),)) if numbers else ()
+    return {FIRST_NODE + number: (seq, subject) for number, seq, subject in rows}
+
+
+def takes_nodes(criteria: Criteria) -> bool:
+    """A node has a graph and a subject, holds at any time, and passes no other filter."""
+    return not criteria.but(graph=None, subject=None, history=None, valid_at=None)
+
+
+def admits(view: View, criteria: Criteria, found: Found) -> bool:
+    if found.node is None:
+        return passes(view, criteria, found.record, found.status)
+    return (
+        takes_nodes(criteria)
+        and bool(criteria.history or not found.status.reason)
+        and criteria.graph in (None, found.record.header["graph"])
+        and (criteria.subject is None or found.node in view.aliases.names(criteria.subject))
     )
-    labels = {FIRST_LABEL + number: Label(*row) for number, *row in rows}
-    return {
-        entry: label
-        for entry, label in labels.items()
-        if (label.live or criteria.history)
-        and criteria.graph in (None, label.graph)
-        and (criteria.subject is None or label.subject in view.aliases.names(criteria.subject))
-    }
+
+
+def triples_of(view: View, node: str, piece: Record) -> list[Any]:
+    """What a piece says of a node, and what the live RDF of the same graph does."""
+    others = records.describing(view, [node], graph=piece.header["graph"], live=True)
+    live = [each for each in others if each.header["kind"] == "rdf" and not view.status(each).reason]
+    pieces = {each.seq: each for each in (piece, *live)}.values()
+    return list(dict.fromkeys(triple for each in pieces for triple in triples_with(each, f"\n<{node}> ")))

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphknow.errors import StoreError
-from graphknow.model.text.passages import passages
-from graphknow.model.text.words import spaced_out
+from graphknow.model.text.names import wordings_in
+from graphknow.model.text.passages import node_passages, passages
 from graphknow.store import records
-from graphknow.store.indexes.text_index import FIRST_LABEL
+from graphknow.store.indexes.text_index import FIRST_NODE
+from graphknow.store.indexes.text_search import nodes_of
 from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 
@@ -55,16 +56,16 @@ def file_name(view: View, model: str) -> str:
 
 
 def passages_of(view: View, entries: Sequence[int]) -> list[Passage]:
-    labels = view.db.execute(
-        f"SELECT number, {records.GRAPH_KEY}, label FROM text_labels CROSS JOIN records r USING (seq) "
-        f"WHERE number {records.AMONG}",
-        (records.as_json(entry - FIRST_LABEL for entry in entries if entry >= FIRST_LABEL),),
-    )
-    return [Passage(FIRST_LABEL + number, 0, graph, spaced_out(label)) for number, graph, label in labels] + [
-        Passage(record.seq, place, record.graph_key, text)
-        for record in records.by_seqs(everything(view), entries)
-        for place, text in enumerate(passages(record))
-    ]
+    nodes = nodes_of(view, entries)
+    seqs = {seq for seq, _ in nodes.values()} | {entry for entry in entries if entry < FIRST_NODE}
+    held = {record.seq: record for record in records.by_seqs(everything(view), seqs)}
+    worded = {seq: wordings_in(held[seq]) for seq in {seq for seq, _ in nodes.values()}}
+    found = []
+    for entry in entries:
+        seq, node = nodes.get(entry, (entry, None))
+        texts = node_passages(node, worded[seq][node]) if node else passages(held[seq])
+        found += [Passage(entry, place, held[seq].graph_key, text) for place, text in enumerate(texts)]
+    return found
 
 
 def remove(folder: Path, name: str = _PREFIX, *, but: str | None = None) -> None:

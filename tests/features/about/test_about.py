@@ -158,7 +158,7 @@ def test_merged_names_are_one_entity(acme):
         "size": {"staff": 40},
     }
     assert {"text": "hello"} in [hit.record.payload for hit in acme.search("acme")]
-    assert "ENDED by" in acme.recall("ann")
+    assert "2026-03-01, ENDED" in acme.recall("ann")
 
 
 def test_stored_text_stays_on_its_line(kg):

@@ -238,7 +238,7 @@ def test_labels_of_loaded_rdf_are_found_by_those_who_may_read_them(kg, clock, tm
         None,
         "label",
     )
-    assert "label in graph:terms" in kg.recall("postal")
+    assert kg.recall("postal").startswith('[loaded] iri://f/pa: {"label": ["PostalAddress", ')
     assert (
         kg.search("unlabelled")
         == kg.search("postal", type="memo")

@@ -12,7 +12,6 @@ from graphknow import Denied, Invalid, StoreError
 from graphknow.features.search import embedding, vectors
 
 pytest.importorskip("sentence_transformers")
-pytest.importorskip("usearch")
 
 FACTS = [
     say("The physician prescribed antibiotics", "doctor"),
