@@ -173,4 +173,4 @@ def note(text, **fields):
 
 
 def texts(kg):
-    return sorted(fact.payload["text"] for fact in kg.find())
+    return sorted(fact.payload["text"] for fact in kg.find() if "text" in fact.payload)

@@ -151,7 +151,11 @@ class KnowledgeGraph(
         self.close()
 
     def __repr__(self) -> str:
-        return f"<KnowledgeGraph {self.path} as {compact(self._caller.agent or OPERATOR)}>"
+        return self._described(self.path)
+
+    def _described(self, store: object) -> str:
+        where = ", in a branch" * bool(self._caller.branch)
+        return f"<KnowledgeGraph {store} as {compact(self._caller.agent or OPERATOR)}{where}>"
 
 
 def open(

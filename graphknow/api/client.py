@@ -33,12 +33,12 @@ from graphknow.errors import Denied, GraphknowError, Invalid, StoreError, shown
 from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of
-from graphknow.model.iri import OPERATOR, acting_agent, compact
+from graphknow.model.iri import acting_agent, compact
 from graphknow.model.results.branch import NO_NESTING
 from graphknow.model.results.change import Change
 from graphknow.model.source import source_name
 from graphknow.model.times import SECOND, Duration, Moment, parse_duration
-from graphknow.model.values import is_model
+from graphknow.model.values import is_model, type_of_model
 from graphknow.sparql.results import Rows, Triples
 
 _CHUNK = 2**20
@@ -94,7 +94,9 @@ def _call(operation: Operation, remote: Remote, arguments: dict[str, Any]) -> An
         and not arguments.get("type")
         and not hasattr(fact, "semantic_type")
     ):
-        arguments["type"] = _type_of_model(remote, type(fact))
+        # A server gets only the values of a model's instance, so its type is chosen here.
+        schemas = remote.ask({"call": "schemas.list"}, may_repeat=True)
+        arguments["type"] = type_of_model(type(fact), [(each.type, each.schema) for each in schemas])
     target = arguments.pop("path") if operation.form == "download" else None
     with ExitStack() as stack:
         files: list[IO[bytes]] = []
@@ -165,18 +167,6 @@ def _as_file(file: IO[bytes], name: str | None, source: str | None, files: list[
     """Without a name, the server takes it as a stream."""
     files.append(file)
     return codec.tagged("file", [name, source, file.seek(0, os.SEEK_END)])
-
-
-def _type_of_model(remote: Remote, model: type) -> str:
-    """A server gets only the values of a model's instance, so its type is chosen here."""
-    title = getattr(model, "model_config", {}).get("title") or model.__name__
-    schemas = remote.ask({"call": "schemas.list"}, may_repeat=True)
-    types = list({each.type: None for each in schemas if each.schema.get("title") == title})
-    if len(types) > 1:
-        raise Invalid(
-            f"type: {title} is the schema of {' and '.join(map(compact, types))}. Choose with type=."
-        )
-    return str(types[0]) if types else model.__name__
 
 
 def _answer(format: str, response: HTTPResponse) -> Rows | Triples | bool:
@@ -279,7 +269,7 @@ class _OwnMethods(KnowledgeGraph):
             self._caller.transport.close()
 
     def __repr__(self) -> str:
-        return f"<KnowledgeGraph {self._caller.transport.url} as {compact(self._caller.agent or OPERATOR)}>"
+        return self._described(self._caller.transport.url)
 
 
 @cache

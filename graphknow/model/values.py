@@ -7,7 +7,7 @@ kept beside it by JSON pointer: in a fact, under `payload_types`.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -15,7 +15,9 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from graphknow.errors import Invalid
 from graphknow.model import limits
+from graphknow.model.iri import compact
 
 # Pydantic's own classes, such as URLs, are text in its JSON too.
 _TEXT_MODULES = ("pydantic", "pydantic_core", "ipaddress")
@@ -92,3 +94,14 @@ def restored(value: Any, hint: str | None) -> Any:
         return _READERS[hint](value) if hint in _READERS else value
     except (ValueError, TypeError, AttributeError, ArithmeticError):
         return value
+
+
+def type_of_model(model: type, schemas: Iterable[tuple[str, Any]]) -> str:
+    """Of types with their schemas, the one whose schema was made from the class. Else the class's name."""
+    title = getattr(model, "model_config", {}).get("title") or model.__name__
+    types = list({str(each): None for each, schema in schemas if schema.get("title") == title})
+    if len(types) > 1:
+        raise Invalid(
+            f"type: {title} is the schema of {' and '.join(map(compact, types))}. Choose with type=."
+        )
+    return types[0] if types else model.__name__

@@ -73,13 +73,9 @@ class SchemaSet:
     def newest(self, type: str) -> CompiledSchema | None:
         return self.registered(self._versions[type][-1]) if type in self._versions else None
 
-    def types_titled(self, title: str) -> list[str]:
-        """The types that have a schema with this title, which for a Pydantic model is its class's name."""
-        return [
-            type
-            for type, versions in self._versions.items()
-            if any(self._schemas[iri].get("title") == title for iri in versions)
-        ]
+    def by_type(self) -> list[tuple[str, Any]]:
+        """Each version of each type's schema."""
+        return [(type, self._schemas[iri]) for type, versions in self._versions.items() for iri in versions]
 
     def admit(self, iri: str, schema: Schema, previous: str | None) -> list[str]:
         """What a new version breaks for readers of the `previous` one. Raises Invalid if it is no schema."""

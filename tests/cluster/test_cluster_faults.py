@@ -25,14 +25,27 @@ from graphknow.errors import Unreachable
 # Its facts get random ids, so one that was stored twice would show.
 WRITER = """
 import itertools, os, sys, graphknow
+from graphknow.sparql.router import forced
 name, log = sys.argv[1:]
 with graphknow.open(name, log=log) as kg, open(name + ".acknowledged", "a", buffering=1) as acknowledged:
     for number in itertools.count():
         if os.path.exists("stop"):
             break
         size = 3 if number % 4 == 0 else 1
-        kg.add_many([{"semantic_type": "note", "payload": {"text": f"{name} {number}"}}] * size)
+        notes = [{"semantic_type": "note", "payload": {"text": f"{name} {number}"}}] * size
+        if number % 8 == 4:
+            kg.branch(f"{name}{number}").add_many(notes)
+            kg.branches.merge(f"{name}{number}")
+        else:
+            kg.add_many(notes)
         print(name, number, file=acknowledged)
+        if number % 20 == 10:
+            person = f"person{name}{number}"
+            kg.relate(person, "knows", "acme", graph="people")
+            kg.entities.merge(person + "x", into=person)
+            with forced("columns"):
+                kg.query("SELECT (COUNT(*) AS ?n) { ?f a gk:Fact }")
+            kg.forget(person)
 """
 
 

@@ -1,6 +1,7 @@
 """Kills, a full disk, a read-only folder, Ctrl-C. GRAPHKNOW_KILLS=200 gives the long run of kills."""
 
 import json
+import math
 import os
 import random
 import resource
@@ -12,12 +13,15 @@ import time
 import pytest
 from cli_runner import COMMAND, environment, ok, run
 from facts import count, fact, files_holding, in_graph, iri, names
+from test_format import unpacked
 
 import graphknow
+from graphknow.sparql.router import forced
 
-BATCH = 5000
+BATCH, PLANNED = 5000, 7
 VICTIM = f"""
 import itertools, sys, graphknow
+from graphknow.sparql.router import forced
 path, job, tag = sys.argv[1:]
 
 def note(text):
@@ -30,11 +34,31 @@ for number in itertools.count():
         print("added", kg.add(note("plain")).id, flush=True)
     elif job == "bulk":
         kg.add_many([{{**note("many"), "tags": [tag]}}] * {BATCH})
-    elif job == "erase":
-        doomed = kg.add(note(f"doomed{{tag}}x{{number}}x"))
+    elif job == "columns":
+        kg.add_many([note("rows")] * 1100)
+        with forced("columns"):
+            kg.query("SELECT (COUNT(*) AS ?n) {{ ?f gk:state ?state }}")
+    elif job == "branch":
+        plan = kg.branch(f"{{tag}}-{{number}}")
+        for _ in range({PLANNED}):
+            plan.add({{**note("planned"), "tags": ["planned"]}})
+        kg.branches.merge(f"{{tag}}-{{number}}")
+    elif job == "entities":
+        print("added", kg.add({{**note("named"), "subject": f"{{tag}}-{{number}}"}}).id, flush=True)
+        kg.entities.merge(f"{{tag}}-{{number}}", into="acme")
+        kg.query("ASK {{ ?f gk:subject entity:acme }}")
+        if number % 2:
+            kg.entities.split(f"{{tag}}-{{number}}")
+    elif job in ("erase", "forget", "prune"):
+        name = f"doomed{{tag}}x{{number}}x"
+        doomed = kg.add({{**note(name), "subject": name}})
         kg.query("ASK {{ ?s ?p ?o }}")
-        print("doomed", doomed.id, doomed.payload["text"], flush=True)
-        kg.erase(doomed.id)
+        print("doomed", doomed.id, name, flush=True)
+        if job == "prune":
+            kg.retract(doomed.id)
+            kg.prune(older_than=0)
+        else:
+            kg.erase(doomed.id) if job == "erase" else kg.forget(name)
     else:
         # A megabyte of change makes the reader write a checkpoint.
         passing = kg.add(note("words " * (400_000 if job == "checkpoint" else 1)))
@@ -45,8 +69,10 @@ for number in itertools.count():
             kg.close()
             kg = graphknow.open(path)
 """
-LONGEST_LIFE = {"writer": 0.2, "reader": 0.4, "checkpoint": 0.5, "bulk": 1.5, "erase": 0.4}
-KILLS_A_JOB = int(os.environ.get("GRAPHKNOW_KILLS", "10")) // len(LONGEST_LIFE)
+LONGEST_LIFE = {"writer": 0.2, "reader": 0.4, "checkpoint": 0.5, "bulk": 1.5, "columns": 1.5, "branch": 0.3}
+LONGEST_LIFE |= {"entities": 0.4, "erase": 0.4, "forget": 0.5}
+# One more job is the migration.
+KILLS_A_JOB = math.ceil(int(os.environ.get("GRAPHKNOW_KILLS", "20")) / (len(LONGEST_LIFE) + 1))
 
 
 def said_until_killed(path, job, tag, seconds):
@@ -77,8 +103,25 @@ def test_a_kill_at_any_point_loses_nothing_and_shows_nothing_half_done(tmp_path,
                 elif id not in stored:
                     assert files_holding(path, *text) == []
             assert len(kg.find(tag=tag)) % BATCH == 0
-            assert count(kg, history=True) == len(stored)
+            assert len(kg.find(tag="planned")) % PLANNED == 0
+            for engine in ("oxigraph", "columns"):
+                with forced(engine):
+                    assert count(kg, history=True) == len(stored)
             assert kg.check().problems == []
+
+
+@pytest.mark.slow
+def test_a_migration_that_is_killed_at_any_point_is_finished_by_the_next_open(tmp_path, clock):
+    chance = random.Random(1)
+    opening = "import sys, graphknow.store.migration; print(flush=True); graphknow.open(sys.argv[1]); input()"
+    for kill in range(KILLS_A_JOB):
+        path = unpacked(1, tmp_path / str(kill))
+        with subprocess.Popen([sys.executable, "-c", opening, path], stdin=-1, stdout=-1) as victim:
+            victim.stdout.readline()
+            time.sleep(chance.uniform(0, 0.2))
+            victim.kill()
+        with graphknow.open(path, clock=clock, create=False) as kg:
+            assert (kg.check().problems, count(kg)) == ([], 156)
 
 
 def small_disk():

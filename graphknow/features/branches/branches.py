@@ -34,7 +34,7 @@ def _parsed(given: object) -> tuple[str | None, str]:
     creator, _, name = given.rpartition("/") if isinstance(given, str) else ("", "", "")
     if not _NAME.fullmatch(name):
         raise Invalid(
-            f"name: a branch's name has up to 100 letters, digits, dots and dashes, unlike {shown(given)}."
+            f"name: a branch's name has up to 100 letters, digits and the signs . - _, unlike {shown(given)}."
         )
     return agent_iri(creator, "name") if creator else None, name
 

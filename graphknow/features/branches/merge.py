@@ -56,7 +56,8 @@ def merge(caller: Caller, name: object, note: object, wait: Duration | None) -> 
             try:
                 _Merge(tx, branch.number, writer, folder).run()
             except GraphknowError as error:
-                raise type(error)(f"{error.cause} Nothing was merged.") from None
+                cure = " The operator may merge the branch." * isinstance(error, Denied)
+                raise type(error)(f"{error.cause} Nothing was merged.{cure}") from None
         return changes
 
     return caller.write(decide, wait)
@@ -104,7 +105,7 @@ class _Merge:
                 if tx.agent not in (None, logged.actor) and not isinstance(event, BranchEvent):
                     raise Denied(
                         f"{compact(logged.actor)} has written in the branch too, and no agent may make "
-                        "another's words real. Ask the operator to merge it."
+                        "another's words real."
                     )
                 if isinstance(event, GraphCreated):
                     self._create(event)

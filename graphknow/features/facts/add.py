@@ -17,7 +17,7 @@ from graphknow.features.facts.previous_load import PreviousLoad, row_digest
 from graphknow.model import jsontext
 from graphknow.model.context import FIELD
 from graphknow.model.fact import Fact
-from graphknow.model.iri import COMMON_GRAPH, IRI, compact, entity_iri, graph_iri, id_in, resolve, type_iri
+from graphknow.model.iri import COMMON_GRAPH, IRI, entity_iri, graph_iri, id_in, resolve, type_iri
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import relation_line
 from graphknow.model.results.candidate import Candidate
@@ -157,25 +157,16 @@ def fact_of(caller: Caller, given: object, type: str | None, subject: str | None
         if {"semantic_type", "payload"} <= set(dir(given)):
             given = jsontext.capture_fact(given)[0]
         else:
-            type = _type_of_model(caller, given.__class__)
+            from graphknow.model.values import type_of_model
+
+            with caller.read() as view:
+                type = type_of_model(given.__class__, rules_of(view).schemas.by_type())
     fact = given if type is None else {"semantic_type": type, "payload": given}
     if subject is None or not isinstance(fact, Mapping):
         return fact
     if fact.get("subject"):
         raise Invalid("subject: the fact has its own. Give it once.")
     return {**fact, "subject": subject}
-
-
-def _type_of_model(caller: Caller, model: type) -> str:
-    """The type whose schema was made from it, else the name of the class."""
-    title = getattr(model, "model_config", {}).get("title") or model.__name__
-    with caller.read() as view:
-        types = rules_of(view).schemas.types_titled(title)
-    if len(types) > 1:
-        raise Invalid(
-            f"type: {title} is the schema of {' and '.join(map(compact, types))}. Choose with type=."
-        )
-    return types[0] if types else model.__name__
 
 
 def add(caller: Caller, given: object, graph: str | None, draft: bool, wait: Duration | None) -> Fact:
