@@ -59,6 +59,9 @@ def plant_markup(kg, folder):
     ann.put({"@id": PLAN, "@type": "Plan", "name": marked("plan"), MARKUP: MARKUP})
     ann.intend(PLAN, MARKUP)
     ann.retract(SOURCE, MARKUP)
+    bob.relate(marked("fans"), marked("near"), marked("frost"), valid_from="2020-01-01")
+    bob.entities.merge(marked("fan"), into=marked("fans"), note=MARKUP)
+    ann.branch("plan").add(fact("iri://fact/planned", "planned"))
     label = f"<{WEB}> <http://www.w3.org/2000/01/rdf-schema#label> '''{marked('label')}'''@en ."
     (folder / "marked.ttl").write_text(label)
     kg.load(folder / "marked.ttl", "loaded", public=True)
@@ -75,6 +78,9 @@ MARKED_PAGES = [
     address("/search", q="label"),
     *(address("/node", id=id) for id in (FORECAST, SOURCE, ODD_ID, PLAN, WEB, SCRIPT_IRI, marked("fans"))),
     address("/node", id="agent:ann"),
+    *("/duplicates", "/branches", address("/branches", name="plan")),
+    address("/act", do="retract", id=FORECAST),
+    address("/act", do="entities.merge", names=marked("fans"), into=marked("frost")),
     address("/lineage", id=FORECAST, follow=1),
     address("/query", sparql=f"SELECT * {{ ?s ?p ?o }} # {MARKUP}"),
     address("/query", sparql=MARKUP),

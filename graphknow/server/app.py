@@ -30,6 +30,7 @@ class Endpoint(NamedTuple):
 ROUTES = {
     "/sparql": Endpoint(("GET", "POST"), sparql.answer),
     **{path: Endpoint(("GET",), answer) for path, answer in browser.views().items()},
+    "/view/act": Endpoint(("GET", "POST"), browser.PAGES["/act"]),
     "/graphs": Endpoint(graph_store.METHODS, graph_store.answer),
     "/client": Endpoint(("POST",), client.answer),
     "/mcp": Endpoint(("POST",), mcp.answer),

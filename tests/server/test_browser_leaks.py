@@ -41,6 +41,9 @@ IRIS = [
     *(f"agent:{SPY}", f"type:{SECRET_TYPE}", "type:quota", SECRET_GRAPH),
 ]
 NODES = [*({"id": iri} for iri in IRIS), {"id": SECRET, "graph": SECRET_GRAPH}]
+ENTITIES = [*({"id": iri} for iri in (ACME, "berlin", SECRET_ENTITY)), {"id": ACME, "valid_at": "2023-01-01"}]
+# Those of the outsiders and of ann, from which secrets derive.
+OWN = ("iri://fact/stranger", ROOT, QUOTING, PLAN)
 RUNS = [
     *({"sparql": sparql} for sparql in QUERIES),
     {"sparql": "SELECT * { ?s a type:covert_typo }"},
@@ -75,12 +78,26 @@ ASKED = {
     "/disputes": [{}, {"status": "all"}, {"subject": "acme", "declared": 1}, {"type": SECRET_TYPE}],
     "/sharing": [{}, {"agent": SPY}, {"iri": SECRET}],
     "/registry": [{}, {"namespace": "covert"}, {"type": SECRET_TYPE}, {"duplicates": 1, "history": 1}],
+    "/values": ENTITIES,
+    "/neighbourhood": [fields | {"expand": f"iri://entity/berlin {SECRET_ENTITY}"} for fields in ENTITIES],
+    "/copies": [{}, {"near": 1}, {"type": SECRET_TYPE}],
+    "/namesakes": [{}],
+    "/branches": [{}, {"name": f"{SPY}/covert-plan"}],
+    "/act": [
+        *({"do": do, "id": id} for do in ("retract", "reaffirm") for id in (*OWN, SECRET, SECRET_DRAFT)),
+        *({"do": "feedback", "id": id, "kind": "failed"} for id in (ROOT, QUOTING, QUOTED)),
+        {"do": "entities.merge", "names": SECRET_ENTITY, "into": ACME},
+        {"do": "entities.split", "name": "acme-inc"},
+        {"do": "merge_duplicates", "keep": ROOT, "ids": "iri://fact/copy"},
+        {"do": "merge_duplicates", "keep": ROOT, "ids": "iri://covert/copy-0"},
+        *({"do": do, "name": f"{SPY}/covert-plan"} for do in ("branches.merge", "branches.drop")),
+    ],
     "/query": [{}, {"template": "lineage", "p.id": SECRET}],
     "/answer": RUNS,
     "/download": [{**RUNS[0], "format": "csv"}, {"template": "everything", "format": "csv"}],
 }
 # They hold a form or a heading, and fetch the rest.
-FRAMES = {"/health": [{}], "/conflicts": [{}]}
+FRAMES = {"/health": [{}], "/conflicts": [{}], "/duplicates": [{}]}
 # These may show an auditor the names in the registry and in the events of shares.
 AUDITS = {"/", "/feed", "/log", "/node", "/sharing", "/registry", "/answer"}
 # An agent's own token is in its log, under a random id.
@@ -108,7 +125,10 @@ def answers(pair, path, fields):
         may_miss = (path == "/lineage" and fields["id"] not in (ROOT, RIVAL, QUOTING, PLAN)) or (
             path == "/disputes" and "id" in fields
         )
-        if not (may_miss and "there is no" in response.text.lower()):
+        may_miss = may_miss or (path == "/branches" and fields)
+        if path == "/act":
+            assert response.status_code == 200, response.text
+        elif not (may_miss and "there is no" in response.text.lower()):
             assert response.status_code == 200 and 'role="alert"' not in response.text, response.text
         lines = _TOKEN_ID.sub("TOKEN", response.text).splitlines()
         # SPARQL promises no order of rows.
@@ -146,6 +166,24 @@ def test_another_agents_branch_is_like_none(twins, clients, path):
     full, bare = (_TOKEN_ID.sub("TOKEN", client.get(asked).text) for client in clients["stranger"])
     assert "no open branch" in full
     twins.assert_alike(full, bare)
+
+
+def test_a_preview_and_its_stamp_show_nothing_of_what_it_would_secretly_taint(twins):
+    """ann may retract the facts from which the secrets derive, and an arbiter may outvote them."""
+    (conflict,) = (
+        each.id for each in twins.bare.as_agent("ann").conflicts.list(subject="acme", possible=False)
+    )
+    asked = [{"do": "retract", "id": id} for id in (ROOT, PLAN)]
+    asked += [{"do": "conflicts.resolve", "id": conflict, "winner": id} for id in (ROOT, RIVAL)]
+    with ExitStack() as stack:
+        pair = [stack.enter_context(served(kg)).client("ann") for kg in (twins.full, twins.bare)]
+        for kg in (twins.full, twins.bare):
+            kg.agents.add("ann", role="arbiter")
+            stack.callback(kg.agents.add, "ann", role=None)
+        for fields in asked:
+            full, bare = answers(pair, "/act", fields)
+            assert 'name="stamp"' in full
+            twins.assert_alike(full, bare)
 
 
 def test_two_equal_errors_do_not_pass_for_two_equal_answers(twins, clients, monkeypatch):

@@ -86,13 +86,24 @@ def test_every_link_leads_to_a_page_on_which_markup_is_text(site, agent):
             assert attributes.get("src", "/static/").startswith("/static/"), path
         if MARKUP in page.text:
             with_markup.add(path.partition("?")[0])
-        parts = [each for name in ("part", "opens", "suggests") for each in page.values(f"data-{name}")]
+        parts = [
+            each for name in ("part", "opens", "suggests", "address") for each in page.values(f"data-{name}")
+        ]
         links = [link for link in page.values("href") if not re.match("#main|https?://", link)]
         assert all(re.match("/(?!/)", link) for link in links), path
-        # Every page is there again at every moment, so the past is only looked into.
-        if "as_of=" not in path:
+        # Every page is there again at every moment and in every branch, so those are only looked into.
+        if "as_of=" not in path and "branch=" not in path:
             waiting += [*parts, *(link for link in links if "as_of=" not in link or path == "/log")]
-    assert with_markup >= {*PAGES, "/answer", "/links", "/disputes", "/checks"} - {"/health", "/conflicts"}
+    assert with_markup >= {
+        *PAGES,
+        "/answer",
+        "/links",
+        "/disputes",
+        "/checks",
+        "/values",
+        "/neighbourhood",
+        "/namesakes",
+    } - {"/health", "/conflicts", "/duplicates"}
 
 
 def test_only_a_web_address_leads_out_and_a_script_is_no_link(operator):

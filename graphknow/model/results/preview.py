@@ -24,6 +24,12 @@ class Effect(NamedTuple):
     def is_change(self) -> bool:
         return self.before is None or self.standing(self.before) != self.standing(self.after)
 
+    @property
+    def taints(self) -> bool:
+        """Whether the record stays live and gets a new cause of taint."""
+        known = self.before.tainted_by if self.before else ()
+        return not self.after.reason and bool(set(self.after.tainted_by).difference(known))
+
 
 @dataclass(frozen=True, slots=True)
 class Preview:
@@ -38,9 +44,4 @@ class Preview:
 
     @property
     def tainted(self) -> list[Fact | Document]:
-        """The live records that it gives a new cause of taint."""
-        return [
-            after
-            for before, after in self.changes
-            if not after.reason and set(after.tainted_by).difference(before.tainted_by if before else ())
-        ]
+        return [each.after for each in self.changes if each.taints]

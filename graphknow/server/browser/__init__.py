@@ -14,7 +14,18 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from graphknow.server.browser import editor, lineage, lists, nodes, overview
+from graphknow.server.browser import (
+    actions,
+    branches,
+    duplicates,
+    editor,
+    entity,
+    lineage,
+    lists,
+    neighbourhood,
+    nodes,
+    overview,
+)
 from graphknow.server.browser.page import drawn
 from graphknow.server.exchange import Exchange
 
@@ -45,6 +56,9 @@ PAGES: dict[str, View] = {
     "/sharing": drawn("sharing", lists.sharing),
     "/registry": drawn("registry", lists.registry),
     "/query": drawn("query", editor.editor),
+    "/duplicates": drawn("duplicates"),
+    "/branches": drawn("branches", branches.branches),
+    "/act": actions.act,
 }
 # What a page fetches once it is shown, because it may be slow or it changes.
 _PARTS: dict[str, View] = {
@@ -56,6 +70,10 @@ _PARTS: dict[str, View] = {
     "/suggestions": drawn("part_suggestions", overview.suggestions),
     "/disputes": drawn("part_disputes", lists.conflicts),
     "/links": drawn("part_links", nodes.links),
+    "/values": drawn("part_values", entity.values),
+    "/neighbourhood": drawn("part_neighbourhood", neighbourhood.neighbourhood),
+    "/copies": drawn("part_copies", duplicates.copies),
+    "/namesakes": drawn("part_namesakes", duplicates.namesakes),
     "/answer": editor.answer,
     "/download": editor.download,
 }

@@ -24,10 +24,11 @@ Pair = tuple[int, int]
 
 
 class Layout(NamedTuple):
-    """The top left corner of each node, and the SVG path of each arrow."""
+    """The top left corner of each node, the SVG path of each arrow, and a place on it for a label."""
 
     corners: list[Point]
     paths: list[str]
+    middles: list[Point]
     width: int
     height: int
     box: Point = (WIDTH, HEIGHT)
@@ -41,7 +42,7 @@ class _Place(NamedTuple):
     way_out: list[Point]
 
 
-def lay_out(count: int, arrows: Sequence[Pair]) -> Layout:
+def lay_out(count: int, arrows: Sequence[Pair], layer_gap: int = _LAYER_GAP) -> Layout:
     ranks = _ranks(count, arrows)
     chains, room = {}, _MOST_GAPS
     for pair in sorted(arrows, key=lambda pair: abs(ranks[pair[0]] - ranks[pair[1]])):
@@ -55,15 +56,18 @@ def lay_out(count: int, arrows: Sequence[Pair]) -> Layout:
     for node, rank in enumerate(ranks):
         layers[rank].append(node)
     links = [link for chain in chains.values() for link in pairwise(chain)]
-    places = _places(layers, _heights(layers, links, count), count)
-    paths = []
+    places = _places(layers, _heights(layers, links, count), count, layer_gap)
+    paths, middles = [], []
     for pair in arrows:
         chain = chains[pair]
         points = [point for a, b in pairwise(chain) for point in (*places[a].way_out, *places[b].way_in)]
         paths.append(_path(points if chain[0] == pair[0] else points[::-1]))
+        # A long arrow has most room where it passes a layer.
+        (x0, y0), (x, y) = places[chain[1 if len(chain) > 2 else 0]].way_out[-1], places[chain[1]].way_in[0]
+        middles.append(((x0 + x) // 2, (y0 + y) // 2))
     corners = [places[node].corner for node in range(count)]
     width = max(x for x, _ in corners) + WIDTH
-    return Layout(corners, paths, width, max(y for _, y in corners) + HEIGHT)
+    return Layout(corners, paths, middles, width, max(y for _, y in corners) + HEIGHT)
 
 
 def _ranks(count: int, arrows: Sequence[Pair]) -> list[int]:
@@ -149,7 +153,9 @@ def _spread(wanted: list[float], sizes: list[float]) -> list[float]:
     return [offset + (low + high) / 2 for offset, low, high in zip(stacked, down, up, strict=True)]
 
 
-def _places(layers: list[list[int]], heights: dict[int, float], count: int) -> dict[int, _Place]:
+def _places(
+    layers: list[list[int]], heights: dict[int, float], count: int, layer_gap: int
+) -> dict[int, _Place]:
     places, left, top = {}, 0, min(heights.values())
     for layer in layers:
         nodes, rows = [node for node in layer if node < count], _rows(layer, count)
@@ -166,7 +172,7 @@ def _places(layers: list[list[int]], heights: dict[int, float], count: int) -> d
         for gap in set(layer).difference(nodes):
             y = round(heights[gap] - top) + (-_ROW_GAP // 2 if rows else HEIGHT // 2)
             places[gap] = _Place((left, y), [(left, y)], [(right, y)])
-        left = right + _LAYER_GAP + min(len(layer) * 4, WIDTH)
+        left = right + layer_gap + min(len(layer) * 4, WIDTH)
     return places
 
 

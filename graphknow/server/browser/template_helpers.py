@@ -10,7 +10,7 @@ from numbers import Number
 from typing import Any
 from unicodedata import east_asian_width
 
-from graphknow.model.context import AGENT, ENTITY, FIELD, RELATION, TYPE
+from graphknow.model.context import AGENT, ENTITY, FIELD, GK, RELATION, TYPE
 from graphknow.model.fact import Stored
 from graphknow.model.fields import link_target
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
@@ -69,6 +69,11 @@ def type_name(iri: str) -> str:
     return (re.split("[/#]", name)[-1] or name) if name == iri and _is_web(iri) else name
 
 
+def term_name(iri: str) -> str:
+    """For a drawing, which has no room for a web address."""
+    return type_name(iri) if (name := short(iri)) == iri else name
+
+
 def _is_web(iri: str) -> bool:
     return iri.lower().startswith(("http://", "https://"))
 
@@ -101,6 +106,15 @@ def rest_of(record: Stored) -> str:
     titled = _title_field(payload)
     keys = (key for key in payload if key != titled and key not in ("@context", "@id", "@type"))
     return clip(" · ".join(f"{key}: {_in_line(payload[key])}" for key in islice(keys, _LINE_ITEMS)), _LINE)
+
+
+def gist_of(record: Stored) -> str:
+    """What a fact says of its subject."""
+    payload = record.payload
+    if record.type == RELATION and "object" in payload:
+        return short(target) if (target := link_target(payload["object"])) else _in_line(payload["object"])
+    field = _title_field(payload)
+    return clip(payload[field], 160) if field else rest_of(record) or "{}"
 
 
 def _in_line(value: Any) -> str:
@@ -147,10 +161,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "compact": compact,
     "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
     "fit": fit,
+    "gist_of": gist_of,
     "heading_of": heading_of,
     "instant": instant,
     "iso": iso,
     "json": render,
+    "link_name": lambda link: ".".join(map(term_name, filter(None, [link.within, link.predicate]))),
     "link_target": link_target,
     "moment": _moment,
     "pairs": lambda values: [(each, each) for each in values],
@@ -161,16 +177,19 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "sentence": sentence,
     "plural": lambda count, noun: noun + "s" * (count != 1),
     "short": short,
+    "term_name": term_name,
     "thousands": lambda count: f"{count:,}",
     "title_of": title_of,
     "type_name": type_name,
 }
 TESTS: dict[str, Callable[..., Any]] = {
+    "entity_name": lambda iri: iri.startswith(ENTITY),
     "iri": lambda value: isinstance(value, IRI),
     "list": lambda value: isinstance(value, list | tuple),
     "literal": lambda value: isinstance(value, Literal),
     "numeric": is_number,
     "script": lambda iri: iri.lower().startswith(_SCRIPTS),
     "time": lambda value: hasattr(value, "isoformat"),
+    "vocabulary": lambda iri: iri.startswith((AGENT, TYPE, FIELD, GK, "graph:")),
     "web": _is_web,
 }

@@ -1,6 +1,7 @@
 // Shows the page that the address names, and follows links and forms without loading the shell again.
 
 import { startEditor } from "./editor.js";
+import "./entity.js";
 import { Graph } from "./graph.js";
 import * as parts from "./parts.js";
 import { SignedOut, drawn, keepToken, onOtherTabsToken, request, signOut, takeTokenFromAddress, watchToken } from "./session.js";
@@ -20,13 +21,13 @@ function tell(error) {
   trouble.hidden = false;
 }
 
-async function show(focus) {
+async function show(focus, body) {
   visit.abort();
   const { signal } = (visit = new AbortController());
   trouble.hidden = true;
   page.setAttribute("aria-busy", "true");
   try {
-    page.innerHTML = await drawn(here(), signal);
+    page.innerHTML = await drawn(here(), signal, body);
     pinTimes();
     signInForm.hidden = true;
     document.title = `${page.querySelector("h1").textContent.trim()} · graphknow`;
@@ -71,6 +72,15 @@ function focusAgain(field) {
   };
 }
 
+// The button stays off until the answer is there, so a double click sends the form once.
+async function confirm(form, button) {
+  if (button.disabled) return;
+  button.disabled = true;
+  history.replaceState(null, "");
+  await show(() => (page.querySelector("[data-focus]") ?? document.getElementById("main")).focus(), new URLSearchParams(new FormData(form)));
+  button.disabled = false;
+}
+
 async function download(button) {
   button.disabled = true;
   try {
@@ -105,6 +115,8 @@ document.addEventListener("click", (event) => {
   if (menu && !menu.contains(event.target)) menu.open = false;
   const target = event.target.closest("a, button");
   if (!target || event.defaultPrevented) return;
+  // The second half of a double click must not confirm, or leave, what the first half has brought up.
+  if (event.detail > 1 && page.querySelector("[data-acts]")) return event.preventDefault();
   if (target.dataset.action) return ACTIONS[target.dataset.action](target);
   if (target.dataset.download) return download(target);
   const address = target.getAttribute("href");
@@ -122,6 +134,7 @@ document.addEventListener("submit", (event) => {
     form.reset();
     return show(focusMain);
   }
+  if (form.method === "post") return confirm(form, form.querySelector("button"));
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim())).toString();
   go(form.getAttribute("action") + (query && `?${query}`), focusAgain(document.activeElement));
 });

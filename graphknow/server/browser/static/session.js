@@ -44,13 +44,14 @@ export async function watchToken() {
 }
 
 // The response if it succeeded or is a drawn page. Any other is thrown, with a message for people.
-export async function request(address, signal) {
+export async function request(address, signal, body) {
   const token = localStorage.getItem(KEY);
   if (!token) {
     signOut();
     throw new SignedOut();
   }
-  const response = await fetch(address, { headers: { Authorization: `Bearer ${token}` }, signal }).catch((error) => {
+  const options = { method: body ? "POST" : "GET", headers: { Authorization: `Bearer ${token}` }, body, signal };
+  const response = await fetch(address, options).catch((error) => {
     throw signal?.aborted ? error : new Error("The server does not answer. Check that graphknow serve is running.");
   });
   if (response.ok || response.headers.get("Content-Type")?.startsWith("text/html")) return response;
@@ -61,6 +62,6 @@ export async function request(address, signal) {
   throw new SignedOut();
 }
 
-export async function drawn(address, signal) {
-  return (await request(`/view${address}`, signal)).text();
+export async function drawn(address, signal, body) {
+  return (await request(`/view${address}`, signal, body)).text();
 }
