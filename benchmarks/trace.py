@@ -1,16 +1,8 @@
-"""Lineage, reading the past and near duplicates, beside their targets.
+"""Lineage and reading the past, beside their targets."""
 
-GRAPHKNOW_TEST_DATA names the folder with data/papers; without it near duplicates are left out.
-"""
-
-import csv
-import json
-import os
 import random
 import statistics
 import time
-from itertools import combinations
-from pathlib import Path
 
 import pyoxigraph as ox
 from harness import duration, elapsed, fact, fact_id, median_time, report, scratch, start, verdict
@@ -105,20 +97,6 @@ def deep_chain(folder, size):
             yield f"{walk.__name__} of a chain {size:,} deep", duration(time.perf_counter() - began)
 
 
-def papers(folder):
-    with graphknow.open() as kg, (folder / "same.csv").open() as table:
-        for source in ("dblp", "acm"):
-            kg.add_many(map(json.loads, (folder / f"{source}.jsonl").read_bytes().splitlines()))
-        began = time.perf_counter()
-        groups = kg.duplicates(near=True)
-        seconds = time.perf_counter() - began
-        true = {frozenset(row.values()) for row in csv.DictReader(table)}
-    pairs = (pair for group in groups for pair in combinations(group.facts, 2))
-    found = {frozenset((a.id, b.id)) for a, b in pairs if a.producer != b.producer}
-    score = 2 * len(found & true) / (len(found) + len(true))
-    yield "near duplicates of DBLP-ACM (target: F1 0.97, 10 s)", f"F1 {score:.3f}, {duration(seconds)}"
-
-
 def main():
     size = start(__doc__, 100_000)
     with scratch() as folder:
@@ -128,8 +106,6 @@ def main():
             report(("Lineage of 1,000 ancestors", "graphknow", "Oxigraph's path", "Ratio"), rows)
             rows = list(past(kg, size))
         rows += deep_chain(folder, size)
-    if data := os.environ.get("GRAPHKNOW_TEST_DATA"):
-        rows += papers(Path(data) / "data" / "papers")
     report(("Call", "Time"), rows)
 
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
-from graphknow.features.duplicates.exact import Item, Match, exact_duplicates, item_of
+from graphknow.features.duplicates.exact import Item, Match, exact_duplicates, item_of, payload_text
+from graphknow.model import jsontext
 from graphknow.model.fact import Fact
-from graphknow.model.filters import read_filters
+from graphknow.model.filters import Criteria, read_filters
 from graphknow.model.iri import IRI
 from graphknow.model.record import Record
-from graphknow.store.find import matching
+from graphknow.model.standing import Status
+from graphknow.store import records, statements
+from graphknow.store.find import matching, passes
+from graphknow.store.view import View
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,20 +53,42 @@ def found(
     if not isinstance(near, bool | None):
         raise Invalid(f"near: expected True or False, not {shown(near)}. Pass a similarity as threshold=.")
     with caller.read() as view:
+        criteria, is_exact = read_filters(filters, caller.agent, view.now), not near and least is None
+        is_whole = is_exact and criteria.keys() <= {"type"}
         live = {
             record.seq: (record, status)
-            for record, status in matching(view, read_filters(filters, caller.agent, view.now))
+            for record, status in (_repeated(view, criteria) if is_whole else matching(view, criteria))
             if record.header["kind"] == "fact" and not record.standing.draft
         }
     items = [item_of(live[seq][0], live[seq][1].ended) for seq in sorted(live)]
     ranked = []
-    for match in _near(items, least) if near or least is not None else exact_duplicates(items):
+    for match in exact_duplicates(items) if is_exact else _near(items, least):
         members = [live[seq] for seq in sorted(item.seq for item in match.items)]
         group = Group([Fact(*member) for member in members], match.score, match.exact)
         # One id in several graphs is the registry's to report.
         if len(ids := group.ids) > 1:
             ranked.append(((-group.score, not group.exact, -len(ids), ids), group, [r for r, _ in members]))
     return [(group, records) for _, group, records in sorted(ranked, key=lambda entry: entry[0])]
+
+
+def _repeated(view: View, criteria: Criteria) -> Iterator[tuple[Record, Status]]:
+    """The live facts whose payload another has too. Most have no duplicate, and need not be loaded whole."""
+    firsts, seqs = dict[int, int](), set[int]()
+    for seq, subject, body in statements.rows(
+        view, "r.seq, r.subject, e.body", criteria.type, None, view.access.readable
+    ):
+        if (
+            body
+            and (
+                first := firsts.setdefault(
+                    hash((subject, payload_text(jsontext.loads(body.split(b"\n", 2)[1])["payload"]))), seq
+                )
+            )
+            != seq
+        ):
+            seqs |= {first, seq}
+    found = ((record, view.status(record)) for record in records.by_seqs(view, seqs))
+    return (each for each in found if passes(view, criteria, *each))
 
 
 def _read_threshold(threshold: object) -> float | None:

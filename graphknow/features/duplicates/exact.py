@@ -19,6 +19,8 @@ _WORD = r"\w+(?:[-'’.,]\w+)*%?"
 _SENTENCE = re.compile(rf" *((?:{_WORD},? +){{2,}}\w+%?)\.? *")
 # Any other first word may be a name or a symbol, whose case counts: Turkey, Mb, A.
 _OPENERS = frozenset({"The", "An", "This", "That", "These", "Those", "There", "We", "Our", "They", "Their"})
+# A link, or a float that may be a whole number.
+_HAS_OTHER_SPELLINGS = re.compile(rb"@id|\.0[,\]}]|e\+?[0-9]+[,\]}]").search
 
 
 class Item(NamedTuple):
@@ -58,6 +60,12 @@ def content(item: Item, text: Callable[[str], str] = str) -> Hashable:
     """Equal for exact duplicates, whatever their key order; 1.0 is 1."""
     payload = jsontext.dumps(_one_spelling(item.payload, text), sort=True)
     return item.type, item.subject, payload, item.qualifiers
+
+
+def payload_text(payload: dict[str, Any]) -> bytes:
+    """The payload's part of `content`, without a walk through one that has only one spelling."""
+    text = jsontext.dumps(payload, sort=True)
+    return jsontext.dumps(_one_spelling(payload), sort=True) if _HAS_OTHER_SPELLINGS(text) else text
 
 
 def normal_form(item: Item) -> Hashable:

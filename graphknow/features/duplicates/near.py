@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import product
+from math import floor, sqrt
 from typing import NamedTuple
 
 from graphknow.features.duplicates import tokens
@@ -29,13 +30,12 @@ _BACKGROUND_OF_FEW = 2.0
 _ENOUGH = 10  # pairs, to conclude anything from their number
 _LIFT = 0.42
 _LIFT_OF_BEST_MATCH = 0.35
-_LIFT_IN_OVERLAP = 0.02
-_BEYOND_CHANCE = 1.25
+_LIFT_WITHOUT_VALLEY = 0.7
+_LIFT_WITHIN_A_CATALOGUE = 0.85
+_SAME_TO_ALL = 0.95
 _CLASH_DISCOUNT = 0.85
 _SAME_NAME = 0.8
 _MOST_VARIANTS = 100  # in one group; each is checked against each
-
-_Sides = frozenset[frozenset[str]]
 
 
 class _Variant(NamedTuple):
@@ -95,7 +95,7 @@ def _name(subject: str | None) -> tuple[str, ...]:
 
 
 def _neighbours(variants: list[_Variant], least: float) -> list[Pair]:
-    texts = [variant.words.tokens for variant in variants]
+    texts = [variant.words.fields for variant in variants]
     pairs = similar_pairs(texts, [_name(variant.subject) for variant in variants], least)
     figures = [tokens.whole_figures(variant.words) for variant in variants]
     discounted = (
@@ -139,18 +139,15 @@ def _may_be_one_word(word: str, other: str) -> bool:
 
 
 def _best_matches(variants: list[_Variant], pairs: list[Pair]) -> set[Pair]:
-    """Pairs from different producers in which each is the other's best match among that producer's facts."""
+    """Pairs off the facts of each two producers, the most alike first."""
     taken: set[tuple[int, frozenset[str]]] = set()
     best = set()
     for pair in pairs:
         _, a, b = pair
         mine, theirs = variants[a].producers, variants[b].producers
-        if mine.isdisjoint(theirs):
-            ends = [(a, theirs), (b, mine)]
-            if taken.isdisjoint(ends):
-                if _kept_apart(variants[a], variants[b]):
-                    continue
-                best.add(pair)
+        ends = [(a, theirs), (b, mine)]
+        if mine.isdisjoint(theirs) and taken.isdisjoint(ends) and not _kept_apart(variants[a], variants[b]):
+            best.add(pair)
             taken.update(ends)
     return best
 
@@ -160,17 +157,14 @@ def _standing_out(variants: list[_Variant], pairs: list[Pair]) -> list[Pair]:
     lifts = _lifts(pairs, len(variants))
     of_best = [lift for pair, lift in zip(pairs, lifts, strict=True) if pair in best]
     of_others = [lift for pair, lift in zip(pairs, lifts, strict=True) if pair not in best]
-    needed = _valley(of_others, _LIFT)
-    needed_of_best = min(needed, _valley(of_best, _LIFT_OF_BEST_MATCH))
-    overlapping = _overlapping(variants, best)
-
-    def stands_out(pair: Pair, lift: float) -> bool:
-        if pair not in best:
-            return lift >= needed
-        return lift >= (_LIFT_IN_OVERLAP if _sides(variants, pair) in overlapping else needed_of_best)
-
+    foot = _foot(of_best)
+    # Producers whose facts pair off seldom list a thing twice.
+    needed = _valley(of_others, _LIFT, _LIFT_WITHIN_A_CATALOGUE if foot else _LIFT_WITHOUT_VALLEY)
+    needed_of_best = min(needed, foot or _valley(of_best, _LIFT_OF_BEST_MATCH))
     return [
-        pair for pair, lift in zip(pairs, lifts, strict=True) if pair[0] >= _ALWAYS or stands_out(pair, lift)
+        pair
+        for pair, lift in zip(pairs, lifts, strict=True)
+        if pair[0] >= _ALWAYS or lift >= (needed_of_best if pair in best else needed)
     ]
 
 
@@ -187,7 +181,7 @@ def _lifts(pairs: list[Pair], count: int) -> list[float]:
     return [(pair[0] - level) / (1 - level) for pair, level in zip(pairs, levels, strict=True)]
 
 
-def _valley(lifts: list[float], usual: float) -> float:
+def _valley(lifts: list[float], usual: float, otherwise: float = _LIFT_WITHOUT_VALLEY) -> float:
     """Chance likenesses thin out as the lift grows, and duplicates then thicken: the lift in between."""
     tenths = Counter(int(lift * 10) for lift in lifts)
     for tenth in range(2, 7):
@@ -195,23 +189,19 @@ def _valley(lifts: list[float], usual: float) -> float:
             return max(usual, (tenth + 0.5) / 10)
         if tenths[tenth + 1] > tenths[tenth]:
             return (tenth + 0.5) / 10
-    return 0.7
+    return otherwise
 
 
-def _sides(variants: list[_Variant], pair: Pair) -> _Sides:
-    return frozenset({variants[pair[1]].producers, variants[pair[2]].producers})
-
-
-def _overlapping(variants: list[_Variant], best: set[Pair]) -> set[_Sides]:
-    """Producers that cover the same things: far more of their facts pair off than chance would have it."""
-    sizes = Counter(variant.producers for variant in variants)
-    matches = Counter(_sides(variants, pair) for pair in best)
-    # Unrelated sets of sizes m and n have about mn / (m + n) pairs that are each other's nearest.
-    return {
-        sides
-        for sides, count in matches.items()
-        if count >= _ENOUGH and count * sum(1 / sizes[side] for side in sides) >= _BEYOND_CHANCE
-    }
+def _foot(lifts: list[float]) -> float | None:
+    """Producers that cover the same things give a peak of high lifts: where it begins, if there is one."""
+    tenths = Counter(floor(lift * 10) for lift in lifts)
+    peak = foot = max(range(3, 10), key=tenths.__getitem__)
+    for tenth in range(peak - 1, -1, -1):
+        # A rise within two standard deviations is chance.
+        if tenths[tenth] > tenths[foot] + 2 * sqrt(tenths[foot] + 1):
+            break
+        foot = min(foot, tenth, key=tenths.__getitem__)
+    return (foot + 0.5) / 10 if tenths[peak] >= max(_ENOUGH, 2 * tenths[foot]) else None
 
 
 def _join(variants: list[_Variant], links: list[Pair]) -> set[_Cluster]:
@@ -222,8 +212,7 @@ def _join(variants: list[_Variant], links: list[Pair]) -> set[_Cluster]:
         one, other = home[a], home[b]
         if one is other or (one, other) in refused or len(one.members) + len(other.members) > _MOST_VARIANTS:
             continue
-        repeats = not one.producers.isdisjoint(other.producers)
-        if (repeats and _is_second_choice(score, one, other)) or any(
+        if _is_second_choice(score, one, other) or any(
             _kept_apart(variants[x], variants[y]) for x, y in product(one.members, other.members)
         ):
             refused.add((one, other))
@@ -238,5 +227,9 @@ def _join(variants: list[_Variant], links: list[Pair]) -> set[_Cluster]:
 
 def _is_second_choice(score: float, one: _Cluster, other: _Cluster) -> bool:
     """Whether a producer already has a far closer fact in the group, so that this one is something else."""
+    shared = len(one.producers & other.producers)
+    # Two producers each tell the two things apart.
+    if shared > 1 and score < _SAME_TO_ALL:
+        return True
     matched = max((cluster.score for cluster in (one, other) if len(cluster.producers) > 1), default=0)
-    return 1 - score > 2 * (1 - matched) + 0.02
+    return shared > 0 and 1 - score > 2 * (1 - matched) + 0.02

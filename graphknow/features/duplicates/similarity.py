@@ -1,207 +1,209 @@
-"""Finds each text's most similar texts: the cosine of TF-IDF vectors of character n-grams.
+"""Finds each record's most similar records, field by field.
 
-A text is compared only with those that share its rarest words or word pairs, and it spends a fixed
-budget on them, so the cost is linear in the number of texts.
+Two values are compared by their TF-IDF vectors of character trigrams, and a pair's similarity is the
+weighted mean over the fields of both. A field weighs more the better it identifies: at first by the length
+and variety of its values, and then by how well it tells the clearest matches from their runners-up.
 """
 
 from __future__ import annotations
 
-import re
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from graphknow.features.duplicates.tokens import UNSPACED
+from graphknow.features.duplicates.vectors import (
+    Array,
+    Matrix,
+    Text,
+    candidates,
+    chunks,
+    gram_counts,
+    numbered,
+    offsets,
+    stacked,
+    tf_idf,
+)
 
-Text = Sequence[str]
+Profile = Sequence[tuple[str, Text]]  # the tokens of each field
 Pair = tuple[float, int, int]  # similarity, position, later position
-_Array = NDArray[Any]
-
-_BUDGET = 600  # how many other texts the search for one text's neighbours may touch
-_NEIGHBOURS = 10
-_CHUNK_VALUES = 100_000
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
-
-
-class _Matrix(NamedTuple):
-    """Compressed sparse rows: row `r` has the entries from `starts[r]` up to `starts[r + 1]`."""
-
-    starts: _Array
-    columns: _Array
-    values: _Array
-
-    @property
-    def height(self) -> int:
-        return len(self.starts) - 1
-
-    def take(self, rows: _Array) -> tuple[_Array, _Array]:
-        """For each entry of these rows: the position of its row in `rows`, and its own in the matrix."""
-        lengths = self.starts[rows + 1] - self.starts[rows]
-        owners = np.repeat(np.arange(len(rows)), lengths)
-        return owners, np.arange(len(owners)) + (self.starts[rows] - _offsets(lengths)[:-1])[owners]
-
-    def part(self, rows: slice) -> tuple[_Array, slice]:
-        """The same for a run of rows."""
-        starts = self.starts[rows.start : rows.stop + 1]
-        return np.repeat(np.arange(len(starts) - 1), np.diff(starts)), slice(starts[0], starts[-1])
+# A name of this many words says most. Far longer values are prose, which two sources word differently.
+_NAME, _PROSE = 8, 14
+_SEEDS = 20  # clear matches, to trust what they show as much as the first guess
+_RUNNERS_UP = 5
+_ROUNDS = 2
+# No field is worth nothing, and none is certain.
+_LEAST_GAP, _LEAST_SPREAD = 0.02, 0.05
 
 
-def similar_pairs(texts: Sequence[Text], topics: Sequence[Text], least: float) -> list[Pair]:
+class _Values(NamedTuple):
+    """A row for each field of each record. Record `r` has the rows from `starts[r]` up to the next."""
+
+    starts: Array
+    fields: Array
+    weights: Array
+    grams: Matrix
+
+
+class _Agreement(NamedTuple):
+    """A row for each value of either record in each pair: how far the other record agrees with it.
+
+    `kinds` has two numbers for each field, the odd one for where the other record has that field too.
+    """
+
+    pairs: Array
+    kinds: Array
+    weights: Array
+    shares: Array
+
+    def scores(self, factors: Array) -> Array:
+        weights = self.weights * factors[self.kinds]
+        scores: Array = np.bincount(self.pairs, weights * self.shares) / np.bincount(self.pairs, weights)
+        return scores
+
+
+def similar_pairs(profiles: Sequence[Profile], topics: Sequence[Text], least: float) -> list[Pair]:
     """Neighbours at least `least` alike, the most alike first.
 
-    Each text has a topic, whose words help to find its neighbours but do not count in the similarity.
+    Each record has a topic, whose words help to find its neighbours but do not count in the similarity.
     """
-    if len(texts) < 2 or not any(texts):
+    profiles = [each or [("", ("",))] for each in profiles] if any(profiles) else []
+    if len(profiles) < 2:
         return []
-    vectors = _tf_idf(_gram_counts(texts))
-    keys, _ = _numbered(dict.fromkeys(_keys(*each)) for each in zip(texts, topics, strict=True))
-    first, second = _candidates(*_probes(_tf_idf(keys), vectors))
-    scores = _cosines(vectors, first, second).round(4)
+    values = _values(profiles)
+    first, second = candidates(_features(profiles, topics, values))
+    if not len(first):
+        return []
+    agreement = _agreement(values, first, second)
+    factors = np.ones(2 * values.fields.max() + 2)
+    for _ in range(_ROUNDS):
+        factors = _factors(agreement, agreement.scores(factors), first, second, len(factors))
+    scores = agreement.scores(factors).round(4)
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least)]
     return list(zip(scores[order].tolist(), first[order].tolist(), second[order].tolist(), strict=True))
 
 
-def _words(tokens: Text) -> list[str]:
-    """Where a script has no spaces, each two characters in a row count as a word too."""
-    return [*tokens, *(a + b for a, b in pairwise(tokens) if a >= "\u0e00" and _IS_UNSPACED(b))]
+def _values(profiles: Sequence[Profile]) -> _Values:
+    texts = [tokens for profile in profiles for _, tokens in profile]
+    fields, _ = numbered([field for field, _ in profile] for profile in profiles)
+    distinct = np.bincount([field for field, _ in set(zip(fields.columns.tolist(), texts, strict=True))])
+    variety = np.log(1 + distinct) / np.log(1 + np.bincount(fields.columns))
+    lengths = np.array(list(map(len, texts)))
+    weights = (np.minimum(lengths, _NAME) * np.minimum(1, _PROSE / lengths)) ** 0.75 * variety[fields.columns]
+    return _Values(fields.starts, fields.columns, weights, tf_idf(gram_counts(texts)))
 
 
-def _keys(tokens: Text, topic: Text) -> list[str]:
-    about = ["@" + word for word in (" ".join(topic), *topic)] if topic else []
-    return [*tokens, *map(" ".join, pairwise(tokens)), *about]
+def _features(profiles: Sequence[Profile], topics: Sequence[Text], values: _Values) -> Matrix:
+    """Each record's trigrams, words, pairs of words and topic, as one vector."""
+    keys = (
+        dict.fromkeys([*tokens, *map(" ".join, pairwise(tokens)), *(_about(topic) if at == 0 else ())])
+        for profile, topic in zip(profiles, topics, strict=True)
+        for at, (_, tokens) in enumerate(profile)
+    )
+    words, grams = tf_idf(numbered(keys)[0]), values.grams
+    owners = np.repeat(np.arange(len(profiles)), np.diff(values.starts))
+    shares = np.sqrt(values.weights / np.bincount(owners, values.weights)[owners])
+    first_gram = int(words.columns.max()) + 1
+    width = first_gram + int(grams.columns.max()) + 1
+
+    def joined(run: slice) -> tuple[slice, Array, Array, Array]:
+        rows = slice(values.starts[run.start], values.starts[run.stop])
+        cells, amounts = [], []
+        for matrix, shift in ((words, 0), (grams, first_gram)):
+            own, span = matrix.part(rows)
+            cells.append((owners[rows][own] - run.start) * width + matrix.columns[span] + shift)
+            amounts.append(matrix.values[span] * shares[rows][own])
+        unique, cell = np.unique(np.concatenate(cells), return_inverse=True)
+        return run, *np.divmod(unique, width), np.sqrt(np.bincount(cell, np.concatenate(amounts) ** 2))
+
+    return stacked(map(joined, chunks(np.diff((words.starts + grams.starts)[values.starts]))))
 
 
-def _grams(word: str) -> list[str]:
-    padded = f" {word} "
-    return [word] if _IS_UNSPACED(word) else [padded[at : at + 3] for at in range(len(word))]
+def _about(topic: Text) -> list[str]:
+    return ["@" + word for word in (" ".join(topic), *topic)] if topic else []
 
 
-def _offsets(lengths: _Array) -> _Array:
-    return np.concatenate([[0], np.cumsum(lengths)])
+def _agreement(values: _Values, first: Array, second: Array) -> _Agreement:
+    width = int(values.fields.max()) + 1
+    others = np.concatenate([second, first])
+    order = np.argsort(others, kind="stable")
+    records = Matrix(values.starts, values.fields, values.weights)
+    turn, rows = records.take(np.concatenate([first, second])[order])
+    others = others[order][turn]
+    # The row of the same field in the other record, if it has one.
+    cells = np.repeat(np.arange(records.height), np.diff(values.starts)) * width + values.fields
+    by_cell, wanted = np.argsort(cells), others * width + values.fields[rows]
+    twins = by_cell[np.searchsorted(cells[by_cell], wanted).clip(max=len(cells) - 1)]
+    has_twin = cells[twins] == wanted
+    contained, cosines = _overlaps(values, rows, others)
+    # Sources name their fields differently, and put a model number in the title or in the description.
+    shares = np.where(has_twin, (contained + cosines) / 2, contained)
+    return _Agreement(
+        (order % len(first))[turn], 2 * values.fields[rows] + has_twin, values.weights[rows], shares
+    )
 
 
-def _chunks(costs: _Array) -> Iterator[slice]:
-    """Runs of items that each cost a bounded amount of memory."""
-    starts = np.flatnonzero(np.diff(np.cumsum(costs) // _CHUNK_VALUES)) + 1
-    return (slice(start, end) for start, end in pairwise([0, *starts.tolist(), len(costs)]))
+def _overlaps(values: _Values, rows: Array, others: Array) -> tuple[Array, Array]:
+    """For each value and a record: how much of it that has anywhere, and its cosine with the same field.
 
-
-def _stacked(parts: Iterable[tuple[slice, _Array, _Array, _Array]]) -> _Matrix:
-    """From runs of rows, each with the row within the run, the column and the value of its entries."""
-    pieces = [
-        (
-            np.bincount(rows, minlength=run.stop - run.start),
-            columns.astype(np.int32),
-            values.astype(np.float32),
+    `others` is sorted.
+    """
+    grams = values.grams
+    fields = np.repeat(values.fields.astype(np.int64), np.diff(grams.starts))
+    in_field = np.unique(fields * (grams.columns.max() + 1) + grams.columns, return_inverse=True)[1]
+    anywhere, same = np.zeros(grams.columns.max() + 1, np.float32), np.zeros(in_field.max() + 1, np.float32)
+    contained, cosines, starts = (
+        np.zeros(len(rows)),
+        np.zeros(len(rows)),
+        grams.starts[values.starts].tolist(),
+    )
+    for run in chunks(np.diff(grams.starts)[rows]):
+        row, entries = grams.take(rows[run])
+        columns, keyed, own = grams.columns[entries], in_field[entries], grams.values[entries]
+        has, theirs, whose = np.empty_like(own), np.empty_like(own), others[run][row]
+        begins = np.flatnonzero(np.diff(whose, prepend=-1))
+        for other, (begin, end) in zip(
+            whose[begins].tolist(), pairwise([*begins.tolist(), len(row)]), strict=True
+        ):
+            span = slice(starts[other], starts[other + 1])
+            anywhere[grams.columns[span]], same[in_field[span]] = 1, grams.values[span]
+            has[begin:end], theirs[begin:end] = anywhere[columns[begin:end]], same[keyed[begin:end]]
+            anywhere[grams.columns[span]] = same[in_field[span]] = 0
+        contained[run], cosines[run] = (
+            np.bincount(row, own * each, run.stop - run.start) for each in (own * has, theirs)
         )
-        for run, rows, columns, values in parts
-    ]
-    lengths, columns, values = map(np.concatenate, zip(*pieces, strict=True))
-    return _Matrix(_offsets(lengths), columns, values)
+    return contained, cosines
 
 
-def _numbered(rows: Iterable[Iterable[str]]) -> tuple[_Matrix, list[str]]:
-    """An entry of 1 for each term of each row, and the term that each column stands for."""
-    numbers: dict[str, int] = {}
-    starts, columns = [0], array("i")
-    for terms in rows:
-        columns.extend([numbers.setdefault(term, len(numbers)) for term in terms])
-        starts.append(len(columns))
-    return _Matrix(np.array(starts), np.asarray(columns), np.ones(len(columns), np.float32)), list(numbers)
+def _factors(agreement: _Agreement, scores: Array, first: Array, second: Array, count: int) -> Array:
+    """How well each kind of value tells records that are each other's best match from the next best."""
+    ends, pairs = np.concatenate([first, second]), np.tile(np.arange(len(first)), 2)
+    order = np.lexsort((pairs, -scores[pairs], ends))
+    ends, pairs = ends[order], pairs[order]
+    rank = np.arange(len(ends)) - offsets(np.bincount(ends))[ends]
+    is_match = np.bincount(pairs, rank) == 0
+    is_match &= scores >= np.median(scores[is_match])
+    is_seed = np.bincount(ends, is_match[pairs]) > 0
+    is_other = np.bincount(pairs, is_seed[ends] & (rank > 0) & (rank <= _RUNNERS_UP)) > 0
 
+    def moments(chosen: Array) -> tuple[Array, Array, Array]:
+        rows = chosen[agreement.pairs]
+        kinds, shares = agreement.kinds[rows], agreement.shares[rows]
+        size, total, squares = (np.bincount(kinds, shares**power, count) for power in range(3))
+        mean = total / size.clip(1)
+        return size, mean, squares / size.clip(1) - mean**2
 
-def _gram_counts(texts: Sequence[Text]) -> _Matrix:
-    # Words repeat, so each is cut into n-grams once.
-    words, vocabulary = _numbered(map(_words, texts))
-    grams, names = _numbered(map(_grams, vocabulary))
-
-    def count(run: slice) -> tuple[slice, _Array, _Array, _Array]:
-        rows, span = words.part(run)
-        word, entries = grams.take(words.columns[span])
-        cells, counts = np.unique(rows[word] * len(names) + grams.columns[entries], return_counts=True)
-        return run, *np.divmod(cells, len(names)), counts
-
-    sizes = _offsets(np.diff(grams.starts)[words.columns])[words.starts]
-    return _stacked(map(count, _chunks(np.diff(sizes))))
-
-
-def _tf_idf(counts: _Matrix) -> _Matrix:
-    """Turns counts into rows of length 1, in place."""
-    rarity = 1 + np.log((1 + counts.height) / (1 + np.bincount(counts.columns)))
-    for run in _chunks(np.diff(counts.starts)):
-        rows, span = counts.part(run)
-        weights = (1 + np.log(counts.values[span])) * rarity[counts.columns[span]]
-        counts.values[span] = weights / np.sqrt(np.bincount(rows, weights**2))[rows]
-    return counts
-
-
-def _probes(keys: _Matrix, vectors: _Matrix) -> tuple[_Matrix, _Matrix]:
-    """The rarest features that each text shares, as far as its budget goes; and each feature's texts."""
-    of_keys = np.bincount(keys.columns)
-    holders = np.concatenate([of_keys, np.bincount(vectors.columns)])
-    usable = (holders > 1) & (holders <= _BUDGET)
-
-    def shared(run: slice) -> tuple[slice, _Array, _Array, _Array]:
-        (key_rows, key_span), (gram_rows, gram_span) = keys.part(run), vectors.part(run)
-        rows = np.concatenate([key_rows, gram_rows])
-        columns = np.concatenate([keys.columns[key_span], vectors.columns[gram_span] + len(of_keys)])
-        values = np.concatenate([keys.values[key_span], vectors.values[gram_span]])
-        kept = np.flatnonzero(usable[columns])
-        kept = kept[
-            np.argsort((rows[kept] * (_BUDGET + 1) + holders[columns[kept]]) * len(holders) + columns[kept])
-        ]
-        return run, rows[kept], columns[kept], values[kept]
-
-    features = _stacked(map(shared, _chunks(np.diff(keys.starts + vectors.starts))))
-
-    def affordable(run: slice) -> tuple[slice, _Array, _Array, _Array]:
-        rows, span = features.part(run)
-        spent = _offsets(holders[features.columns[span]])
-        kept = spent[1:] - spent[features.starts[run] - span.start][rows] <= _BUDGET
-        return run, rows[kept], features.columns[span][kept], features.values[span][kept]
-
-    order = np.argsort(features.columns, kind="stable")
-    texts = np.repeat(np.arange(features.height, dtype=np.int32), np.diff(features.starts))
-    index = _Matrix(_offsets(holders * usable), texts[order], features.values[order])
-    return _stacked(map(affordable, _chunks(np.diff(features.starts)))), index
-
-
-def _candidates(probes: _Matrix, index: _Matrix) -> tuple[_Array, _Array]:
-    """Pairs of a text and one of those that its probes meet most, in order of the earlier text."""
-    count, pairs = probes.height, []
-    for run in _chunks(np.full(count, _BUDGET)):
-        rows, span = probes.part(run)
-        probe, entries = index.take(probes.columns[span])
-        cells, cell = np.unique(rows[probe] * count + index.columns[entries], return_inverse=True)
-        scores = np.bincount(cell, probes.values[span][probe] * index.values[entries])
-        rows, others = np.divmod(cells, count)
-        # Keys and n-grams each give at most 1, so this sorts by row, and by score within it.
-        others = others[np.argsort(rows * 4 - scores, kind="stable")]
-        rank = np.arange(len(rows)) - _offsets(np.bincount(rows))[rows]
-        rows += run.start
-        best = (rank <= _NEIGHBOURS) & (rows != others)
-        pairs.append((np.minimum(rows, others) * count + np.maximum(rows, others))[best])
-    return np.divmod(np.unique(np.concatenate(pairs)), count)
-
-
-def _cosines(vectors: _Matrix, first: _Array, second: _Array) -> _Array:
-    """The product of each two rows. `first` is sorted."""
-    scores = np.zeros(len(first))
-    dense = np.zeros(vectors.columns.max() + 1, np.float32)
-    starts = vectors.starts.tolist()
-    for run in _chunks(np.diff(vectors.starts)[second]):
-        pair, entries = vectors.take(second[run])
-        columns, products = vectors.columns[entries], vectors.values[entries]
-        begins = np.flatnonzero(np.diff(first[run][pair], prepend=-1))
-        rows = first[run][pair[begins]]
-        for row, (begin, end) in zip(rows.tolist(), pairwise([*begins.tolist(), len(pair)]), strict=True):
-            own = slice(starts[row], starts[row + 1])
-            dense[vectors.columns[own]] = vectors.values[own]
-            products[begin:end] *= dense[columns[begin:end]]
-            dense[vectors.columns[own]] = 0
-        scores[run] = np.bincount(pair, products, run.stop - run.start)
-    return scores
+    (size, match, spread), (other_size, other, other_spread) = moments(is_match), moments(is_other)
+    # Fisher's discriminant, for each kind alone. A pair has a row for each of its records.
+    telling, seeds = (
+        (match - other).clip(_LEAST_GAP) / (spread + other_spread + _LEAST_SPREAD),
+        np.minimum(size, other_size) / 2,
+    )
+    mass = np.bincount(agreement.kinds, agreement.weights * seeds[agreement.kinds], count) / np.bincount(
+        agreement.kinds, None, count
+    ).clip(1)
+    if mass.any():
+        telling /= np.average(telling, weights=mass)
+    factors: Array = (telling * seeds + _SEEDS) / (seeds + _SEEDS)
+    return factors

@@ -39,6 +39,7 @@ _FILLERS = frozenset({"the", "a", "an", "of", "for", "per", "each", "is", "are",
 _DENIALS = _NEGATIONS | {"non", "none", "nor", "neither", "without", "except", "hardly", "formerly"}
 _SAME_AMOUNT = 0.75
 _FEWEST_WORDS = 3
+_LONGEST_NAME = 24
 
 
 class Tokenized(NamedTuple):
@@ -51,6 +52,7 @@ class Tokenized(NamedTuple):
     links: tuple[str, ...]
     frame: int  # a hash of the words that are neither figures nor negations
     negations: int
+    fields: tuple[tuple[str, tuple[str, ...]], ...]  # the tokens under each path that has any
 
 
 def tokenized(payload: dict[str, Any]) -> Tokenized:
@@ -58,31 +60,42 @@ def tokenized(payload: dict[str, Any]) -> Tokenized:
     amounts: list[str] = []
     links: list[str] = []
     keys: list[str] = []
-    for text in _values(payload, keys, links):
-        found = tokenize(text)
+    fields: dict[str, list[str]] = {}
+    for path, text in _values(payload, "", keys, links):
+        if found := tokenize(text):
+            fields.setdefault(path, []).extend(found)
         tokens += found
         if len(found) == 1 and _AMOUNT.fullmatch(text):
             amounts += found
     figures = tuple(filter(is_figure, tokens))
     frame = hash(frozenset(tokens).difference(figures, _NEGATIONS))
     negations = sum(map(_NEGATIONS.__contains__, tokens))
-    return Tokenized(tuple(tokens), figures, tuple(amounts), tuple(keys), tuple(links), frame, negations)
+    return Tokenized(
+        tuple(tokens),
+        figures,
+        tuple(amounts),
+        tuple(keys),
+        tuple(links),
+        frame,
+        negations,
+        tuple((path, tuple(found)) for path, found in fields.items()),
+    )
 
 
-def _values(value: Any, keys: list[str], links: list[str]) -> Iterator[str]:
+def _values(value: Any, path: str, keys: list[str], links: list[str]) -> Iterator[tuple[str, str]]:
     if isinstance(value, list):
         for item in value:
-            yield from _values(item, keys, links)
+            yield from _values(item, path, keys, links)
     elif not isinstance(value, dict):
         if value is not None:
-            yield str(value)
+            yield path, str(value)
     elif is_link(value):
         links.append(local_name(str(value["@id"])))
-        yield links[-1]
+        yield path, links[-1]
     else:
         for key in sorted(value):
             keys.append(key)
-            yield from _values(value[key], keys, links)
+            yield from _values(value[key], f"{path}.{key}" if path else key, keys, links)
 
 
 def local_name(iri: str) -> str:
@@ -166,12 +179,19 @@ def _is_plain(word: str) -> bool:
 
 def share_no_figure(one: Tokenized, other: Tokenized) -> bool:
     """Whether both have figures in their text, and none in common: model 14, model 15."""
-    in_text = all(len(words.figures) > len(words.amounts) for words in (one, other))
+    mine, theirs = (Counter(_naming_figures(words)) - Counter(words.amounts) for words in (one, other))
     return (
-        in_text
-        and _prose(one).keys().isdisjoint(other.figures)
-        and _prose(other).keys().isdisjoint(one.figures)
+        bool(mine and theirs) and set(other.figures).isdisjoint(mine) and set(one.figures).isdisjoint(theirs)
     )
+
+
+def _naming_figures(words: Tokenized) -> list[str]:
+    """Those of a long description beside a name do not tell one thing from another."""
+    sizes = sorted(len(tokens) for _, tokens in words.fields if len(tokens) >= _FEWEST_WORDS)
+    longest = max([_LONGEST_NAME, *sizes[:1]])
+    return [
+        token for _, tokens in words.fields if len(tokens) <= longest for token in tokens if is_figure(token)
+    ]
 
 
 def amounts_are_close(one: Tokenized, other: Tokenized) -> bool:
@@ -184,7 +204,7 @@ def amounts_are_close(one: Tokenized, other: Tokenized) -> bool:
 
 def whole_figures(words: Tokenized) -> list[str]:
     """Years, counts and model numbers tell things apart; a price or a measurement may just vary."""
-    return [figure for figure in words.figures if "." not in figure]
+    return [figure for figure in _naming_figures(words) if "." not in figure]
 
 
 def _blanked(words: Tokenized) -> list[str]:

@@ -1,4 +1,4 @@
-"""`entities.similar`: the names that may be one entity, from spelling, labels and shared values.
+"""`entities.similar`: the names that may be one entity, by spelling, labels and values.
 
 Only names that share a key or a rare value are compared, so the work grows with the number of names.
 """
@@ -16,6 +16,7 @@ from typing import Any
 import pyoxigraph as ox
 
 from graphknow.caller import Caller
+from graphknow.features.duplicates.exact import Item
 from graphknow.model.context import RDF
 from graphknow.model.fields import link_target
 from graphknow.model.filters import read_limit
@@ -46,12 +47,14 @@ _IDENTIFYING = re.compile(
     r"|ticker|isin|lei|duns|cik|orcid|doi|isbn|iban|e?mail|mbox|(?:tele)?phone|homepage|website|domain|sameas)$"
 )
 _IDENTIFIER = re.compile(r"[^\s@]+@[^\s@]+|[a-z]{1,6}-?[0-9]{6,}")
+_NAME = re.compile(r"(?<=[/#:])[^/#:]*$")
 _LONGEST_VALUE = 200
 # A value that more entities have says nothing of any two.
 _MOST_HOLDERS = 4
 # Under a key that very many names share, each is compared with those next to it in the alphabet.
 _WINDOW = 20
 _MOST_VALUES_NAMED = 3
+_MOST_IN_FIELD = 8
 
 Pair = tuple[str, str]
 
@@ -63,6 +66,8 @@ class _Entities:
         # Each text that an entity goes by, and whether that is a label.
         self.texts: defaultdict[str, dict[str, bool]] = defaultdict(dict)
         self.holders: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        # The values of each entity by field, and the agent that first gave it one.
+        self.profiles: dict[str, tuple[str, defaultdict[str, list[object]]]] = {}
         self._aliases = view.aliases.mapping
         self._names: set[str] = set()
         facts = set()
@@ -88,10 +93,10 @@ class _Entities:
             value = link_target(fact.content["object"]) or fact.content["object"]
             if isinstance(value, IRI):
                 self._names.add(value)
-            self._note(subject, _field(entity_iri(fact.content["predicate"]["@id"])), value)
+            self._note(fact, subject, _field(entity_iri(fact.content["predicate"]["@id"])), value)
         else:
             for path, value in _values(fact.content):
-                self._note(subject, path, value)
+                self._note(fact, subject, path, value)
 
     def _read_triples(self, record: Record) -> None:
         for subject, predicate, value, _ in ox.parse(
@@ -100,11 +105,16 @@ class _Entities:
             if isinstance(subject, ox.NamedNode) and not is_derived(subject.value):
                 self._names.add(subject.value)
                 if isinstance(value, ox.Literal):
-                    self._note(subject.value, _field(predicate.value), value.value)
+                    self._note(record, subject.value, _field(predicate.value), value.value)
                 elif isinstance(value, ox.NamedNode) and predicate.value != RDF + "type":
-                    self._note(subject.value, _field(predicate.value), IRI(value.value))
+                    self._note(record, subject.value, _field(predicate.value), IRI(value.value))
 
-    def _note(self, subject: str, field: str, value: Any) -> None:
+    def _note(self, record: Record, subject: str, field: str, value: Any) -> None:
+        if value is not None and not isinstance(value, IRI):
+            if (entity := self.entity_of(subject)) not in self.profiles:
+                self.profiles[entity] = record.header["owner"], defaultdict(list)
+            if len(known := self.profiles[entity][1][field]) < _MOST_IN_FIELD and value not in known:
+                known.append(value)
         if isinstance(value, IRI):
             value = IRI(self.entity_of(value))
         elif type(value) is int and _IDENTIFYING.search(field):
@@ -208,6 +218,29 @@ def _by_values(entities: _Entities, wanted: str | None) -> dict[Pair, list[Liken
     return found
 
 
+def _by_records(entities: _Entities, wanted: str | None) -> dict[Pair, Likeness]:
+    """Two sources' entities whose values are near duplicates, as one product is in two catalogues."""
+    items: list[tuple[str, Item]] = []
+    for entity, (owner, values) in sorted(entities.profiles.items()):
+        is_code = any(map(str.isdigit, name_in(entity)))
+        # A title names a product or a paper, but Ann and Bob may have one title too.
+        if any(_LABEL.fullmatch(field) or (is_code and field.casefold() == "title") for field in values):
+            source = f"{owner} {_NAME.sub('', entity)}"
+            items.append((entity, Item(len(items), "", source, None, dict(values))))
+    if len({item.producer for _, item in items}) < 2:
+        return {}
+    from graphknow.features.duplicates.near import near_duplicates
+
+    found = {}
+    for match in near_duplicates([item for _, item in items]):
+        for one, other in combinations(match.items if len(match.items) <= _MOST_HOLDERS else (), 2):
+            first, second = items[one.seq][0], items[other.seq][0]
+            if one.producer != other.producer and wanted in (None, first, second):
+                reason = f"their values are {match.score:.0%} alike"
+                found[_ordered(first, second, wanted)] = Likeness(_LEAST_SCORE + match.score / 4, reason)
+    return found
+
+
 def _ordered(one: str, other: str, first: str | None) -> Pair:
     return (one, other) if one == first or (other != first and one < other) else (other, one)
 
@@ -220,6 +253,10 @@ def similar(caller: Caller, name: object, limit: int | None) -> list[Candidate]:
         text, wanted = name_in(wanted), entities.entity_of(wanted)
         entities.texts[wanted][text] = False
     spelt, shared = _by_spelling(entities, wanted), _by_values(entities, wanted)
+    for pair, like in _by_records(entities, wanted).items():
+        # The labels are among the values, and count once.
+        if pair not in spelt:
+            spelt[pair] = like
     found = []
     for pair in spelt.keys() | shared.keys():
         by_name, by_value = [spelt[pair]] if pair in spelt else [], sorted(shared.get(pair, ()), reverse=True)

@@ -217,3 +217,12 @@ def test_what_cannot_be_merged_is_refused(kg):
     for arguments in ({"ids": 3}, {"ids": []}, {"threshold": 2}, {"near": 0.9}, {"tpye": "x"}):
         with pytest.raises(Invalid, match=next(iter(arguments))):
             kg.merge_duplicates(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [(1.0, 1), ([1e16], [10**16]), (1e30, int(1e30)), (-0.0, 0), ({"@id": "a"}, {"@id": "entity:a"})],
+)
+def test_the_whole_store_and_a_filter_give_the_same_groups(kg, one, other):
+    kg.add_many([fact("a", payload={"v": one, "w": 1}), fact("b", payload={"w": 1, "v": other})])
+    assert groups(kg) == groups(kg, graph="facts") == [["a", "b"]]

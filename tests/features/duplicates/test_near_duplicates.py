@@ -1,5 +1,6 @@
 import csv
 import json
+import random
 from itertools import combinations
 
 import listings
@@ -15,15 +16,16 @@ def f1(found, true):
 
 
 @pytest.mark.slow
-def test_papers_from_two_sources(kg, shared):
-    folder = shared / "data/papers"
-    for source in ("dblp", "acm"):
-        kg.add_many(map(json.loads, (folder / f"{source}.jsonl").read_bytes().splitlines()))
+@pytest.mark.parametrize(("name", "least"), [("papers", 0.98), ("products", 0.62)])
+def test_public_data_from_two_sources(kg, shared, name, least):
+    folder = shared / "data" / name
+    for source in sorted(folder.glob("*.jsonl")):
+        kg.add_many(map(json.loads, source.read_bytes().splitlines()))
     groups = kg.duplicates(near=True)
     pairs = (pair for group in groups for pair in combinations(group.facts, 2))
     found = {frozenset((a.id, b.id)) for a, b in pairs if a.producer != b.producer}
     true = set(map(frozenset, list(csv.reader((folder / "same.csv").read_text().splitlines()))[1:]))
-    assert f1(found, true) >= 0.97
+    assert f1(found, true) >= least
     scores = [group.score for group in groups]
     assert scores == sorted(scores, reverse=True)
 
@@ -109,3 +111,22 @@ def test_a_threshold_takes_the_place_of_the_measured_one(kg):
 
 def test_payloads_without_words(kg):
     assert near(kg, {}, {"a": None}, {"a": "!!"}, {}, {"a": 10**400}, {"a": "½ ² 〇"}) == [["0", "3"]]
+
+
+@pytest.mark.parametrize("title", ["title", "name"])
+def test_a_description_and_a_price_do_not_hide_a_matching_title(kg, title):
+    sales = "Brew like a barista at home with 15 bars of pressure, a steam wand and a heated tray. " * 3
+    facts = "Stainless housing, 1450 watts, removable tank of 2 litres, two filter baskets included. " * 3
+    listed = [
+        {"title": "Brava Duetto compact espresso machine, silver", "description": sales, "price": 199.99},
+        {title: "Brava Duetto Espresso Machine compact silver", "description": facts, "price": 149.5},
+        {"title": "Kestrel Aero steam iron with travel bag", "description": sales, "price": 199.99},
+    ]
+    assert near(kg, *listed) == [["0", "1"]]
+
+
+def test_a_field_that_tells_nothing_loses_its_weight():
+    chance = random.Random(5)
+    slogans = [" ".join(chance.sample(listings.TRAITS + listings.KINDS, 6)) for _ in range(150)]
+    rows = [(key, shop, item | {"ad": chance.choice(slogans)}) for key, shop, item in listings.shops(300)]
+    assert f1(*pairs_in(rows)) >= 0.95

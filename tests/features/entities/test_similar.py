@@ -1,6 +1,8 @@
 import random
 import string
+from itertools import combinations
 
+import listings
 import pytest
 
 from graphknow.features.entities import new_names, similar
@@ -108,3 +110,20 @@ def test_a_known_name_is_not_looked_up_until_it_is_erased(kg, monkeypatch):
     assert [len(each.similar) for each in written] == [1, 0, 0]
     kg.erase(*(each.id for each in written))
     assert len(kg.add(note("ACME")).similar) == 1
+
+
+def test_two_catalogues_are_matched_field_by_field(kg):
+    rows = listings.shops(80)
+    kg.add_many([note(f"{shop}/{at}", **payload) for at, (_, shop, payload) in enumerate(rows)])
+    names = [(key, entity_iri(f"{shop}/{at}")) for at, (key, shop, _) in enumerate(rows)]
+    true = {frozenset((a, b)) for (key, a), (other, b) in combinations(names, 2) if key == other}
+    found = kg.entities.similar()
+    assert len(pairs(found) ^ true) <= 2 < len(true)
+    assert "their values are" in found[0].reasons[0]
+    assert kg.entities.similar(found[0].names[0]) == found[:1]
+
+
+def test_the_same_words_about_two_things_do_not_make_them_one(kg):
+    for agent, name in (("ann", "hamburg"), ("bob", "osaka")):
+        kg.as_agent(agent).add(note(name, title="Regional warehouse", text="It is closed for repairs."))
+    assert kg.entities.similar() == []
