@@ -334,7 +334,7 @@ def test_a_settled_refutation_shows_its_winner(kg, client):
     ],
 )
 def test_pages_neither_repeat_nor_skip_while_agents_write(kg, client, clock, monkeypatch, path):
-    monkeypatch.setattr(paging, "MOST_COUNTED", 1000 if "q=" in path else 60)
+    monkeypatch.setattr(paging, "MOST_COUNTED", 60)
     ann, size = kg.as_agent("ann"), 25 if path == "/disputes" else 120
 
     def write(ids):
@@ -392,3 +392,13 @@ def test_a_server_on_a_branch_shows_it_and_says_so(kg):
 def test_a_large_record_keeps_a_number_apart_from_text_in_the_graph(kg, client):
     kg.add(note(SOURCE, payload={"a": 1, "b": "1", "long": "x" * 9000}))
     assert 'a: 1; b: "1"; long' in view(client, "/lineage", id=SOURCE).text
+
+
+def test_a_node_of_loaded_rdf_is_found_with_its_description(kg, client):
+    kg.load(
+        text='<urn:a> <http://www.w3.org/2000/01/rdf-schema#label> "Kettle" ; '
+        '<http://www.w3.org/2000/01/rdf-schema#comment> "It boils water" .',
+        graph="loaded",
+        format="turtle",
+    )
+    assert "Kettle It boils water" in view(client, "/search", q="kettle").text

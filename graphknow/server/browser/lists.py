@@ -94,9 +94,10 @@ def _results(visit: Visit) -> Context:
 
 
 def _matches(visit: Visit, words: str, filters: dict[str, Any]) -> Page[Hit]:
-    hits = visit.kg.search(words, MOST_COUNTED + 1, **filters)
-    page = unseen(visit, hits[:MOST_COUNTED], lambda hit: (hit.id, hit.graph), PAGE_SIZE)
-    return page._replace(is_more=len(hits) > MOST_COUNTED)
+    hits = visit.kg.search(words, PAGE_SIZE, after=visit.get("after"), **filters)
+    cursor = hits[-1].cursor if hits else None
+    total = len(visit.kg.search(words, MOST_COUNTED + 1, **filters) if cursor or visit["after"] else hits)
+    return Page(hits, cursor, min(total, MOST_COUNTED), total > MOST_COUNTED)
 
 
 def _newest(visit: Visit, filters: dict[str, Any]) -> Page[Hit]:
