@@ -16,4 +16,4 @@ def position_of(record: Record) -> float | None:
     if record.header["type"] not in (MESSAGE, PASSAGE) or "subject" not in record.detail:
         return None
     position = record.content.get("position")
-    return position if type(position) in (int, float) else None
+    return position if type(position) in (int, float) and abs(position) < 2**53 else None

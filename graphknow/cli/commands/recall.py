@@ -47,7 +47,7 @@ _words = click.argument(
 @section.shows("search")
 @_words
 def search(hits: list[Hit], text: str) -> None:
-    """Find facts, documents and labels by their words, best first.
+    """Find facts, documents and loaded RDF by their words, best first.
 
     \b
     Examples:
@@ -69,7 +69,8 @@ def _print_hit(hit: Hit, excerpts: Excerpts) -> None:
         content = record.payload if isinstance(record, Fact) else gist(record.payload, record.type)
         text = summary(excerpts.of(content, width * _LINES)).replace(f"{ELLIPSIS}: {ELLIPSIS}", ELLIPSIS)
     else:
-        about, text = [f"label in {display(hit.graph)}"], one_line(excerpts.of(hit.label, width * _LINES))
+        about, worded = [f"loaded in {display(hit.graph)}"], filter(None, [hit.label, hit.description])
+        text = one_line(": ".join(excerpts.of(each, width * _LINES) for each in worded))
     print_heading("  ".join(filter(None, [display(hit.id), f"{hit.score:.2f}", *about])))
     for line in wrap(text, width):
         echo(_INDENT + line)

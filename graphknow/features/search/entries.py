@@ -73,6 +73,11 @@ class Entries:
             self._view.aliases.canonical(iri) if namespace == ENTITY else iri, namespace, self._prefixes
         )
 
+    def _agent(self, iri: str) -> str:
+        """A comma would start another note."""
+        name = self._name(iri, AGENT)
+        return quoted(name) if "," in name else name
+
     def _id(self, record: Record) -> str:
         return self._ids.of(record.header["id"]) if record.header["id"] else _LOADED
 
@@ -178,7 +183,7 @@ class Entries:
 
     def _by(self, record: Record) -> list[str]:
         owner = record.header["owner"]
-        return [] if owner == OPERATOR else [f"by {self._name(owner, AGENT)}"]
+        return [] if owner == OPERATOR else [f"by {self._agent(owner)}"]
 
     def _scope(self, record: Record) -> Iterator[str]:
         scenario, start, stop, _ = scope_of(record.detail, self._view.status(record).ended)
@@ -211,7 +216,7 @@ class Entries:
         if rivals := [id for each in facts for id in rivals_of(view, each, _NAMED + 1)]:
             yield "DISPUTED by " + _some(map(short, rivals))
         if duplicates:
-            owners = (self._name(other.header["owner"], AGENT) for other in duplicates)
+            owners = (self._agent(other.header["owner"]) for other in duplicates)
             yield f"{len(duplicates)} more like it by {_some(owners)}"
 
 

@@ -13,6 +13,7 @@ from graphknow.features.duplicates import exact
 from graphknow.features.search.entries import Entries, is_link, key_of
 from graphknow.features.search.search import best_first
 from graphknow.model.filters import Criteria
+from graphknow.model.record import Record
 from graphknow.model.results.hit import MORE, NEWEST
 from graphknow.model.sequences import position_of
 from graphknow.model.text.tokens import estimate_tokens
@@ -95,10 +96,9 @@ class _Page:
         entries, path = self._entries, group[0].path
         best = max(group, key=lambda found: found.status.confidence or 0)
         record, others = best.record, [found.record for found in group if found is not best]
-        links = [
-            said for said in path if (is_link(said) and said.record.seq != group[0].record.seq) or said.triple
-        ]
-        links = [said for said in links if key_of(said) not in self._shown and self._passes(said)]
+        # A fact at the end of a path is the match itself.
+        way = path[:-1] if path and path[-1].triple is None else path
+        links = [said for said in way if is_link(said) and key_of(said) not in self._shown and self._passes(said)]
         if is_link(Said(record)):
             if any(key_of(Said(found.record)) in self._shown for found in group):
                 return True
@@ -106,7 +106,7 @@ class _Page:
         if links and not self._add_links(links, []):
             return False
         if best.node:
-            is_told = bool(path) and not entries.describes(best.node, record)
+            is_told = bool(path) and key_of(path[-1]) in self._shown and not entries.describes(best.node, record)
             return is_told or self._take(partial(entries.node, best.node, record))
         if (position := position_of(record)) is None:
             return self._take(partial(entries.record, record, others))
@@ -119,7 +119,7 @@ class _Page:
         node = said.triple.subject.value if record.header["kind"] == "rdf" else None
         return admits(self._view, self._criteria, Found(record, self._view.status(record), node))
 
-    def _add_links(self, links: list[Said], duplicates: list[Any]) -> bool:
+    def _add_links(self, links: list[Said], duplicates: list[Record]) -> bool:
         self._shown.update(map(key_of, links))
         return self._take(partial(self._entries.chain, links, duplicates))
 

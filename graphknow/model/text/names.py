@@ -16,7 +16,8 @@ from graphknow.model.record import Record
 from graphknow.model.text.spelling import name_in
 from graphknow.model.text.words import spaced_out, tokens_of
 
-LONGEST_NAME = 12
+# In words, and in characters.
+LONGEST_NAME, _LONGEST_LABEL = 12, 200
 
 _NAMESPACES = PREFIXES | {
     "dc": "http://purl.org/dc/elements/1.1/",
@@ -69,7 +70,9 @@ def labels_in(record: Record) -> Iterator[tuple[str, str]]:
     elif "link" in record.detail:
         keys = ["object"] if name_in(link_target(content["predicate"]) or "") in keys else []
     for value in map(content.get, keys):
-        yield from ((node, each) for each in (value if type(value) is list else [value]) if type(each) is str)
+        for each in value if type(value) is list else [value]:
+            if type(each) is str and 0 < len(each) <= _LONGEST_LABEL:
+                yield node, each
 
 
 @lru_cache(maxsize=8192)

@@ -49,7 +49,8 @@ SELECT group_concat(entry) FROM (
     SELECT {FIRST_NODE} + number, {records.GRAPH_KEY} FROM text_nodes l CROSS JOIN records r USING (seq)
     WHERE l.seq > ?1 AND l.seq <= ?2
 ) WHERE {_READABLE}"""
-_PLACES = "SELECT key, sequence, position, speaker, asks FROM text_places"
+_LATER_PLACES = f"""SELECT p.* FROM text_graphs CROSS JOIN text_places p
+WHERE key >= (number << {GRAPH_SHIFT}) + ? AND key < (number + 1) << {GRAPH_SHIFT}"""
 _PLACE = np.dtype([("key", "i8"), ("sequence", "i8"), ("position", "f8"), ("speaker", "i8"), ("asks", "?")])
 _NOT_LIVE = f"""SELECT group_concat(seq) FROM (
     SELECT r.seq FROM (SELECT record FROM past UNION ALL SELECT value FROM json_each(:seqs))
@@ -209,9 +210,7 @@ class _ListedPlaces:
         if epoch != view.settings.epoch or until > listed:
             until, rows = 0, rows[:0]
         if until < listed:
-            sql = f"""{_PLACES} WHERE key IN (SELECT key FROM text_graphs CROSS JOIN text_places
-            WHERE key >= (number << {GRAPH_SHIFT}) + ? AND key < number + 1 << {GRAPH_SHIFT})"""
-            new = view.db.execute(sql, (until + 1 << LENGTH_BITS,))
+            new = view.db.execute(_LATER_PLACES, (until + 1 << LENGTH_BITS,))
             rows = np.concatenate([rows, np.fromiter(new, _PLACE)])
             self._kept = view.settings.epoch, listed, rows
         return rows
@@ -300,7 +299,7 @@ class Corpus:
         """The turns and passages, if there are any. `history` keeps the deprecated ones."""
         listed = self.view.from_rules(_ListedPlaces).rows(self.view)
         with tail_of(self.view) as tail:
-            unlisted = np.fromiter(tail.execute(_PLACES), _PLACE)
+            unlisted = np.fromiter(tail.execute("SELECT * FROM text_places"), _PLACE)
             if not len(listed) + len(unlisted):
                 return None
             parts = (listed, self._readable(self.view.db)), (unlisted, self._readable(tail))

@@ -49,6 +49,14 @@ def test_a_retracted_turn_lends_nothing(kg, settle):
     assert texts(kg, "instrument", history=True) == ["Which instrument?", "The oboe"]
 
 
+@pytest.mark.parametrize("position", [10**400, -1.5, "1", None])
+@pytest.mark.parametrize("speaker", [{"a": [1]}, "", "x:<", 7])
+def test_a_fact_that_only_looks_like_a_turn_is_found(kg, position, speaker):
+    payload = {"position": position, "speaker": speaker, "text": ["hello"]}
+    kg.add({"semantic_type": "message", "subject": "c", "payload": payload})
+    assert '["hello"]' in kg.recall("hello")
+
+
 def test_a_conversation_lends_to_its_turns(kg):
     filler = ["Bo: Well"] * 4
     chat(kg, "one", "Ann: We left at nine", *filler, "Ann: The ferry was full")
