@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from graphknow.model.context import TYPE
 from graphknow.model.record import Record
 
@@ -15,5 +17,5 @@ def position_of(record: Record) -> float | None:
     """Where a turn or a passage stands among the others of its subject. None for any other record."""
     if record.header["type"] not in (MESSAGE, PASSAGE) or "subject" not in record.detail:
         return None
-    position = record.content.get("position")
+    position: Any = record.content.get("position")
     return position if type(position) in (int, float) and abs(position) < 2**53 else None

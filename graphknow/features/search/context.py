@@ -9,6 +9,7 @@ from graphknow.store.indexes.text_search import LENGTHS, Places, entries_of
 
 # What a word is worth so many places after the one that has it. The reply to a question gets more.
 _LENT = {1: 0.3, 2: 0.3, -1: 0.3, -2: 0.15}
+_REACH = max(_LENT)
 _TO_A_REPLY = 0.7
 _FROM_THE_SEQUENCE = 0.5
 # A longer turn says more, and is likelier to hold what is asked for.
@@ -21,6 +22,7 @@ def in_context(places: Places, matches: list[Match]) -> Scores:
     """Each word counts once, where it counts most. One with none in reach scores 0."""
     count, lengths = len(places.entries), LENGTHS[places.sizes]
     sequences = np.cumsum(np.diff(places.sequences, prepend=-1) != 0) - 1
+    padded = np.pad(sequences, _REACH, constant_values=-1)
     by_entry, average = np.argsort(places.entries), float(lengths.mean())
     in_order = places.entries[by_entry]
     near, whole = np.zeros(count), np.zeros(sequences[-1] + 1)
@@ -32,11 +34,10 @@ def in_context(places: Places, matches: list[Match]) -> Scores:
         own, best = gains(times, places.sizes[rows], average), np.zeros(count)
         best[rows] = own
         for step, part in _LENT.items():
-            others = (rows + step).clip(0, count - 1)
             lent = own * np.where(places.asks[rows] & (step == 1), _TO_A_REPLY, part)
-            np.maximum.at(
-                best, others, lent * (sequences[others] == sequences[rows]) * (others == rows + step)
-            )
+            beside = padded[rows + step + _REACH] == sequences[rows]
+            others = rows[beside] + step
+            best[others] = np.maximum(best[others], lent[beside])
         near += match.share * best
         in_sequence = np.bincount(sequences[rows], times, len(whole))
         whole += match.share * in_sequence / (in_sequence + SATURATION)

@@ -6,7 +6,7 @@ and by the names of the nodes on it.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ from graphknow.model.text.spelling import name_in
 from graphknow.model.text.words import spaced_out, terms_of, tokens_of
 from graphknow.store import records
 from graphknow.store.entity_groups import Group, Groups, Said
-from graphknow.store.indexes.text_index import FIRST_NODE
 from graphknow.store.indexes.text_search import Corpus, Found
 
 # What the records of a named entity gain, and with them the paths from it.
@@ -30,10 +29,10 @@ LIFT = 1.5
 # A predicate is common in the store, and yet tells much about what is asked.
 _PREDICATE_SHARE = 0.3
 _SMALL_WORD = 0.2
-# What is left of a path after a link that the question does not name, or that leads back the way it came.
+# What is left of a path after a link that the question does not name, or that runs against its direction.
 _UNNAMED, _BACK = 0.6, 0.8
 _CROWD_POWER = 0.1
-_MOST_STARTS, _MOST_GROUPS, _MOST_LINKS, _MOST_FOLLOWED, _MOST_FACTS = 3, 12, 24, 24, 5
+_MOST_STARTS, _MOST_GROUPS, _MOST_LINKS, _FEW = 3, 12, 24, 5
 
 
 class _Path(NamedTuple):
@@ -57,41 +56,30 @@ class Walk:
     def __init__(
         self, corpus: Corpus, words: Words, by_words: Ranking, fit: Callable[[Found], float]
     ) -> None:
-        self._corpus, self._view, self._words, self._by_words, self._fit = (
-            corpus,
-            corpus.view,
-            words,
-            by_words,
-            fit,
-        )
+        self._corpus, self._view, self._stemmed = corpus, corpus.view, corpus.stems
+        self._tokens, self._by_words, self._fit = words.tokens, by_words, fit
         self._groups = Groups(self._view, self._view.now, _MOST_LINKS)
-        self._stems = corpus.stems(set(words.tokens))
-        self._shares = Counter[bytes]()
+        self._starts = {token[:2] for token in words.tokens}
+        self._shares = defaultdict[bytes, float](float)
         for match in words.among(words.tokens):
-            for stem in self._stemmed(list(match.term.tokens)):
-                self._shares[stem] += match.share / len(match.term.tokens)  # type: ignore[assignment]
-
-    def _stemmed(self, tokens: list[str]) -> list[bytes]:
-        if new := set(tokens) - self._stems.keys():
-            self._stems |= self._corpus.stems(new)
-        return [self._stems[token] for token in tokens]
+            for stem in self._stemmed(match.term.tokens):
+                self._shares[stem] += match.share / len(match.term.tokens)
 
     def paths(self, named: list[Named]) -> Scored:
         """What lies at the end of each path, best first."""
         ends: list[tuple[_Path, float]] = []
+        stems = self._stemmed(self._tokens)
         for each in named[:_MOST_STARTS]:
-            rest = [token for at, token in enumerate(self._words.tokens) if at not in each.span]
-            start = _Path((), (each.names[0],), each.share, 1, Counter(self._stemmed(rest)))
+            before, after = stems[: each.span.start], stems[each.span.stop :]
+            start = _Path((), (each.names[0],), each.share, 1, Counter(before + after))
             ends.append((start, start.score))
-            firsts = sorted(self._onward(start), key=lambda path: -path.score)
-            for place, first in enumerate(firsts):
-                # The members of a class have nothing else in common.
-                follows = place < _MOST_FOLLOWED and first.nodes[-1] and first.last != (RDF + "type", "out")
-                seconds = [*self._onward(first), *self._facts(first)] if follows else []
+            # In "who knows Ann", Ann is the object, and in "whom Ann knows" the subject.
+            firsts = self._onward(start, _MOST_LINKS, {"out": before[-1:], "in": after[:1]})
+            for place, first in enumerate(sorted(firsts, key=lambda path: -path.score)):
+                seconds = self._seconds(first, place)
                 # The first link is needed as much as the best that it leads to.
-                best = max((second.score for second in seconds), default=0)
                 ends += [(path, path.score) for path in seconds]
-                ends.append((first, max(first.score, best)))
+                ends.append((first, max(path.score for path in (first, *seconds))))
         for path, score in sorted(ends, key=lambda end: -end[1]):
             if path.links:
                 yield self._end(path), score
@@ -99,45 +87,52 @@ class Walk:
                 names = self._view.aliases.names(path.nodes[0] or "")
                 yield from ((found, score) for name in names for found in self._pieces(name))
 
-    def _onward(self, path: _Path) -> Iterator[_Path]:
+    def _seconds(self, first: _Path, place: int) -> list[_Path]:
+        """The best few paths go on along any link, and more of them along those that the question names."""
+        # The members of a class have nothing else in common.
+        if not first.nodes[-1] or first.last == (RDF + "type", "out") or place >= _MOST_LINKS:
+            return []
+        if place < _FEW:
+            return [*self._onward(first, _FEW, {}), *self._facts(first)]
+        has_more = any(self._shares[stem] for stem in first.left)
+        return [*self._onward(first, 0, {}), *self._facts(first)] if has_more else []
+
+    def _onward(self, path: _Path, unnamed: int, against: dict[str, list[bytes]]) -> Iterator[_Path]:
+        """Takes so many links of an `unnamed` predicate. A predicate in `against` runs the other way."""
         names = self._view.aliases.names(path.nodes[-1] or "")
         groups = [group for group in self._groups.of(names) if group.way != "facts"]
         groups.sort(key=lambda group: (group.name, group.way, group.phase))
-        ways = sorted(((self._along(path, group), group) for group in groups), key=lambda way: -way[0].score)
-        for way, group in ways[:_MOST_GROUPS]:
-            is_named = way.share > path.share or not path.links
-            for said in group.best(_MOST_LINKS if is_named else _MOST_FACTS):
+        ways = [(self._along(path, group, against.get(group.way, [])), group) for group in groups]
+        for way, group in sorted(ways, key=lambda each: -each[0].score)[:_MOST_GROUPS]:
+            most = _MOST_LINKS if way.share > path.share else unnamed
+            for said in group.best(most) if most else ():
                 node = _far_end(said, group)
                 node = node and self._view.aliases.canonical(node)
                 if node is None or node not in path.nodes:
                     yield self._step(way, said, node)
 
-    def _along(self, path: _Path, group: Group) -> _Path:
+    def _along(self, path: _Path, group: Group, against: list[bytes]) -> _Path:
         """The path as far as a predicate. Each word of the question names one link at most."""
-        name = name_in(group.name)
-        named, used = max(
-            (self._part_named(form, path.left) for form in (spaced_out(name), name)), key=lambda each: each[0]
-        )
+        name, link = name_in(group.name), (group.name, group.way)
+        named, used = max(self._part_named(form, path.left) for form in (spaced_out(name), name))
         share = named * max(_PREDICATE_SHARE, sum(self._shares[stem] for stem in used))
         strength = (_UNNAMED + (1 - _UNNAMED) * named) * group.size**-_CROWD_POWER
-        if path.last and path.last[0] == group.name and path.last[1] != group.way:
+        if set(against) & set(used) or (path.last and path.last[0] == group.name and path.last != link):
             strength *= _BACK
         left = path.left - Counter(used)
-        return _Path(
-            path.links,
-            path.nodes,
-            path.share + share,
-            path.strength * strength,
-            left,
-            (group.name, group.way),
+        return path._replace(
+            share=path.share + share, strength=path.strength * strength, left=left, last=link
         )
 
     def _part_named(self, name: str, left: Counter[bytes]) -> tuple[float, list[bytes]]:
         """How much of a name the question has, and by which stems. "is" and "of" alone are nothing."""
         tokens = tokens_of(name)
+        # Stemming is slow, and keeps the start of a word.
+        if not (alike := [token for token in tokens if token[:2] in self._starts]):
+            return 0, []
         telling = {token for term in terms_of(tokens) for token in term.tokens}
         weights = {token: 1 if token in telling else _SMALL_WORD for token in tokens}
-        used = {token: stem for token, stem in zip(tokens, self._stemmed(tokens), strict=True) if left[stem]}
+        used = {token: stem for token, stem in zip(alike, self._stemmed(alike), strict=True) if left[stem]}
         if telling.isdisjoint(used):
             return 0, []
         return sum(weights[token] for token in used) / sum(weights.values()), list(used.values())
@@ -155,18 +150,12 @@ class Walk:
 
     def _facts(self, path: _Path) -> Iterator[_Path]:
         """The facts about a neighbour that have most of the question's words, or else the latest."""
-        entries = self._corpus.about(self._view.aliases.names(path.nodes[-1] or ""))
-        entries = np.unique(entries[entries < FIRST_NODE])
+        entries = np.unique(self._corpus.facts_about(self._view.aliases.names(path.nodes[-1] or "")))
         scores = self._by_words.of(entries)
-        best = np.argsort(scores, kind="stable")[-_MOST_FACTS:]
-        for record, score in zip(
-            records.by_seqs(self._view, entries[best].tolist()), scores[np.sort(best)].tolist(), strict=True
-        ):
-            if (
-                record.header["kind"] == "fact"
-                and "link" not in record.detail
-                and record.seq != path.links[0].record.seq
-            ):
+        best = np.sort(np.argsort(scores, kind="stable")[-_FEW:])
+        held = records.by_seqs(self._view, entries[best].tolist())
+        for record, score in zip(held, scores[best].tolist(), strict=True):
+            if record.seq != path.links[0].record.seq:
                 step = self._step(path, Said(record), None)
                 strength = _UNNAMED + (1 - _UNNAMED) * min(score / _PREDICATE_SHARE, 1)
                 yield step._replace(share=step.share + score, strength=step.strength * strength)

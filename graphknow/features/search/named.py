@@ -21,7 +21,7 @@ _MOST_WORDS, _MOST_GUESSES = 64, 3
 _MOST_NAMED = 6
 # What fits more entities than this names none.
 _AMBIGUOUS = 3
-_LONGEST_GUESS = 6
+_LONGEST_GUESS, _LONGEST_FIRST_TYPO = 6, 3
 _SHORTEST_PREFIX, _SHORTEST_TYPO, _TWO_TYPOS = 3, 4, 9
 _GUESSED = 0.8
 _CAPITALISED = re.compile(r"(?<=\w )[A-Z]\w+")
@@ -122,18 +122,23 @@ class _Names:
             if is_unknown and len(text) >= _SHORTEST_TYPO:
                 if text[0] not in near:
                     near[text[0]] = self._starting(text[0], _SHORTEST_TYPO - 1, longest + 2)
-                yield span, self._misspelt(text, near[text[0]])
+                yield span, self._misspelt(text, near[text[0]] + self._begun_wrongly(text, span, at))
             if span[1] == at + 1 and len(text) >= _SHORTEST_PREFIX and not text[-1].isdigit():
                 yield span, self._starting(text)
 
+    def _begun_wrongly(self, text: str, span: Span, at: int) -> list[Row]:
+        """The names that differ in the first letter, if that belongs to the doubtful word."""
+        if span[0] != at or span[1] - at > _LONGEST_FIRST_TYPO:
+            return []
+        others = [letter + rest for letter in ascii_lowercase for rest in (text, text[1:])]
+        return self.exactly([text[1:], text[1] + text[0] + text[2:], *others])
+
     def _misspelt(self, text: str, rows: list[Row]) -> list[Row]:
-        """`rows` begin with the same letter. Another number makes another name."""
+        """The nearest of the rows. Another number makes another name."""
         from rapidfuzz import process
         from rapidfuzz.distance import OSA
 
-        first = [text[1:], text[1] + text[0] + text[2:]]
-        first += [letter + rest for letter in ascii_lowercase for rest in (text, text[1:])]
-        rows, most = rows + self.exactly(first), 1 + (len(text) >= _TWO_TYPOS)
+        most = 1 + (len(text) >= _TWO_TYPOS)
         near = process.extract(
             text, [row[0] for row in rows], scorer=OSA.distance, score_cutoff=most, limit=None
         )

@@ -98,7 +98,9 @@ class _Page:
         record, others = best.record, [found.record for found in group if found is not best]
         # A fact at the end of a path is the match itself.
         way = path[:-1] if path and path[-1].triple is None else path
-        links = [said for said in way if is_link(said) and key_of(said) not in self._shown and self._passes(said)]
+        links = [
+            said for said in way if is_link(said) and key_of(said) not in self._shown and self._passes(said)
+        ]
         if is_link(Said(record)):
             if any(key_of(Said(found.record)) in self._shown for found in group):
                 return True
@@ -106,7 +108,9 @@ class _Page:
         if links and not self._add_links(links, []):
             return False
         if best.node:
-            is_told = bool(path) and key_of(path[-1]) in self._shown and not entries.describes(best.node, record)
+            is_told = (
+                bool(path) and key_of(path[-1]) in self._shown and not entries.describes(best.node, record)
+            )
             return is_told or self._take(partial(entries.node, best.node, record))
         if (position := position_of(record)) is None:
             return self._take(partial(entries.record, record, others))

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graphknow.model.context import RELATION
 from graphknow.model.filters import Criteria
 from graphknow.model.record import Record
 from graphknow.model.standing import Status
@@ -51,7 +52,8 @@ SELECT group_concat(entry) FROM (
 ) WHERE {_READABLE}"""
 _LATER_PLACES = f"""SELECT p.* FROM text_graphs CROSS JOIN text_places p
 WHERE key >= (number << {GRAPH_SHIFT}) + ? AND key < (number + 1) << {GRAPH_SHIFT}"""
-_PLACE = np.dtype([("key", "i8"), ("sequence", "i8"), ("position", "f8"), ("speaker", "i8"), ("asks", "?")])
+_COLUMNS = {"key": "i8", "sequence": "i8", "position": "f8", "speaker": "i8", "asks": "?"}
+_PLACE = np.dtype(list(_COLUMNS.items()), align=True)
 _NOT_LIVE = f"""SELECT group_concat(seq) FROM (
     SELECT r.seq FROM (SELECT record FROM past UNION ALL SELECT value FROM json_each(:seqs))
     CROSS JOIN records r ON r.seq = record WHERE NOT @live
@@ -76,6 +78,8 @@ _ABOUT = f"""{indexed("r.seq", "records_by_subject", f"r.subject {_NAMES} AND @s
 UNION ALL SELECT r.seq FROM records r INDEXED BY records_by_id WHERE r.id {_NAMES} AND @seen
 UNION ALL SELECT {FIRST_NODE} + number FROM names CROSS JOIN records r ON r.seq = record
     CROSS JOIN text_nodes n ON n.seq = r.seq AND n.subject = iri WHERE iri {_NAMES} AND link = 0 AND @seen"""
+_PLAIN = f"r.subject {_NAMES} AND r.kind = 'fact' AND r.type != '{RELATION}' AND @listed AND @live"
+_FACTS = indexed("r.seq", "records_by_subject", _PLAIN)
 _WITHOUT_GRAPH = (1 << GRAPH_SHIFT) - 1
 COMMON = 1000
 _MOST_KEPT = 4_000_000
@@ -222,6 +226,7 @@ class Corpus:
     def __init__(self, view: View) -> None:
         self.view = view
         self.neighbours = Neighbours(view)
+        self._stems: dict[str, bytes] = {}
         self._graphs = view.access.graph_keys_json
 
     @cached_property
@@ -291,9 +296,11 @@ class Corpus:
         readable[graphs] = True
         return lambda rowids: readable.take(rowids >> GRAPH_SHIFT, mode="clip")
 
-    def stems(self, tokens: Iterable[str]) -> dict[str, bytes]:
-        with tail_of(self.view) as tail:
-            return stems(tail, list(tokens))
+    def stems(self, tokens: Sequence[str]) -> list[bytes]:
+        if new := list(set(tokens) - self._stems.keys()):
+            with tail_of(self.view) as tail:
+                self._stems |= stems(tail, new)
+        return [self._stems[token] for token in tokens]
 
     def places(self, history: bool) -> Places | None:
         """The turns and passages, if there are any. `history` keeps the deprecated ones."""
@@ -303,17 +310,20 @@ class Corpus:
             if not len(listed) + len(unlisted):
                 return None
             parts = (listed, self._readable(self.view.db)), (unlisted, self._readable(tail))
-        rows = np.concatenate([rows[readable(rows["key"])] for rows, readable in parts])
-        entries = entries_of(rows["key"] & _WITHOUT_GRAPH)
-        kept = self.holds(entries)
+        keys, sequences, positions, speakers, asks = (
+            np.append(listed[name], unlisted[name]) for name in _COLUMNS
+        )
+        entries = entries_of(keys & _WITHOUT_GRAPH)
+        kept = np.concatenate([readable(rows["key"]) for rows, readable in parts]) & self.holds(entries)
         if not history:
             # A branch may retire what has no past outside it.
-            seqs = records.as_json(entries.tolist() if self.view.branch else ())
+            seqs = records.as_json(entries[kept].tolist() if self.view.branch else ())
             kept &= ~np.isin(entries, self._select(_NOT_LIVE, seqs=seqs))
-        rows, entries = rows[kept], entries[kept]
-        order = np.lexsort((entries, rows["position"], rows["sequence"]))
-        keys, *others = (rows[name][order] for name in ("key", "sequence", "speaker", "asks"))
-        return Places(entries[order], sizes_of(keys), *others) if len(keys) else None
+        rows = np.flatnonzero(kept)
+        rows = rows[np.lexsort((entries[rows], positions[rows], sequences[rows]))]
+        if not len(rows):
+            return None
+        return Places(entries[rows], sizes_of(keys[rows]), sequences[rows], speakers[rows], asks[rows])
 
     def names(self, where: str, *values: object) -> list[tuple[str, str, int]]:
         """The rows of `text_names` that a condition picks, in order. The caller may not know all of them."""
@@ -324,6 +334,10 @@ class Corpus:
     def about(self, names: Collection[str]) -> Numbers:
         """The entries that are an entity, or have it as their subject."""
         return self._select(f"SELECT group_concat(seq) FROM ({_ABOUT})", names=records.as_json(names))
+
+    def facts_about(self, names: Collection[str]) -> Numbers:
+        """The live facts of an entity, without its relations."""
+        return self._select(f"SELECT group_concat(seq) FROM ({_FACTS})", names=records.as_json(names))
 
     def linking(self, names: Collection[str]) -> Numbers:
         """The facts and documents that link to an entity."""

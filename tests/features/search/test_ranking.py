@@ -97,6 +97,13 @@ def test_links_are_followed_for_two_hops_along_the_named_predicates(firms, name)
     assert set(best) == {("Alexandra", "Globex"), ("Globex", "Oslo")}
 
 
+def test_the_order_of_the_words_tells_the_direction(kg):
+    kg.relate("Ann", "knows", "Bo")
+    kg.relate("Cy", "knows", "Ann")
+    assert links(kg, "Tell me whom Ann knows")[0] == ("Ann", "Bo")
+    assert links(kg, "Tell me who knows Ann")[0] == ("Cy", "Ann")
+
+
 def test_there_is_no_third_hop_and_none_through_a_retracted_link(firms):
     def objects():
         return json.dumps([hit.record.payload for hit in firms.search("Alexandra")])
