@@ -59,6 +59,7 @@ class Walk:
         self._corpus, self._view, self._stemmed = corpus, corpus.view, corpus.stems
         self._tokens, self._by_words, self._fit = words.tokens, by_words, fit
         self._groups = Groups(self._view, self._view.now, _MOST_LINKS)
+        self._named: set[str] = set()
         self._starts = {token[:2] for token in words.tokens}
         self._shares = defaultdict[bytes, float](float)
         for match in words.among(words.tokens):
@@ -69,6 +70,7 @@ class Walk:
         """What lies at the end of each path, best first."""
         ends: list[tuple[_Path, float]] = []
         stems = self._stemmed(self._tokens)
+        self._named = {each.names[0] for each in named}
         for each in named[:_MOST_STARTS]:
             before, after = stems[: each.span.start], stems[each.span.stop :]
             start = _Path((), (each.names[0],), each.share, 1, Counter(before + after))
@@ -144,7 +146,8 @@ class Walk:
             links=(*way.links, said),
             nodes=(*way.nodes, node),
             share=way.share + sum(self._shares[stem] for stem in used),
-            strength=way.strength * fit,
+            # Whatever joins two entities of the question is asked for.
+            strength=fit * (max(way.strength, _BACK) if node in self._named else way.strength),
             left=way.left - Counter(used),
         )
 

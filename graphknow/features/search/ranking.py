@@ -11,6 +11,7 @@ from graphknow.features.search.bm25 import Ranking, Scored, Scores, Words
 from graphknow.features.search.context import in_context
 from graphknow.features.search.links import LIFT, Walk
 from graphknow.features.search.named import Named, named_in
+from graphknow.model.fields import link_target
 from graphknow.model.filters import Criteria
 from graphknow.model.scope import scope_of
 from graphknow.model.text.periods import Period, periods_in, tense_of
@@ -28,6 +29,7 @@ _IN_PERIOD, _SOON_AFTER, _SOON = 2.5, 1.75, 7 * DAY
 # A period up to this long finds its latest records without any word.
 _SHORT_PERIOD, _MOST_BY_TIME, _BY_TIME_ALONE = 92 * DAY, 200, 0.01
 _OTHER_TIME, _NOT_YET = 0.4, 0.85
+_LOOKALIKE = 0.5
 _MOST_HELD_BACK = 60
 _MOST_ALIASES = 16
 
@@ -43,6 +45,7 @@ class Question:
         self._words = Words(corpus, text)
         self._places = corpus.places(bool(criteria.history))
         self._named = named_in(corpus, text, self._words, self._places)
+        self._names = {name for named in self._named for name in named.names}
         self._periods = periods_in(text, self._view.now)
         self._tense = tense_of(text)
         self._lifts: list[tuple[Numbers, float]] = []
@@ -58,7 +61,7 @@ class Question:
         if blend:
             ranking = blend(ranking, self._lift_of)
         lifted = Ranking(ranking.entries, ranking.scores * self._lift_of(ranking.entries))
-        scored = self._timely((found, score) for _, found, score in lifted.passing(view, criteria))
+        scored = self._reordered((found, score) for _, found, score in lifted.passing(view, criteria))
         if self._named:
             ends = Walk(self._corpus, self._words, by_words, self._fit).paths(self._named)
             linked = (end for end in ends if admits(view, criteria, end[0]))
@@ -133,11 +136,20 @@ class Question:
             fits = self._tense == "any" or self._view.now < scope.stop
         return 1 if fits else _OTHER_TIME
 
-    def _timely(self, scored: Scored) -> Scored:
-        """Only a loaded record tells whether it has ended, so those that have are held back on the way."""
+    def _bearing(self, found: Found) -> float:
+        """A link between others matches only because their names resemble one in the question."""
+        record = found.record
+        if not (
+            self._names and "link" in record.detail and (target := link_target(record.content["object"]))
+        ):
+            return 1
+        return _LOOKALIKE if self._names.isdisjoint((record.detail["subject"], target)) else 1
+
+    def _reordered(self, scored: Scored) -> Scored:
+        """What only a loaded record tells can lower its score, so some are held back on the way."""
         held: list[tuple[float, int, Found]] = []
         for place, (found, score) in enumerate(scored):
-            heapq.heappush(held, (-score * self._fit(found), place, found))
+            heapq.heappush(held, (-score * self._fit(found) * self._bearing(found), place, found))
             while held and (-held[0][0] >= score or len(held) > _MOST_HELD_BACK):
                 lowered, _, best = heapq.heappop(held)
                 yield best, -lowered

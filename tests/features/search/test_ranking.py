@@ -104,6 +104,14 @@ def test_the_order_of_the_words_tells_the_direction(kg):
     assert links(kg, "Tell me who knows Ann")[0] == ("Cy", "Ann")
 
 
+def test_a_path_between_two_named_entities_comes_before_links_with_similar_names(kg):
+    kg.relate("plant", "houses", "fan 1")
+    for n in range(1, 9):
+        kg.relate(f"fan {n}", "reports", f"cold water valve pressure {n}")
+    best = links(kg, "How is plant connected to cold water valve pressure 1?", limit=2)
+    assert {subject for subject, _ in best} == {"plant", "fan%201"}
+
+
 def test_there_is_no_third_hop_and_none_through_a_retracted_link(firms):
     def objects():
         return json.dumps([hit.record.payload for hit in firms.search("Alexandra")])
