@@ -198,6 +198,7 @@ WRITES = {
         name: each((SECRET_DRAFT, QUOTED, "iri://covert/odd"))
         for name in ("publish", "retract", "reaffirm", "erase")
     },
+    "prune": [call("1s"), call("1s", dry_run=True)],
     "forget": [call(SECRET_ENTITY), call(SECRET_ENTITY, dry_run=True)],
     "feedback": [call(QUOTED, "verified"), call(ROOT, "applied", evidence=QUOTED)],
     "intend": [call(id, "mine") for id in (ACME, "iri://covert/located")],
@@ -283,6 +284,7 @@ REFUSALS = {
     "prefixes.remove": [None, NotFound],
     "erase": [Denied] * 3,
     "forget": [Denied] * 2,
+    "prune": [Denied] * 2,
     "feedback": [NotFound, None],
     "merge_duplicates": [None, NotFound],
     "calibrate": [Denied] * 2,

@@ -240,6 +240,7 @@ WRITES = [
     whole("predicates.add", p.predicate, operator=True),
     whole("predicates.remove", lambda w: p.done(w.kg.predicates.add, p.predicate(w), "name"), operator=True),
     # Last, since every reader has to rebuild its graph afterwards.
+    operator("prune", lambda w: {"older_than": "3650d"}, grows="the records that it looks at"),
     operator("forget", lambda w: {"name": "nobody"}, grows="the events that it reads", cap=10_000),
     operator("erase", lambda w: {"id": w.added()}, grows="the files that it rewrites", cap=10_000),
 ]

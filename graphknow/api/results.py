@@ -20,6 +20,7 @@ from graphknow.features.facts.add import Added
 from graphknow.features.intents.intents import Intent
 from graphknow.features.maintenance.erase import Erased
 from graphknow.features.maintenance.forget import Forgotten
+from graphknow.features.maintenance.prune import Pruned
 from graphknow.features.overview.describe import Description, Links
 from graphknow.features.overview.health import NAMES as HEALTH_CHECKS
 from graphknow.features.overview.health import Check, Health
@@ -53,6 +54,7 @@ __all__ = [
     "Merged",
     "Predicate",
     "Proposal",
+    "Pruned",
     "Put",
     "PutDocument",
     "Report",

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from graphknow.model.iri import IRI, compact
@@ -132,6 +133,50 @@ def progress(
 
     with bar:
         yield counting()
+
+
+@contextmanager
+def fraction_bar(description: str, *, then: str | None = None) -> Iterator[Callable[[float], None]]:
+    """A bar of 100 steps, and the function that takes the fraction that is done."""
+    with progress(range(100), description, 100, then=then) as steps:
+        ahead, reached = iter(steps), 0
+
+        def advance(fraction: float) -> None:
+            nonlocal reached
+            reached += len(list(islice(ahead, max(0, int(fraction * 101) - reached))))
+
+        yield advance
+
+
+@contextmanager
+def clock_if_slow(description: str) -> Iterator[None]:
+    """For work of unknown length: after a second, a terminal shows that it goes on, and for how long."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    import threading
+
+    done = threading.Event()
+
+    def show() -> None:
+        if not done.wait(1):
+            from rich.console import Console
+            from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+            columns = SpinnerColumn(), description, TimeElapsedColumn()
+            with Progress(
+                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+            ) as bar:
+                bar.add_task("", total=None)
+                done.wait()
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 @contextmanager

@@ -98,13 +98,15 @@ class Standing(NamedTuple):
     version: int = 1
     # The confidence without the decay that only one write's clock vouches for. It holds before `anchor`.
     undecayed: float | None = None
+    # If it is `prune` that erased it: why it had been deprecated.
+    pruned: str | None = None
 
     def to_text(self) -> bytes:
         return jsontext.dumps(list(self))
 
     @staticmethod
     def from_text(text: bytes) -> Standing:
-        return Standing._make(jsontext.loads(text))
+        return Standing(*jsontext.loads(text))
 
 
 class Ending(NamedTuple):

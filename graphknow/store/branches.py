@@ -101,6 +101,12 @@ def restated(view: View, *, purposely: bool = False) -> dict[int, int]:
     return dict(view.db.execute(sql, (view.branch, purposely))) if view.branch else {}
 
 
+def restated_in_open(view: View) -> set[int]:
+    """The real records that any open branch has changed."""
+    sql = "SELECT record FROM branches CROSS JOIN branch_standings ON branch = number WHERE closed IS NULL"
+    return {seq for (seq,) in view.db.execute(sql)}
+
+
 def events_of(view: View) -> list[int]:
     """The numbers of the events in the view's branch, in order."""
     sql = "SELECT seq FROM branch_events WHERE branch = ? AND seq <= ? ORDER BY seq"

@@ -159,6 +159,21 @@ def linking_to(view: View, id: str, *relations: str) -> Iterator[Record]:
     return select(view, f"r.seq IN ({links})", (id, *relations))
 
 
+def citing(view: View, ids: Collection[str]) -> Iterator[Record]:
+    """The records that name any of the ids as a source."""
+    links = f"SELECT record FROM links WHERE target {AMONG} AND relation = 'source'"
+    return select(view, f"r.seq IN ({links})", (as_json(ids),))
+
+
+def deprecated_by(view: View, seq: int, time: int, among: Collection[int] | None) -> Iterator[Record]:
+    """The real records with a body that have been deprecated ever since the event `seq`, at `time`."""
+    was_live = "SELECT 1 FROM past WHERE record = r.seq AND until > :then AND past.retired IS NULL"
+    sql = f"""SELECT {COLUMNS} FROM records r NOT INDEXED {EVENT} WHERE @seen AND r.seq <= :then
+    AND (r.expires <= :time OR (NOT @unretired AND NOT EXISTS ({was_live}))) AND e.body IS NOT NULL
+    {"" if among is None else "AND r.seq IN (SELECT value FROM json_each(:among))"} ORDER BY r.seq"""
+    return loaded(view, view.execute(sql, then=seq, time=time, among=as_json(among or ())))
+
+
 def any_merge(view: View) -> bool:
     """Tells at once that a store has no merges, which spares a look-up for each fact."""
     sql = "SELECT 1 FROM links WHERE relation = 'merged_into' LIMIT 1"

@@ -1,4 +1,4 @@
-"""The commands that back up, verify, erase and forget."""
+"""The commands that back up, verify, erase, forget and prune."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from graphknow.cli.command import (
 from graphknow.cli.output import (
     counted,
     echo,
+    fraction_bar,
     note,
     one_line,
     print_json,
@@ -146,3 +147,27 @@ def forget(call: Call, yes: bool) -> None:
     else:
         echo(f"Forgotten: {_summary(forgotten)}.")
     _note_copies(forgotten.copies_held)
+
+
+@section.runs("prune", older_than="--older-than")
+def prune(call: Call) -> None:
+    """Erase what has long been deprecated, and give its space back.
+
+    Expired, superseded, retracted and outvoted facts go, as do old versions of documents and dropped RDF.
+    A record stays if anything live derives from it. The past, as --as-of reads it, loses them too.
+
+    \b
+    Example:
+      graphknow prune --older-than 90d --dry-run
+    """
+    with fraction_bar("Pruning", then="Compacting") as advance:
+        pruned = call.run(progress=advance)
+    if call.as_json:
+        print_json(pruned)
+    elif pruned.dry_run:
+        echo(f"Dry run: {counted(pruned.records, 'record')} would be pruned. Nothing was changed.")
+    else:
+        echo(f"Pruned {counted(pruned.records, 'record')}, and freed {pruned.freed / 1e6:,.1f} MB.")
+    if pruned.kept:
+        note(f"Kept {counted(pruned.kept, 'old record')} that something live derives from.")
+    _note_copies(pruned.copies_held)

@@ -21,6 +21,7 @@ from graphknow.cli.output import (
     counted,
     display,
     echo,
+    fraction_bar,
     note,
     one_line,
     print_json,
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
 
 
 section = Group("Write")
-
-_PROGRESS_STEPS = 100
 
 
 @section.runs("add_many add_table", "add", omit="facts on_error name", links="--link", types="--as")
@@ -237,13 +236,7 @@ def load(call: Call, files: tuple[str, ...]) -> None:
     """
 
     def work(kg: KnowledgeGraph) -> Changed:
-        with progress(range(_PROGRESS_STEPS), "Reading", _PROGRESS_STEPS, then="Storing") as steps:
-            ahead, reached = iter(steps), 0
-
-            def advance(fraction: float) -> None:
-                nonlocal reached
-                reached += len(list(islice(ahead, max(0, int(fraction * (_PROGRESS_STEPS + 1)) - reached))))
-
+        with fraction_bar("Reading", then="Storing") as advance:
             return kg.load(files, progress=advance, **call.arguments)
 
     # A first write may have to be done twice, and a pipe can be read only once.

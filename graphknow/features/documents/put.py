@@ -104,7 +104,7 @@ class DocumentAdmission(Admission):
         if header["graph"] == COMMON_GRAPH:
             # The operator's correction does not take a document from its owner.
             header["owner"] = old.header["owner"]
-        if old.standing.retired != "retracted":
+        if old.standing.retired != "retracted" and not old.standing.pruned:
             self._replacing.add(pending.position)
         return [old]
 
@@ -127,7 +127,7 @@ def _guard(tx: Transaction, touched: Iterable[Pending | Record]) -> None:
 def _require_editable(tx: Transaction, record: Record, replaced: bool) -> None:
     header = record.header
     id = header["id"]
-    if record.body is None:
+    if record.body is None and not record.standing.pruned:
         raise Conflict(f"@id: {id} was erased, and its id stays taken. Give the document another.")
     if header["kind"] == "fact":
         raise Conflict(

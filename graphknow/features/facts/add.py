@@ -128,7 +128,8 @@ def _namesake_with_its_content(tx: Transaction, pending: Pending, namesakes: lis
         if not here and not (record.body and tx.sees(record)):
             continue
         if record.body is None:
-            raise Conflict(f"fact_id: {header['id']} was erased, and its id stays taken. Give it another.")
+            how = "pruned" if record.standing.pruned else "erased"
+            raise Conflict(f"fact_id: {header['id']} was {how}, and its id stays taken. Give it another.")
         if not tx.sees(record) or not pending.has_content_of(record):
             raise Conflict(
                 f"fact_id: {header['id']} is taken by other content, and facts never change. "

@@ -91,7 +91,14 @@ class PreviousLoad:
 def current_version(tx: Transaction, record: Record) -> Record | None:
     """The fact that stands for a row now: its own, or its producer's correction of that."""
     owner = record.header["owner"]
-    while (status := tx.status(record)).reason == "superseded" and status.replaced_by and not status.merged:
+    while True:
+        status = tx.status(record)
+        if (
+            "superseded" not in (status.reason, record.standing.pruned)
+            or not status.replaced_by
+            or status.merged
+        ):
+            return record if record.body and status.reason in (None, "outvoted") else None
         later = [each for each in records.by_id(tx, status.replaced_by) if each.seq > record.seq]
         if not later or (later[0].header["owner"], later[0].header["graph"]) != (
             owner,
@@ -99,7 +106,6 @@ def current_version(tx: Transaction, record: Record) -> Record | None:
         ):
             return None
         record = later[0]
-    return record if record.body and status.reason in (None, "outvoted") else None
 
 
 def retract_rows(tx: Transaction, seqs: list[int], why: str) -> int:

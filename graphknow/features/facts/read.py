@@ -34,9 +34,8 @@ def locate(view: View, id: object, graph: str | None = None) -> Record:
         graphs = ", ".join(sorted(record.header["graph"] for record in whole))
         raise Conflict(f"{iri} stands in several graphs: {graphs}. Choose one with graph= (--graph).")
     if not whole:
-        raise NotFound(
-            f"{iri} was erased." if found else f"there is no fact or document {iri}. Check the id."
-        )
+        how = "pruned" if all(record.standing.pruned for record in found) else "erased"
+        raise NotFound(f"{iri} was {how}." if found else f"there is no fact or document {iri}. Check the id.")
     return whole[0]
 
 

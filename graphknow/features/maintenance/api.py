@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from graphknow.declaration import Arg, Part, writes
+from graphknow.declaration import LOCAL, Arg, Part, writes
 from graphknow.errors import Invalid
+from graphknow.model.times import Duration
 
 if TYPE_CHECKING:
     from graphknow.features.maintenance.check import Checked
     from graphknow.features.maintenance.erase import Erased
     from graphknow.features.maintenance.forget import Forgotten
+    from graphknow.features.maintenance.prune import Pruned
 
 
 class MaintenanceApi(Part):
@@ -67,3 +70,19 @@ class MaintenanceApi(Part):
         from graphknow.features.maintenance.forget import forget
 
         return forget(self._caller, name, () if aliases is None else aliases, bool(dry_run))
+
+    @writes
+    def prune(
+        self,
+        older_than: Annotated[Duration, Arg("How long they must have been deprecated, such as 90d.")],
+        dry_run: Annotated[bool, Arg("Tell what would go, and change nothing.")] = False,
+        *,
+        progress: Annotated[Callable[[float], object] | None, LOCAL] = None,
+    ) -> Pruned:
+        """Erases the records that have long been deprecated, and gives their space back to the disk.
+
+        A record stays if anything live derives from it. `progress` is told what fraction is done.
+        """
+        from graphknow.features.maintenance.prune import prune
+
+        return prune(self._caller, older_than, bool(dry_run), progress)

@@ -164,7 +164,7 @@ def _stored(caller: Caller, graph: str, notes: dict[str, Note]) -> tuple[dict[st
         found = [each for each in found if each.header["graph"] == graph]
     return (
         {each.header["id"]: each for each in found if each.body and each.header["id"].startswith(NOTES)},
-        [each.header["id"] for each in found if not each.body],
+        [each.header["id"] for each in found if not (each.body or each.standing.pruned)],
     )
 
 

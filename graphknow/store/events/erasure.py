@@ -27,11 +27,16 @@ class Erased(Event):
     records: list[int]
     events: list[int]
     redacted: Sequence[int] = ()
+    pruned: bool = False
+    # Another follows at once, so the indexes are compacted only then.
+    continued: bool = False
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
         db, numbers, bodies = tx.db, as_json(self.records), [*self.records, *self.events]
         doomed = list(records.by_seqs(tx, self.records))
         indexing.forget(db, doomed)
+        if not self.continued:
+            indexing.compact(db)
         derivations.forget(db, doomed)
         for logged in events.numbered(tx, self.events):
             logged.event.forget(tx, logged.seq)
@@ -48,7 +53,8 @@ class Erased(Event):
         db.executemany("INSERT OR IGNORE INTO erased VALUES (?, ?)", rows)
         for record in doomed:
             if record.standing.retired != "replaced":
-                records.restate(tx, record, record.standing._replace(retired="erased"), at.seq)
+                was = (record.standing.retired or "expired") if self.pruned else None
+                records.restate(tx, record, record.standing._replace(retired="erased", pruned=was), at.seq)
         db.execute("INSERT INTO epochs VALUES (?)", (at.seq,))
 
     def concerns(self) -> Sequence[int]:
@@ -61,11 +67,18 @@ class Erased(Event):
         return True
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
-        for numbers, action in ((self.records, "erased"), (self.redacted, "redacted")):
+        for numbers, action in (
+            (self.records, "pruned" if self.pruned else "erased"),
+            (self.redacted, "redacted"),
+        ):
             headers = (record.header for record in records.by_seqs(view, numbers))
             for id, graph in dict.fromkeys((header["id"], header["graph"]) for header in headers):
                 yield Description(
-                    action if id or graph in self.ids else "erased triples in", id or graph, graph
+                    action
+                    if id or graph in self.ids
+                    else f"{action.replace('redacted', 'erased')} triples in",
+                    id or graph,
+                    graph,
                 )
         if not self.concerns() and view.agent is None:
             yield Description("erased notes, intents or registered entries")

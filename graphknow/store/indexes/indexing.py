@@ -122,4 +122,9 @@ def forget(db: sqlite3.Connection, records: Sequence[Record]) -> None:
     classes.forget(db, listed)
     edges.forget(db, listed)
     spellings.forget(db, records)
-    db.execute("INSERT INTO field_values (field_values) VALUES ('optimize')")
+
+
+def compact(db: sqlite3.Connection) -> None:
+    """In FTS5 a deletion is only a marker, which itself holds the words, until the segments are merged."""
+    for table in ("field_values", "text_words"):
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")

@@ -48,8 +48,6 @@ def remove(db: sqlite3.Connection, records: Iterable[Record]) -> None:
     """
     rows = _Rows(db, records, -1)
     db.executemany("INSERT INTO text_words (text_words, rowid, words) VALUES ('delete', ?, ?)", rows.words)
-    # A deletion is only a marker, which itself holds the words, until the segments are merged.
-    db.execute("INSERT INTO text_words (text_words) VALUES ('optimize')")
     db.executemany("DELETE FROM text_places WHERE key = ?", [row[:1] for row in rows.places])
     db.executemany(_COUNT_NAME, rows.names)
     unused = "DELETE FROM text_names WHERE (words, iri, record) = (?, ?, ?) AND uses <= 0"
