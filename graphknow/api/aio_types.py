@@ -238,6 +238,7 @@ class Aio:
         self.merge_duplicates = _awaited(kg.merge_duplicates)
         self.now = _awaited(kg.now)
         self.plan = _awaited(kg.plan)
+        self.prune = _awaited(kg.prune)
         self.publish = _awaited(kg.publish)
         self.put = _awaited(kg.put)
         self.put_many = _awaited(kg.put_many)

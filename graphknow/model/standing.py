@@ -160,14 +160,20 @@ def adjusted(record: Record, policy: Policy, change: float, time: int, last_writ
     return standing._replace(confidence=confidence, undecayed=undecayed if undecayed != confidence else None)
 
 
+def decay(stated: float | None, anchor: int, type: str, policy: Policy, now: int) -> float | None:
+    """The confidence of a record that nothing has happened to."""
+    periods = (now - anchor) // policy.decay_period
+    if periods > 0 and stated is not None and type not in policy.no_decay:
+        return moved(stated, -policy.decay, periods)
+    return stated
+
+
 def status_of(record: Record, policy: Policy, now: int) -> Status:
     """The one rule that `get`, `find` and the graph all follow. `View.status` adds taints and endings."""
     header = record.header
     expired = "expires" in header and header["expires"] <= now
     if record.changed is None and not expired:
-        stated, periods = header["confidence"], (now - record.anchor) // policy.decay_period
-        if periods > 0 and stated is not None and header["type"] not in policy.no_decay:
-            stated = moved(stated, -policy.decay, periods)
+        stated = decay(header["confidence"], record.anchor, header["type"], policy, now)
         return Status("draft" if "draft" in header else "open", stated)
     standing = decayed(record, policy, now)
     confidence = standing.confidence

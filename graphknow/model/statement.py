@@ -27,6 +27,8 @@ class Statement(NamedTuple):
     payload: dict[str, Any]
     links: Mapping[str, Sequence[str]]
     ended: Ending | None = None
+    # The confidence before any decay, unless feedback has mixed the two.
+    fresh: float | None = None
 
     @property
     def scope(self) -> Scope:
@@ -41,6 +43,7 @@ def statement_of(record: Record, confidence: float | None, ended: Ending | None 
         0.5 if confidence is None else confidence,
         header["confidence"] if states else None,
         *(record.detail, record.content, header.get("links", {}), ended),
+        header["confidence"] if record.changed is None else None,
     )
 
 

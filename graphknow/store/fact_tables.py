@@ -22,10 +22,15 @@ WHERE @seen AND r.seq IN (SELECT value FROM json_each(:seqs))"""
 
 
 def load(
-    view: View, type: str, subject: str | None, graphs: Collection[str], also: Collection[str] = ()
+    view: View,
+    type: str,
+    subject: str | None,
+    graphs: Collection[str],
+    also: Collection[str] = (),
+    among: Collection[int] | None = None,
 ) -> FactTable:
     """The live facts in `graphs`, those deprecated for a reason in `also`, and what was merged into them."""
-    rows = list(statements.rows(view, _COLUMNS, type, subject, graphs, also))
+    rows = list(statements.rows(view, _COLUMNS, type, subject, graphs, also, among))
     changed: dict[int, tuple[Record, float]] = {}
     if touched := [row[0] for row in rows if not row[-1]]:
         for record, status in statements.counting(view, records.by_seqs(view, touched), also):
@@ -38,13 +43,13 @@ def load(
     details, payloads, given = [], [], []
     seqs, agents, subjects, headers = ([row[at] for row in rows] for at in range(4))
     may_end = type in view.declarations and any(b'"valid_from":' in row[4] for row in rows)
-    may_differ = may_end or bool(view.aliases.mapping)
+    has_aliases = bool(view.aliases.mapping)
     for at, row in enumerate(rows):
-        if may_differ:
+        detail, document, _ = row[4].split(b"\n", 2)
+        if has_aliases or (may_end and "valid_to" not in loads(detail)):
             record = _as_seen(view, Record(row[0], 0, loads(row[3]), row[4]), may_end)
             detail, fact, subjects[at] = dumps(record.detail), record.document, record.detail.get("subject")
         else:
-            detail, document, _ = row[4].split(b"\n", 2)
             fact = loads(document)
         details.append(detail)
         payloads.append(fact["payload"])

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from graphknow.model.context import RELATION
+from graphknow.model.declarations import declaration_for
+from graphknow.model.ids import digest
 from graphknow.model.iri import COMMON_GRAPH
+from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
-from graphknow.model.standing import Status
+from graphknow.model.standing import Status, decay
 from graphknow.model.statement import Statement, statement_of
 from graphknow.model.times import LATEST
 from graphknow.model.voices import Origins
@@ -21,6 +25,31 @@ SELECT l.record, kept.seq FROM json_each(?) j CROSS JOIN records kept ON kept.se
 CROSS JOIN links l ON l.target = kept.id AND l.relation = 'merged_into' AND l.record <= ?
 CROSS JOIN records r ON r.seq = l.record WHERE kept.graph IN (r.graph, '{COMMON_GRAPH}')
 """
+_A_FACT = "r.kind = 'fact' AND r.type = :type AND @published"
+_OF_TYPE = indexed("r.seq", "records_by_type", _A_FACT)
+_SHARING_A_SUBJECT = f"""WITH facts AS ({indexed("r.seq, r.subject", "records_by_type", _A_FACT)})
+SELECT seq FROM facts WHERE subject IN (SELECT subject FROM facts GROUP BY subject HAVING count(*) > 1)"""
+_ANSWERING = """SELECT record FROM successions WHERE type = :digest
+AND question IN (SELECT question FROM successions WHERE type = :digest GROUP BY question HAVING {})"""
+_LINKS = """SELECT record, relation, target FROM links CROSS JOIN records r NOT INDEXED ON r.seq = record
+WHERE relation IN ('source', 'supersedes', 'supports', 'refutes', 'refines') AND @seen"""
+
+
+class Brief(NamedTuple):
+    """A live fact, at a fraction of the cost of a Statement."""
+
+    seq: int
+    id: str
+    type: str
+    subject: str | None
+    confidence: float
+    is_stated: bool
+    payload: dict[str, Any]
+
+    @classmethod
+    def of(cls, each: Statement) -> Brief:
+        said = each.detail.get("subject"), each.confidence, each.stated is not None, each.payload
+        return cls(each.seq, each.id, each.type, *said)
 
 
 def rows(
@@ -30,6 +59,7 @@ def rows(
     subject: str | None,
     graphs: Collection[str],
     also: Collection[str] = (),
+    among: Collection[int] | None = None,
 ) -> Iterator[Any]:
     """Columns of the facts that may be live, or retired for a reason in `also`, in no particular order."""
     wanted = ["r.kind = 'fact' AND @published"]
@@ -37,14 +67,16 @@ def rows(
         subject
     )
     wanted.append("(@unretired OR @retired IN (SELECT value FROM json_each(:also)))")
+    wanted += ["r.seq IN (SELECT value FROM json_each(:among))"] * (among is not None)
     where, index = " AND ".join(wanted), "records_by_subject" if subject else "records_by_type"
     sql = f"SELECT {columns} FROM records r NOT INDEXED {EVENT} WHERE {where}"
     return view.execute(
-        indexed(columns, index, where, EVENT) if type or subject else sql,
+        indexed(columns, index, where, EVENT) if (type or subject) and among is None else sql,
         graphs,
         type=type,
         names=as_json(view.aliases.names(subject) if subject else ()),
         also=as_json(also),
+        among=as_json(among or ()),
         fresh=view.now - view.policy.decay_period,
     )
 
@@ -53,6 +85,64 @@ def facts(view: View, type: str | None = None, subject: str | None = None) -> li
     """The live facts, oldest first."""
     found = rows(view, records.COLUMNS, type, subject, view.access.readable)
     return sorted(standing(view, records.loaded(view, found)))
+
+
+def briefs(view: View) -> list[Brief]:
+    """The live facts, oldest first. Only those that something has happened to are loaded as records."""
+    columns = "r.seq, r.id, r.type, r.subject, r.confidence, r.anchor, r.standing IS NULL, e.body"
+    sql = (
+        f"SELECT {columns} FROM records r NOT INDEXED {EVENT} WHERE r.kind = 'fact' AND @published AND @live"
+    )
+    policy, aliases, found, changed = view.policy, view.aliases.mapping, [], []
+    fresh = view.now - policy.decay_period
+    for seq, id, type, subject, confidence, anchor, is_untouched, body in view.execute(sql):
+        if not is_untouched or (aliases and (subject in aliases or b'"@id"' in body)):
+            changed.append(seq)
+            continue
+        if anchor <= fresh:
+            confidence = decay(confidence, anchor, type, policy, view.now)
+        fact = loads(body.split(b"\n", 2)[1])
+        is_stated = fact.get("confidence") not in (None, "")
+        found.append(Brief(seq, id, type, subject, confidence, is_stated, fact.get("payload", {})))
+    return sorted([*found, *map(Brief.of, standing(view, records.by_seqs(view, changed)))])
+
+
+def links(view: View) -> list[tuple[int, str, str]]:
+    """Each record that links to an id, live or not, with the relation and the id."""
+    return view.execute(_LINKS).fetchall()
+
+
+def candidates(view: View, type: str, *, possible: bool, agreeing: bool) -> set[int]:
+    """The numbers of the facts that may differ from another on one field of one thing, by the indexes alone.
+
+    `possible` adds those with no exclusive field, and `agreeing` those whose exclusive values are the same.
+    """
+    declared, searches = declaration_for(type, view.declarations), []
+    if declared.has_exclusive and view.is_indexed:
+        searches.append(_ANSWERING.format("count(*) > 1" if agreeing else "min(value) != max(value)"))
+    if (declared.has_exclusive and not view.is_indexed) or (possible and declared.exclusive is None):
+        by_subject = (type == RELATION or not declared.key) and not view.aliases.mapping
+        searches.append(_SHARING_A_SUBJECT if by_subject else _OF_TYPE)
+    values = {"type": type, "digest": digest(view.secret, type)}
+    return {seq for sql in searches for (seq,) in view.execute(sql, None, **values)}
+
+
+def comparable(
+    view: View, type: str | None = None, *, possible: bool, agreeing: bool = False
+) -> list[Statement]:
+    """The live ones among the `candidates` of one type or all, oldest first."""
+    types = [type] if type else types_in(view, view.access.readable)
+    found = [seq for each in types for seq in candidates(view, each, possible=possible, agreeing=agreeing)]
+    sql = f"""SELECT {records.COLUMNS} FROM records r NOT INDEXED {EVENT}
+    WHERE r.seq IN (SELECT value FROM json_each(:seqs)) AND @published AND @live ORDER BY r.seq"""
+    return list(standing(view, records.loaded(view, view.execute(sql, seqs=as_json(found)))))
+
+
+def count(view: View, type: str, graphs: Collection[str], also: Collection[str]) -> int:
+    """How many facts of a type are live, or retired for a reason in `also`."""
+    where = f"{_A_FACT} AND (@live OR @retired IN (SELECT value FROM json_each(:also)))"
+    found = view.execute(indexed("count(*)", "records_by_type", where), graphs, type=type, also=as_json(also))
+    return sum(some for (some,) in found)
 
 
 def counting(view: View, stored: Iterable[Record], also: Collection[str]) -> Iterator[tuple[Record, Status]]:
@@ -156,12 +246,6 @@ def graphs_with_facts(view: View, graphs: Iterable[str]) -> list[str]:
     """Those of the graphs that hold a fact that has not been retired."""
     sql = indexed("1", "records_by_time", "r.kind = 'fact' AND @published AND @unretired") + " LIMIT 1"
     return [graph for graph in sorted(graphs) if view.execute(sql, [graph]).fetchone()]
-
-
-def linkers(view: View) -> Iterator[Record]:
-    """The records that link to anything."""
-    found = records.select(view, "r.seq IN (SELECT record FROM links)")
-    return (record for record in found if "links" in record.header)
 
 
 def last_heard(view: View, type: str) -> dict[str, int]:

@@ -33,6 +33,11 @@ def giving_up_at(deadline: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def give_way() -> None:
+    """Between the commits of a long task. The lock keeps no queue, so a waiter needs a moment to take it."""
+    time.sleep(3 * _POLL_SECONDS)
+
+
 def try_flock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)

@@ -14,6 +14,7 @@ from graphknow.cli.output import (
     counted,
     display,
     echo,
+    fraction_bar,
     note,
     one_line,
     print_json,
@@ -186,7 +187,8 @@ def resolve(call: Call, id: str | None, winner: str | None) -> None:
         return
     if winner is not None:
         raise click.UsageError("--winner needs the id of a conflict.")
-    outcomes = call.run()
+    with fraction_bar("Resolving") as advance:
+        outcomes = call.run(progress=advance)
     if call.as_json:
         print_json(outcomes)
     for index, conflict in enumerate(() if call.as_json else outcomes):

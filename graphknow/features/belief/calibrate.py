@@ -166,8 +166,12 @@ def _fields(view: View, graphs: Sequence[str], truth: Truth) -> tuple[int, dict[
     for type in statements.types_in(view, graphs):
         declared = declaration_for(type, view.declarations)
         # To be outvoted must not wipe a mistake from an agent's record.
-        table = fact_tables.load(view, type, None, graphs, also=["outvoted"])
-        count += len(table)
+        also, among = ["outvoted"], None
+        # Without known answers, a fact that is alone in its question teaches nothing.
+        if not (truth.count or records.any_merge(view)):
+            among = statements.candidates(view, type, possible=True, agreeing=True)
+        table = fact_tables.load(view, type, None, graphs, also, among)
+        count += len(table) if among is None else statements.count(view, type, graphs, also)
         questions = questions_of(table, declared.key, view.now)
         known = truth.about(type, questions)
         questions = questions.comparable(known)

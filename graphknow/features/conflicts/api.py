@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Literal, overload
 
-from graphknow.declaration import Arg, HoldingGraph, Id, Limit, Note, Part, reads, writes
+from graphknow.declaration import LOCAL, Arg, HoldingGraph, Id, Limit, Note, Part, reads, writes
 
 if TYPE_CHECKING:
     from graphknow.features.conflicts.conflicts import Contradiction
@@ -54,7 +55,9 @@ class Conflicts(Part):
     def resolve(self, id: str, winner: str | None = None, note: str | None = None) -> Contradiction: ...
 
     @overload
-    def resolve(self, id: None = None, *, note: str | None = None) -> builtins.list[Contradiction]: ...
+    def resolve(
+        self, id: None = None, *, note: str | None = None, progress: Callable[[float], object] | None = None
+    ) -> builtins.list[Contradiction]: ...
 
     @writes
     def resolve(
@@ -62,15 +65,18 @@ class Conflicts(Part):
         id: Annotated[str | None, Arg("The id of a conflict.")] = None,
         winner: Annotated[str | None, Arg("Let this fact win, whatever the scores.", "FACT")] = None,
         note: Note = None,
+        *,
+        progress: Annotated[Callable[[float], object] | None, LOCAL] = None,
     ) -> Contradiction | builtins.list[Contradiction]:
         """Outvotes the rivals of the best side, or of the fact `winner`. For the operator and arbiters.
 
-        A lead that is too small leaves the conflict open. Without an id, it tries all but the possible ones.
+        A lead that is too small leaves the conflict open. Without an id, it tries all but the possible ones,
+        a few in each commit, and `progress` is told what fraction is done.
         """
         from graphknow.features.conflicts.resolve import resolve, resolve_all
 
         if id is None:
-            return resolve_all(self._caller, winner, note)
+            return resolve_all(self._caller, winner, note, progress)
         return resolve(self._caller, id, winner, note)
 
     @writes

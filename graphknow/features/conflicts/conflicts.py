@@ -200,12 +200,10 @@ def _open(
         found = disputes.around(
             view, [one for one in stored if _passes(one, type, subject, seq)], possible=possible
         )
-    elif type or subject:
-        found = disputes.around(
-            view, statements.facts(view, type, subject), whole=not subject, possible=possible
-        )
+    elif subject:
+        found = disputes.around(view, statements.facts(view, type, subject), possible=possible)
     else:
-        found = disputes.everywhere(view, possible=possible)
+        found = disputes.everywhere(view, type, possible=possible)
     found.sort(key=lambda one: (one.kind == POSSIBLE, -max(side[-1].seq for side in one.sides)))
     scorers = Scorers(view)
     return (as_open(view, dispute, scorers) for dispute in found)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -44,6 +44,10 @@ class Dispute(NamedTuple):
         numbers = {statement.seq for statement in kept}
         sides = [[each for each in side if each.seq in numbers] for side in self.sides]
         return [self._replace(sides=sides)] if all(sides) else []
+
+    def without(self, gone: Container[int]) -> list[Dispute]:
+        left = [each for side in self.sides for each in side if each.seq not in gone]
+        return [self] if len(left) == sum(map(len, self.sides)) else self.among(left)
 
     @property
     def graphs(self) -> list[str]:
@@ -158,20 +162,16 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
     return {stance: root(at) for at, stance in enumerate(stances)}
 
 
-def everywhere(view: View, *, possible: bool = True) -> list[Dispute]:
-    """All conflicts. Without the `possible` ones, only the types that have exclusive fields are read."""
-    exclusive = [type for type, declared in view.declarations.items() if declared.has_exclusive]
-    types: Sequence[str | None] = [None] if possible else exclusive
-    facts = sorted(each for type in types for each in statements.facts(view, type))
-    return _over_fields(view, facts, possible) + refutations(view, statements.linking(view, "refutes"))
+def everywhere(view: View, type: str | None = None, *, possible: bool = True) -> list[Dispute]:
+    """All conflicts, or those with a fact of one type."""
+    refuted = refutations(view, statements.linking(view, "refutes"))
+    refuted = [one for one in refuted if any(type in (None, each.type) for each in one.statements)]
+    return _over_fields(view, statements.comparable(view, type, possible=possible), possible) + refuted
 
 
-def around(
-    view: View, facts: Sequence[Statement], *, whole: bool = False, possible: bool = True
-) -> list[Dispute]:
-    """The conflicts that any of `facts` is in. With `whole`, they are all the facts of their types."""
-    numbers = {each.seq for each in facts}
-    compared = facts if whole else _neighbours(view, facts)
+def around(view: View, facts: Sequence[Statement], *, possible: bool = True) -> list[Dispute]:
+    """The conflicts that any of `facts` is in."""
+    numbers, compared = {each.seq for each in facts}, _neighbours(view, facts)
     ids = {id for each in facts for id in (each.id, *each.links.get("refutes", ()))}
     found = _over_fields(view, compared, possible) + refutations(
         view, statements.linking(view, "refutes", ids)

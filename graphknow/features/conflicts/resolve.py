@@ -7,8 +7,10 @@ and a fact is outvoted only on what its own graph and the common one hold.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from graphknow.caller import Caller
 from graphknow.errors import Busy, Conflict, Denied, Invalid
@@ -22,15 +24,17 @@ from graphknow.model import jsontext
 from graphknow.model.iri import compact
 from graphknow.model.scope import scope_of
 from graphknow.model.statement import Statement
-from graphknow.store import decisions, records
+from graphknow.store import decisions, records, statements
 from graphknow.store.decisions import Reopened, Resolved
 from graphknow.store.events import Logged
 from graphknow.store.events.records import Retired
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
+from graphknow.store.write_lock import give_way
 from graphknow.write.ownership import guard, touched_by
 from graphknow.write.retirement import returning
 
+_FACTS_PER_COMMIT = 200
 _APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
 _WIDER = "a loser also holds at times or in places in which the winner does not; resolve it by id"
 _REOPENED = "it was reopened, and is resolved again only when asked for by id"
@@ -71,11 +75,8 @@ class _Hearing:
         self._held = held
         self._named = named
         self._scorers = Scorers(tx)
-        self._outvoted: set[int] = set()
+        self.outvoted: set[int] = set()
         self._why = _APART
-
-    def left_of(self, dispute: Dispute) -> list[Dispute]:
-        return dispute.among(each for each in dispute.statements if each.seq not in self._outvoted)
 
     def settle(self, dispute: Dispute) -> Contradiction:
         """The first decision that it comes to, or else the conflict as it stays open."""
@@ -87,7 +88,7 @@ class _Hearing:
     def _decisions(self, dispute: Dispute) -> Iterator[Logged[Resolved]]:
         id = disputes.id_of(self._tx, dispute)
         for graph in dispute.graphs:
-            for part in [part for left in self.left_of(dispute) for part in left.within(graph)]:
+            for part in [part for left in dispute.without(self.outvoted) for part in left.within(graph)]:
                 if graph not in self._tx.access.writable:
                     self._why = f"{compact(self._tx.access.actor)} may not write to {graph}"
                     continue
@@ -163,7 +164,7 @@ class _Hearing:
         self._tx.append(
             [Retired.of(each, reason="outvoted", replaced_by=winner_of[each.seq]) for each in losers]
         )
-        self._outvoted.update(winner_of)
+        self.outvoted.update(winner_of)
         return logged
 
 
@@ -189,23 +190,64 @@ def resolve(caller: Caller, given: object, winner: object, note: object) -> Cont
     return caller.write(decide)
 
 
-def resolve_all(caller: Caller, winner: object, note: object) -> list[Contradiction]:
+class _Round(NamedTuple):
+    """One commit of `resolve_all`. What is left of a decided conflict is tried `again`."""
+
+    outcomes: list[tuple[Dispute, Contradiction]]
+    again: list[Dispute]
+    outvoted: set[int]
+    head: int
+
+
+def resolve_all(
+    caller: Caller, winner: object, note: object, progress: Callable[[float], object] | None
+) -> list[Contradiction]:
+    """It finds the conflicts without the lock, and decides a few in each commit."""
     if winner is not None:
         raise Invalid("winner: a winner is picked for one conflict. Give that conflict's id too.")
     body = note_body(note, "note")
+    caller.require_present()
+    with caller.read() as view:
+        require_arbiter(view, "resolve conflicts")
+        waiting, head = deque(disputes.everywhere(view, possible=False)), view.head
+    outcomes: list[tuple[Dispute, Contradiction]] = []
+    outvoted: set[int] = set()
+    is_stale, total = False, len(waiting)
 
-    def decide(tx: Transaction) -> list[Contradiction]:
-        hearing, outcomes = _Hearing(tx, body, held=decisions.reopened(tx), named=False), []
-        waiting = deque(disputes.everywhere(tx, possible=False))
-        while waiting:
-            for dispute in hearing.left_of(waiting.popleft()):
-                outcomes.append((dispute, outcome := hearing.settle(dispute)))
-                if outcome.winner:
-                    waiting.append(dispute)
-        # A later decision may have ended a conflict that was left open.
-        return [outcome for dispute, outcome in outcomes if outcome.winner or hearing.left_of(dispute)]
+    def decide(some: list[Dispute], tx: Transaction) -> _Round:
+        nonlocal is_stale
+        is_stale = is_stale or tx.base != head
+        hearing = _Hearing(tx, body, held=decisions.reopened(tx), named=False)
+        some = _as_now(tx, some) if is_stale else [left for each in some for left in each.without(outvoted)]
+        done = [(left, hearing.settle(left)) for each in some for left in each.without(hearing.outvoted)]
+        again = [left for each, outcome in done if outcome.winner for left in each.without(hearing.outvoted)]
+        return _Round(done, again, hearing.outvoted, tx.head)
 
-    return caller.write(decide)
+    while waiting:
+        some, facts = [], 0
+        while waiting and facts < _FACTS_PER_COMMIT:
+            some.append(waiting.popleft())
+            facts += sum(map(len, some[-1].sides))
+        done = caller.write(partial(decide, some))
+        outcomes += done.outcomes
+        outvoted |= done.outvoted
+        waiting += done.again
+        head = done.head
+        if progress:
+            progress(max(1 - len(waiting) / total, 0))
+        if waiting:
+            give_way()
+    # A later decision may have ended a conflict that was left open, and another writer may have joined two.
+    kept = (outcome for dispute, outcome in outcomes if outcome.winner or dispute.without(outvoted))
+    return list({(outcome.id, outcome.outvoted): outcome for outcome in kept}.values())
+
+
+def _as_now(view: View, found: list[Dispute]) -> list[Dispute]:
+    """What other writers have made of these conflicts."""
+    wanted = {(one.field, each.seq) for one in found for each in one.statements}
+    facts = list(statements.standing(view, records.by_seqs(view, {seq for _, seq in wanted})))
+    now = disputes.around(view, facts, possible=False)
+    return [one for one in now if any((one.field, each.seq) in wanted for each in one.statements)]
 
 
 def reopen(caller: Caller, given: object, note: object) -> Contradiction:

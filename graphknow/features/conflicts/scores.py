@@ -119,6 +119,7 @@ class Scorer:
         self._trust = Calibrated(view, graphs).trust
         # Conflicts along one long chain would each walk all of it.
         self._origins = Origins({})
+        self._claimed: dict[int, Claim] = {}
 
     def rank(self, dispute: Dispute) -> list[Scored]:
         """The sides, best first."""
@@ -151,27 +152,19 @@ class Scorer:
 
     def _claims(self, facts: Sequence[Statement]) -> list[Claim]:
         """A fact that stands in several graphs is one claim."""
-        view, distinct = self._view, {each.id: each for each in facts}.values()
-        stored = (
-            {each.seq: each for each in records.by_seqs(view, [each.seq for each in facts])} if facts else {}
-        )
-        return [
-            Claim(
-                *(
-                    each.id,
-                    each.agent,
-                    None,
-                    None,
-                    each.stated,
-                    each.confidence,
-                    each.detail.get("source_kind"),
-                ),
-                decay=fact_tables.lost_to_decay(view, stored[each.seq], each.confidence),
-                # A timestamp in the future would make every rival look old.
-                time=min(each.time, view.now),
-            )
-            for each in distinct
-        ]
+        distinct = {each.id: each for each in facts}.values()
+        return [self._claimed.get(each.seq) or self._claim(each) for each in distinct]
+
+    def _claim(self, fact: Statement) -> Claim:
+        view = self._view
+        if fact.fresh is None:
+            decay = fact_tables.lost_to_decay(view, records.by_seq(view, fact.seq), fact.confidence)
+        else:
+            decay = max(fact.fresh - fact.confidence, 0)
+        said = fact.id, fact.agent, None, None, fact.stated, fact.confidence, fact.detail.get("source_kind")
+        # A timestamp in the future would make every rival look old.
+        claim = self._claimed[fact.seq] = Claim(*said, decay=decay, time=min(fact.time, view.now))
+        return claim
 
 
 class Scorers(dict[str | None, Scorer]):

@@ -22,6 +22,7 @@ from graphknow.store.indexes.derivations import Derivations
 from graphknow.store.transaction import Transaction
 from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
+from graphknow.store.write_lock import give_way
 from graphknow.sweep import sweep
 from graphknow.validation.triples import closure
 
@@ -141,6 +142,7 @@ class _Pruning:
             commit = partial(self.commit, self.due[start:end], end == len(self.due))
             some, self._checked_at = caller.write(commit)
             gone += some
+            give_way()
             if progress:
                 progress(end / len(self.due))
         return gone

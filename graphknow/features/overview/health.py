@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import fsum
+from types import NoneType
 from typing import Any
 
 from graphknow.caller import Caller
@@ -17,12 +19,12 @@ from graphknow.model.context import RELATION
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.fields import link_targets
 from graphknow.model.iri import IRI, compact
-from graphknow.model.record import Record
 from graphknow.model.result import Result
 from graphknow.model.statement import Statement, fields_in, value_at
 from graphknow.model.times import DAY, length_text
 from graphknow.store import feedback, records, registry, statements
 from graphknow.store.indexes import derivations
+from graphknow.store.statements import Brief
 from graphknow.store.view import View
 
 OK, FAILING, UNCHECKED = "ok", "failing", "unchecked"
@@ -40,6 +42,7 @@ NAMES = (
 )
 # A type whose keys are data, such as dates, would otherwise fill the report.
 MOST_FIELDS = 20
+_NESTED = frozenset({dict, list})
 _OVER = ("confidence", "touched")
 _COMMANDS = {
     "duplicates": "graphknow duplicates",
@@ -84,43 +87,63 @@ class Check(Result):
         return list(map(IRI, self._offenders))
 
 
-def isolated(facts: Sequence[Statement], cited: set[str]) -> list[Statement]:
+def isolated(facts: Sequence[Brief], linking: set[int], cited: set[str]) -> list[Brief]:
     """Those that link to nothing, that nothing links to, and whose subject no other fact has or links to."""
-    mentions, alone = Counter(cited), []
-    for each in facts:
-        targets = [*link_targets(each.payload), *(id for ids in each.links.values() for id in ids)]
-        mentions.update(targets)
-        if subject := each.detail.get("subject"):
-            mentions[subject] += 1
-        if not targets and each.type != RELATION:
-            alone.append(each)
-    ids = {each.id for each in facts}
-    return [
+    mentions, ids = (
+        Counter([*cited, *(each.subject for each in facts if each.subject)]),
+        {each.id for each in facts},
+    )
+
+    def are_apart(some: Iterable[Brief]) -> list[Brief]:
+        return [each for each in some if not mentions[each.id] and mentions[each.subject or ""] < 2]
+
+    alone = are_apart(
         each
-        for each in alone
-        if not mentions[each.id]
-        and mentions[subject := each.detail.get("subject", "")] < 2
-        and subject not in ids
-    ]
+        for each in facts
+        if each.seq not in linking and each.type != RELATION and each.subject not in ids
+    )
+    for each in facts if alone else ():
+        if not _NESTED.isdisjoint(map(type, each.payload.values())) or "@id" in each.payload:
+            mentions.update(link_targets(each.payload))
+    return [each for each in are_apart(alone) if not any(link_targets(each.payload))]
 
 
-def by_type(facts: Sequence[Statement]) -> dict[str, list[Statement]]:
-    typed: defaultdict[str, list[Statement]] = defaultdict(list)
+def by_type(facts: Sequence[Brief]) -> dict[str, list[Brief]]:
+    typed: defaultdict[str, list[Brief]] = defaultdict(list)
     for each in facts:
         typed[each.type].append(each)
     return dict(sorted(typed.items()))
 
 
-def gaps(facts: Sequence[Statement], declarations: Mapping[str, Declaration]) -> Counter[str]:
+def _shape(payload: dict[str, Any]) -> tuple[tuple[str, ...], tuple[type, ...]]:
+    """Its fields by dotted path, and the types of their values."""
+    kinds = tuple(map(type, payload.values()))
+    if dict in kinds:
+        payload = dict(fields_in(payload))
+        kinds = tuple(map(type, payload.values()))
+    return tuple(payload), kinds
+
+
+def _outline(fact: Brief) -> int:
+    """Equal for exact duplicates, and seldom for others."""
+    try:
+        return hash((fact.type, fact.subject, frozenset(fact.payload.items())))
+    except TypeError:
+        plain = (item for item in fields_in(fact.payload) if type(item[1]) not in _NESTED)
+        return hash((fact.type, fact.subject, frozenset(plain)))
+
+
+def gaps(facts: Sequence[Brief], declarations: Mapping[str, Declaration]) -> Counter[str]:
     """For facts of one type: how many lack each field that any has or that is declared, or have it null."""
     declared = declaration_for(facts[0].type, declarations)
-    given = Counter(name for each in facts for name, value in fields_in(each.payload) if value is not None)
-    names = dict.fromkeys(name for each in facts for name, _ in fields_in(each.payload))
+    given: Counter[str] = Counter()
+    for (names, kinds), count in Counter(_shape(each.payload) for each in facts).items():
+        given.update({name: count * (kind is not NoneType) for name, kind in zip(names, kinds, strict=True)})
     # An object that some facts leave null or empty is counted by its fields.
-    parents = {name[:at] for name in names for at, letter in enumerate(name) if letter == "."}
-    missing = Counter({name: len(facts) - given[name] for name in names if name not in parents})
+    parents = {name[:at] for name in given for at, letter in enumerate(name) if letter == "."}
+    missing = Counter({name: len(facts) - count for name, count in given.items() if name not in parents})
     for name in (*declared.key, *(declared.exclusive or ())):
-        if name not in names and name not in parents and name != "subject":
+        if name not in given and name not in parents and name != "subject":
             missing[name] = sum(value_at(each.payload, name) is None for each in facts)
     return missing
 
@@ -154,11 +177,23 @@ class _Checks:
         self._view = view
         self._policy = view.policy
         self._declared = view.declarations
-        self.facts = statements.facts(view)
+        self.facts = statements.briefs(view)
         # A document that states a confidence has the life cycle of a fact.
-        self._weighed = self.facts + statements.weighed_documents(view)
-        self._questions = list(questions_in(self.facts, self._declared))
-        self._disputes = [list(disputes_over(*question)) for question in self._questions]
+        self._weighed = [*self.facts, *map(Brief.of, statements.weighed_documents(view))]
+
+    @cached_property
+    def _questions(self) -> list[tuple[str, str, list[Statement]]]:
+        return list(
+            questions_in(statements.comparable(self._view, possible=True, agreeing=True), self._declared)
+        )
+
+    @cached_property
+    def _disputes(self) -> list[list[Dispute]]:
+        return [list(disputes_over(*question)) for question in self._questions]
+
+    @cached_property
+    def _links(self) -> list[tuple[int, str, str]]:
+        return statements.links(self._view)
 
     def _check(
         self, name: str, value: float | None, detail: str, ids: Iterable[str] = (), **of: Any
@@ -182,8 +217,9 @@ class _Checks:
         return self._check(name, value, f"{len(ids):,} of {total:,} {what}", ids)
 
     def duplicates(self) -> Iterator[Check]:
-        topics = Counter((each.type, each.detail.get("subject")) for each in self.facts)
-        ids = {each.seq: each.id for each in self.facts if topics[each.type, each.detail.get("subject")] > 1}
+        outlines = list(map(_outline, self.facts))
+        alike = Counter(outlines)
+        ids = {each.seq: each.id for each, key in zip(self.facts, outlines, strict=True) if alike[key] > 1}
         matches = exact_duplicates(
             item_of(each, self._view.ending(each)) for each in records.by_seqs(self._view, ids)
         )
@@ -203,7 +239,7 @@ class _Checks:
             yield self._check("contradictions", None, 'no type in use declares "x-exclusive" in its schema')
 
     def confidence(self) -> Iterator[Check]:
-        stating = [each for each in self._weighed if each.stated is not None]
+        stating = [each for each in self._weighed if each.is_stated]
         if not stating:
             yield self._check("confidence", None, "no fact states a confidence")
             return
@@ -215,21 +251,17 @@ class _Checks:
             "confidence", mean, f"the mean of {len(stating):,} that state one", (id for _, id in low)
         )
 
-    def _linkers(self) -> Iterator[Record]:
-        return statements.linkers(self._view)
-
     def isolated(self) -> Iterator[Check]:
-        cited = {id for record in self._linkers() for ids in record.header["links"].values() for id in ids}
-        yield self._share(
-            "isolated", [each.id for each in isolated(self.facts, cited)], "facts are linked to nothing"
-        )
+        linking, cited = {link[0] for link in self._links}, {link[2] for link in self._links}
+        ids = [each.id for each in isolated(self.facts, linking, cited)]
+        yield self._share("isolated", ids, "facts are linked to nothing")
 
     def touched(self) -> Iterator[Check]:
         days = self._policy.touched_days
         since = self._view.now - round(days * DAY)
-        recent = statements.arrivals(self._view, since) | feedback.given_since(self._view, since)
-        linkers = (record for record in self._linkers() if record.received > since)
-        cited = {id for record in linkers for ids in record.header["links"].values() for id in ids}
+        arrived = statements.arrivals(self._view, since)
+        recent = arrived | feedback.given_since(self._view, since)
+        cited = {id for record, _, id in self._links if record in arrived}
         idle = [each.id for each in self._weighed if each.seq not in recent and each.id not in cited]
         yield self._share("touched", idle, f"were not written, cited or judged in {days:g} days")
 
@@ -257,7 +289,7 @@ class _Checks:
             yield self._check("missing", None, "no fact has a field")
         for type, facts in typed.items():
             for rank, (field, count) in enumerate(worst[type]):
-                ids = (each.id for each in facts if count and value_at(each.payload, field) is None)
+                ids = (each.id for each in facts if value_at(each.payload, field) is None) if count else ()
                 lack = f"{count:,} of {len(facts):,} facts lack {field}" if count else "no fact lacks a field"
                 of = {"type": IRI(type), "field": field if count else None}
                 check = self._check("missing", count / len(facts), f"{compact(type)}: {lack}", ids, **of)
@@ -266,17 +298,19 @@ class _Checks:
 
     def missing_sources(self) -> Iterator[Check]:
         """A source is there if it is a record, a node of loaded RDF, or registered as kept elsewhere."""
-        view, citing = self._view, [each for each in self.facts if each.links.get("source")]
+        view, live = self._view, {each.seq: each.id for each in self.facts}
+        cited = [(seq, id) for seq, relation, id in self._links if relation == "source" and seq in live]
+        citing = {seq for seq, _ in cited}
         if not citing:
             yield self._check("missing_sources", None, "no fact names a source")
             return
-        absent = {id for each in citing for id in each.links["source"]} - {each.id for each in self.facts}
+        absent = {id for _, id in cited}.difference(live.values())
         absent -= {id for id, same in records.by_ids(view, absent).items() if any(one.body for one in same)}
         absent -= derivations.labels(view, absent).keys()
         absent -= {
             each.iri for each in registry.registered(view, absent) if each.graph in view.access.readable
         }
-        ids = [each.id for each in citing if not absent.isdisjoint(each.links["source"])]
+        ids = [live[seq] for seq in sorted({seq for seq, id in cited if id in absent})]
         detail = f"{len(ids):,} of the {len(citing):,} facts that name a source name one that is not there"
         yield self._check("missing_sources", len(ids) / len(citing), detail, ids)
 

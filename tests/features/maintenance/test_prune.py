@@ -117,12 +117,11 @@ def test_a_deleted_note_can_return(kg, clock, tmp_path):
 def test_a_table_still_knows_its_rows(kg, clock, tmp_path):
     def add(*rows):
         (tmp_path / "stock.csv").write_text("\n".join(["sku,units", *rows]))
-        kg.add_table(tmp_path / "stock.csv", "stock", key="sku")
+        kg.add_table(tmp_path / "stock.csv", "stock", key="sku", retract_missing=True)
         return sorted((each.payload["sku"], each.payload["units"]) for each in kg.find())
 
     add("a,1", "b,1", "c,1")
     add("a,2", "c,1")
-    kg.retract(kg.find(where={"sku": "b"})[0].id)
     (c,) = kg.find(where={"sku": "c"})
     kg.add({"semantic_type": "stock", "payload": {"sku": "c", "units": 5}, "supersedes": [c.id]})
     clock.advance(days=40)
