@@ -167,6 +167,12 @@ class Caller(NamedTuple):
             return self
         return self._replace(outlook=read_outlook(valid_at, scenario, self.now()))
 
+    def inferring(self, infer: object) -> Caller:
+        """None leaves it to the store's policy."""
+        if not isinstance(infer, bool | None):
+            raise Invalid(f"infer: expected True or False, not {shown(infer)}.")
+        return self._replace(outlook=self.outlook._replace(infer=infer))
+
     def read(self) -> Reading:
         """`with caller.read() as view`."""
         return self.engine.ledger.read(self.agent, self.as_of, self.branch, self.engine.drop_erased)

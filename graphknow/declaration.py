@@ -97,6 +97,9 @@ ValidAt = Annotated[
 Scenario = Annotated[
     str | None, Arg('Only this scenario and the facts that have none. With "", only those.', "NAME")
 ]
+Infer = Annotated[
+    bool | None, Arg("Include what follows from axioms and rules. Default: the policy's setting infer.")
+]
 Sparql = Annotated[str, Arg("The SPARQL text.")]
 Params = Annotated[
     Mapping[str, object] | None,

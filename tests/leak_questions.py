@@ -72,6 +72,12 @@ TEMPLATES = {
     "who_read": [{"iri": SECRET}],
 }
 _PLANNED = (f"ASK {{ <{SECRET}> ?p ?o }}", f"SELECT * {{ ?f gk:subject <{SECRET_ENTITY}> }}", QUERIES[0])
+INFERRING = (*QUERIES[:2], *QUERIES[3:7], "SELECT * { ?s a ?c }", "SELECT * { ?s :within ?o . ?o :seat ?x }")
+TRIPLES = (
+    *(("acme", "within", place) for place in ("berlin", "germany", SECRET_ENTITY)),
+    ("berlin", "seat", "acme"),
+    ("berlin", "a", SECRET_TYPE),
+)
 WORDS = (CONTENT, "calls a minute", "berlin", "covert", "topsecre")
 
 
@@ -139,6 +145,7 @@ READS = {
         *each(QUERIES[:4], history=True),
         *each(QUERIES[:2], valid_at="2023-01-01"),
         *each(QUERIES[:1], scenario=CONTENT),
+        *each(INFERRING, infer=True),
         call("SELECT * { entity:acme-inc :ceo ?who }"),
         call("SELECT * { GRAPH ?g { ?s ?p ?o } }", {"g": SECRET_GRAPH}),
     ],
@@ -164,6 +171,7 @@ READS = {
     "to_rdflib": [call(), call(history=True), *each(GRAPHS)],
     "validate": [call(), call(inference="rdfs"), *each(GRAPHS)],
     "vault.export": [call(OUT), call(OUT, history=True), call(OUT, graph=SECRET_GRAPH)],
+    "why": [call(*triple) for triple in TRIPLES],
     "why_empty": [*_FILTERED, *each(QUERIES[7:9])],
 }
 # These tell nobody of any record.
@@ -173,6 +181,7 @@ SETTINGS = {
     "whoami": _ONCE,
     "entities.get": each(NODES),
     "predicates.list": _ONCE,
+    "rules.list": _ONCE,
     "plan": each(_PLANNED),
     "templates.get": each(("everything",)),
 }
@@ -253,6 +262,8 @@ WRITES = {
     **{f"branches.{name}": each((SECRET_BRANCH,)) for name in ("merge", "drop")},
     **{f"branches.{name}": [call(SECRET_BRANCH, "bob")] for name in ("grant", "revoke")},
     "branches.create": [call(f"{SPY}/{SECRET_BRANCH}"), call(SECRET_BRANCH)],
+    "rules.add": [call("mine", "CONSTRUCT { ?a :near ?b } WHERE { ?a :within ?b }")],
+    "rules.remove": each(("within",)),
     "backup": [call(OUT)],
     "check": _ONCE,
     "semantic.update": _ONCE,
@@ -261,6 +272,7 @@ WRITES = {
 # These reads look something up by name, and do not find what is hidden.
 LOOKUPS = {
     *("about", "branches.diff", "branches.get"),
+    "why",
     *("conflicts.get", "conflicts.list", "describe", "explain", "export", "frame", "get", "history"),
     *("conflicts.rivals", "impact", "lineage", "stats", "subscriptions.set_aside", "to_rdflib", "validate"),
 }
@@ -278,6 +290,7 @@ REFUSALS = {
     **{name: [Invalid] for name in ("conflicts.reopen", "semantic.update")},
     **{name: [NotFound] * 2 for name in ("intents.renew", "intents.release")},
     **{name: [Denied] for name in ("entities.split", "predicates.add", "predicates.remove")},
+    **{name: [Denied] for name in ("rules.add", "rules.remove")},
     "entities.accept": [NotFound],
     **{f"branches.{name}": [NotFound] for name in ("merge", "drop", "grant", "revoke")},
     "branches.create": [NotFound, None],
@@ -362,7 +375,7 @@ COMMANDS = {
     "intents list": _IN_GRAPHS,
     "lineage": _words(IDS),
     "log": _IN_GRAPHS,
-    "query": _words(QUERIES),
+    "query": [*_words(QUERIES), *_words(INFERRING[-2:], "--infer")],
     "recall": _TEXTS,
     "registry by-namespace": _words(("covert", "cover", "fact")),
     "registry by-type": _words(("quota", SECRET_TYPE, "covert_typo")),
@@ -384,6 +397,7 @@ COMMANDS = {
     "validate": _IN_GRAPHS[:2],
     "vault export": [[OUT], [OUT, "--graph", "covert-team"]],
     "watch": [["--after", "start", "--timeout", 0, *flags] for flags in _FLAGS],
+    "why": [list(triple) for triple in TRIPLES],
 }
 SETTING_COMMANDS = {
     **dict.fromkeys(
@@ -392,6 +406,7 @@ SETTING_COMMANDS = {
     **dict.fromkeys(("shapes list", "templates list"), _PLAIN),
     "entities get": _words(NODES),
     "predicates list": _PLAIN,
+    "rules list": _PLAIN,
     "plan": _words(_PLANNED),
     "templates get": [["everything"]],
 }

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from conftest import Clock
 
 import graphknow
+from graphknow.model.context import RDFS
 
 CONTENT, NAME = "topsecret", "covert"
 # Each has a private graph of its own. "revoked" could read the secret graph, and did.
@@ -75,6 +76,9 @@ def _public_facts(kg, folder):
     ann.relate("acme", "located_in", "berlin", fact_id="iri://fact/located")
     kg.predicates.add("ceo", exclusive=True)
     ann.relate("acme", "ceo", "ada", valid_from="2020-01-01", fact_id="iri://fact/ceo")
+    kg.rules.add("within", "CONSTRUCT { ?a :within ?b } WHERE { ?a :located_in/:part_of* ?b }")
+    kg.predicates.add("within", inverse="seat")
+    kg.policy.set(infer=False)
     kg.entities.merge("acme-inc", into="acme")
     ann.put({"@id": PLAN, "@type": "Plan", "status": "open", "dependencies": [ROOT, QUOTED]})
     _load(ann, folder, 'e:berlin :part_of e:germany ; :name "Berlin" .', "places", public=True)
@@ -119,6 +123,11 @@ def _private_facts(kg, folder):
     spy.put({"@id": "iri://entity/covert-firm", "@type": "type:Company"}, SECRET_GRAPH)
     rdf = f'e:berlin :part_of e:germany, <{SECRET_ENTITY}> ; :name "{CONTENT}" .'
     rdf += f"e:acme <http://www.w3.org/ns/prov#wasDerivedFrom> <{SECRET}> ."
+    # Axioms that would draw conclusions from public triples.
+    rdf += (
+        f":located_in <{RDFS}range> <urn:graphknow:type:{SECRET_TYPE}> ; <{RDFS}subPropertyOf> :{CONTENT} ."
+    )
+    rdf += f"<urn:graphknow:type:quota> <{RDFS}subClassOf> <urn:graphknow:type:{SECRET_TYPE}> ."
     _load(spy, folder, rdf, SECRET_GRAPH)
     spy.registry.register(ACME, "covert-layer", graph=SECRET_GRAPH)
 
@@ -158,6 +167,7 @@ def _private_changes(kg, folder):
     kg.as_agent(f"{SPY}-0").get(SECRET)
     # It fills whatever this process caches for an agent.
     assert revoked.search(CONTENT) and revoked.query(f"ASK {{ <{SECRET}> ?p ?o }}") and revoked.stats()
+    assert revoked.why("acme", "within", SECRET_ENTITY)
     spy.graphs.revoke(SECRET_GRAPH, "revoked")
 
 

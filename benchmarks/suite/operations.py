@@ -132,6 +132,8 @@ READS = [
     Case("entities.get", lambda w: {"name": w.name()}),
     Case("entities.proposals"),
     Case("predicates.list"),
+    Case("rules.list"),
+    Case("why", lambda w: {"subject": w.id(), "predicate": "a", "object": "gk:Fact"}),
     Case("registry.is_valid_namespace", fixed(namespace="product")),
     Case("explain", lambda w: {"id": w.id(50)}),
     Case("believe", lambda w: {"type": "limit", "field": "limit", "subject": f"api-{w.number() // 100}"}),
@@ -237,6 +239,8 @@ WRITES = [
     operator("entities.merge", p.alias),
     operator("entities.split", p.merged),
     operator("entities.accept", lambda w: p.merged(w, w.worker)),
+    whole("rules.add", p.rule, operator=True),
+    whole("rules.remove", lambda w: p.done(w.kg.rules.add, p.rule(w), "name"), operator=True),
     whole("predicates.add", p.predicate, operator=True),
     whole("predicates.remove", lambda w: p.done(w.kg.predicates.add, p.predicate(w), "name"), operator=True),
     # Last, since every reader has to rebuild its graph afterwards.

@@ -55,6 +55,11 @@ def predicate(w):
     return {"name": w.name(), "exclusive": True}
 
 
+def rule(w):
+    name = w.name()
+    return {"name": name, "construct": f"CONSTRUCT {{ ?a <urn:rule:{name}> ?b }} WHERE {{ ?b <urn:p> ?a }}"}
+
+
 def done(call, arguments, *keys, **renamed):
     """Makes the call, and gives those of its arguments that undoing it takes."""
     call(**arguments)

@@ -21,6 +21,7 @@ from graphknow.features.documents.api import DocumentsApi
 from graphknow.features.duplicates.api import DuplicatesApi
 from graphknow.features.entities.api import EntitiesApi
 from graphknow.features.facts.api import FactsApi
+from graphknow.features.inference.api import InferenceApi
 from graphknow.features.intents.api import IntentsApi
 from graphknow.features.maintenance.api import MaintenanceApi
 from graphknow.features.messages.api import MessagesApi
@@ -57,6 +58,7 @@ class KnowledgeGraph(
     OverviewApi,
     EntitiesApi,
     PredicatesApi,
+    InferenceApi,
     RulesApi,
     DocumentsApi,
     RdfApi,

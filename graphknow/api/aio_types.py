@@ -111,6 +111,13 @@ class _Registry:
         self.unregister = _awaited(kg.registry.unregister)
 
 
+class _Rules:
+    def __init__(self, kg: KnowledgeGraph) -> None:
+        self.add = _awaited(kg.rules.add)
+        self.list = _awaited(kg.rules.list)
+        self.remove = _awaited(kg.rules.remove)
+
+
 class _Schemas:
     def __init__(self, kg: KnowledgeGraph) -> None:
         self.add = _awaited(kg.schemas.add)
@@ -197,6 +204,7 @@ class Aio:
         self.predicates = _Predicates(kg)
         self.prefixes = _Prefixes(kg)
         self.registry = _Registry(kg)
+        self.rules = _Rules(kg)
         self.schemas = _Schemas(kg)
         self.semantic = _Semantic(kg)
         self.shapes = _Shapes(kg)
@@ -258,6 +266,7 @@ class Aio:
         self.update = _awaited(kg.update)
         self.validate = _awaited(kg.validate)
         self.whoami = _awaited(kg.whoami)
+        self.why = _awaited(kg.why)
         self.why_empty = _awaited(kg.why_empty)
 
     def as_agent(self, name: str) -> Aio:

@@ -17,6 +17,7 @@ from graphknow.features.documents.put import Put, PutDocument
 from graphknow.features.duplicates.merge import Merged
 from graphknow.features.entities.merge import Entity, Proposal
 from graphknow.features.facts.add import Added
+from graphknow.features.inference.rules import Rule
 from graphknow.features.intents.intents import Intent
 from graphknow.features.maintenance.erase import Erased
 from graphknow.features.maintenance.forget import Forgotten
@@ -58,6 +59,7 @@ __all__ = [
     "Put",
     "PutDocument",
     "Report",
+    "Rule",
     "Schema",
     "SemanticStatus",
     "ShapeFile",

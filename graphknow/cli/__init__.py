@@ -30,6 +30,7 @@ _SECTIONS = (
     "recall",
     "about",
     "world",
+    "reason",
     "check",
     "trace",
     "weigh",

@@ -228,6 +228,9 @@ def _click_parameter(parameter: Parameter, spelling: str | None) -> click.Parame
         return click.Argument(
             [key], metavar=None if parameter.choices else spelling, callback=read, **settings
         )
+    if key == "infer":
+        # Left out, it is for the policy to say.
+        return click.Option(["--infer/--no-infer", key], default=None, help=parameter.help)
     if types == (bool,):
         flags = f"{spelling}/--no-{spelling[2:]}" if default else spelling
         # A flag that was not given is no argument: a filter that is False would count as given.

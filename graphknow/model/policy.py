@@ -1,4 +1,4 @@
-"""The numbers that govern confidence, conflicts and health. A store keeps one policy."""
+"""The settings that govern confidence, conflicts, health and inference. A store keeps one policy."""
 
 from __future__ import annotations
 
@@ -71,6 +71,8 @@ class Policy:
     touched_days: float = 30
     silent_intervals: float = 2
 
+    infer: bool = False
+
     # `decay_days` in microseconds. It is no setting, and every read needs it.
     decay_period: int = field(init=False, repr=False)
 
@@ -95,6 +97,8 @@ class Policy:
             _check_known(name if name in _TABLES else key, settings, "policy")
             if name in _TABLES:
                 _change_table(name, settings[name], {entry: value} if dot else value)
+            elif name == "infer":
+                settings[name] = _switch(name, value)
             else:
                 settings[name] = value if name == "no_decay" else _number(name, value)
         if abs((total := sum(settings["weights"].values())) - 1) > 1e-6:
@@ -132,6 +136,12 @@ def _number(name: str, value: object) -> float:
             return int(number) if isinstance(number, int) else float(number)
     kind = "a whole number" if whole else "a number"
     raise Invalid(f"policy.{name}: expected {kind} from {low:,} to {high:,}, not {shown(value)}.")
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise Invalid(f"policy.{name}: expected true or false, not {shown(value)}.")
+    return value
 
 
 def _types(value: object) -> frozenset[str]:

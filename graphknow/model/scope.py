@@ -45,11 +45,13 @@ class Outlook(NamedTuple):
     """The time and the scenario that a query asks about. The scenario "" is that of the facts with none.
 
     What is left out does not narrow the facts. For direct triples it means now, and no scenario.
+    With `infer`, conclusions count too. None leaves that to the store's policy.
     """
 
     valid_at: int | None = None
     scenario: str | None = None
     any_time: bool = False
+    infer: bool | None = False
 
     @property
     def narrows(self) -> bool:

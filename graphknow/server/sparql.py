@@ -22,7 +22,7 @@ FORM = "application/x-www-form-urlencoded"
 DIRECT = {"application/sparql-query": "query", "application/sparql-update": "update"}
 OPTIONS = {
     name: API_ROUTES["query"].parameters[name]
-    for name in ("history", "timeout", "as_of", "branch", "valid_at", "scenario")
+    for name in ("history", "timeout", "as_of", "branch", "valid_at", "scenario", "infer")
 }
 USING = ("using-graph-uri", "using-named-graph-uri")
 DATASET = ("default-graph-uri", "named-graph-uri")
@@ -80,7 +80,7 @@ def _fields(query_string: bytes, media_type: str | None, body: bytes) -> Fields:
 async def _update(exchange: Exchange, fields: Fields, timeout: float | None, branch: str | None) -> Response:
     if exchange.scope["method"] != "POST":
         raise Invalid("update: it changes the store. Send it with POST.")
-    for name in (*DATASET, "history", "as_of", "valid_at", "scenario"):
+    for name in (*DATASET, "history", "as_of", "valid_at", "scenario", "infer"):
         if name in fields:
             raise Invalid(
                 f"{name}: an update does not take it. Name graphs with using-graph-uri, WITH, USING or GRAPH."

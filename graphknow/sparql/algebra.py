@@ -175,14 +175,18 @@ def walk(tree: object, skip: tuple[type, ...] = ()) -> Iterator[Any]:
             waiting.extend(reversed(_fields(each) or ()))
 
 
-def transform(tree: Tree, change: Callable[[Any], Any]) -> Tree:
-    """The tree with `change` applied to all that is in it, children first."""
+def transform(tree: Tree, change: Callable[[Any], Any], skip: tuple[type, ...] = ()) -> Tree:
+    """The tree with `change` applied to all that is in it, children first. `skip` is as for `walk`."""
     rebuilt: Any = tree
-    if fields := _fields(tree):
-        changed = tuple(transform(field, change) for field in fields)
+    if not isinstance(tree, skip) and (fields := _fields(tree)):
+        changed = tuple(transform(field, change, skip) for field in fields)
         rebuilt = changed if isinstance(tree, tuple) else type(tree)(*changed)
     result: Tree = change(rebuilt)
     return result
+
+
+def variables(tree: object) -> set[ox.Variable]:
+    return {each for each in walk(tree) if isinstance(each, ox.Variable)}
 
 
 def in_scope(part: Part) -> set[ox.Variable]:
@@ -198,8 +202,8 @@ def in_scope(part: Part) -> set[ox.Variable]:
             return in_scope(pattern) | ({name} if isinstance(name, ox.Variable) else set())
         case Bind(_, variable):
             return {variable}
-        case Values(variables):
-            return set(variables)
+        case Values(names):
+            return set(names)
         case Select():
             return set(projected(part))
     return set()
@@ -209,5 +213,5 @@ def projected(select: Select) -> list[ox.Variable]:
     """The columns of the answer. Those of `*` are sorted by name, as Oxigraph has them."""
     if select.projection is not None:
         return [each.variable if isinstance(each, Bind) else each for each in select.projection]
-    variables = in_scope(select.where) | (in_scope(select.values) if select.values else set())
-    return sorted(variables, key=lambda variable: variable.value)
+    names = in_scope(select.where) | (in_scope(select.values) if select.values else set())
+    return sorted(names, key=lambda variable: variable.value)

@@ -21,7 +21,9 @@ def canonical(view: View, query: Prepared) -> Prepared:
     for start, end, iri in reversed(survey(query.text, query.base).nodes):
         if iri in mapping:
             text = f"{text[:start]}<{mapping[iri]}>{text[end:]}"
-    return query if text == query.text else query._replace(text=text, source=text, gaps=(), values=())
+    if text == query.text:
+        return query
+    return query._replace(text=text, source=text, gaps=(), values=(), tree=None)
 
 
 def naming(store: ox.Store, view: View, iris: Iterable[str]) -> list[Record]:
@@ -38,11 +40,11 @@ def naming(store: ox.Store, view: View, iris: Iterable[str]) -> list[Record]:
         *(each for id in names for each in records.versions(view, id)),
     ]
     blanks = {name for name in names if name.startswith("_:")}
-    found += _with_blanks(view, blanks.difference(*(each.detail.get("subjects", ()) for each in found)))
+    found += with_blanks(view, blanks.difference(*(each.detail.get("subjects", ()) for each in found)))
     return list({record.seq: record for record in found}.values())
 
 
-def _with_blanks(view: View, blanks: set[str]) -> Iterator[Record]:
+def with_blanks(view: View, blanks: set[str]) -> Iterator[Record]:
     """No index has the blank nodes of a document."""
     if blanks:
         for record in records.select(view, "r.kind = 'document' AND instr(e.body, CAST('_:' AS BLOB))"):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyoxigraph as ox
 
@@ -26,6 +26,9 @@ from graphknow.sparql.tokens import (
     place,
     scan,
 )
+
+if TYPE_CHECKING:
+    from graphknow.sparql.algebra import Query
 
 SERVICE = re.compile("service", re.IGNORECASE | re.ASCII)
 # In a template, an IRI that starts so stands for the parameter with that number.
@@ -72,6 +75,8 @@ class Prepared(NamedTuple):
     source: str
     gaps: tuple[Gap, ...]
     values: tuple[str, ...]
+    # Its algebra, if the text was written from that.
+    tree: Query | None = None
 
     def graphs(
         self, readable: frozenset[str], system: frozenset[str]

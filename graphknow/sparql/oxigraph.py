@@ -46,7 +46,8 @@ def materialised(found: Results | Answer) -> Answer:
     answer: Rows | Triples
     most = results.ANSWER_ROWS
     if isinstance(found, ox.QuerySolutions):
-        answer = Rows([variable.value for variable in found.variables], list(islice(found, most)))
+        names, rows = [variable.value for variable in found.variables], list(islice(found, most))
+        answer = Rows([], [()] * len(rows)) if names == [NO_COLUMN] else Rows(names, rows)
     elif isinstance(found, ox.QueryTriples):
         answer = Triples(list(dict.fromkeys(islice(found, most))))
     else:
@@ -58,7 +59,7 @@ def materialised(found: Results | Answer) -> Answer:
 
 def algebra_of(query: Prepared) -> Query | str:
     """Its algebra with the parameters bound, or why it has none. This imports rdflib."""
-    return (_cached_algebra if len(query.text) <= _CACHED_LENGTH else _algebra)(query)
+    return query.tree or (_cached_algebra if len(query.text) <= _CACHED_LENGTH else _algebra)(query)
 
 
 def _algebra(query: Prepared) -> Query | str:
@@ -200,8 +201,6 @@ def _mended(dataset: Dataset, query: Prepared, mends: Mends | None, has_masks: b
     functions.check()
     if isinstance(answer, Triples) and has_masks:
         return Triples(list(map(unmasked, answer.terms)))
-    if isinstance(answer, Rows) and answer.variables == [NO_COLUMN]:
-        return Rows([], [()] * len(answer))
     if isinstance(answer, Rows) and has_masks:
         return Rows(answer.variables, [tuple(map(unmasked, solution)) for solution in answer.solutions])
     return answer

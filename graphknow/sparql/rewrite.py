@@ -29,7 +29,7 @@ _MOST_BRANCHES = 50
 _TAKES_TERMS = {"BOUND": 0, "SAMETERM": 0, "DATATYPE": 0, "COALESCE": 0, "TRIPLE": 0, "STR": 0, "IF": 1}
 
 
-class _Fresh:
+class Fresh:
     """Variables that the query does not have."""
 
     def __init__(self, tree: object) -> None:
@@ -51,7 +51,7 @@ def _each_part(query: a.Query, change: Callable[[a.Part], list[a.Part]]) -> a.Qu
     return replace(query, select=_each(query.select, a.Group, group))
 
 
-def _opened(query: a.Query) -> a.Query:
+def opened(query: a.Query) -> a.Query:
     """The same query with no * and no blank node in a pattern, so that patterns can be added and moved."""
     select = _each(
         query.select,
@@ -61,7 +61,7 @@ def _opened(query: a.Query) -> a.Query:
     if query.form != "SELECT":
         described = query.described or (select.projection if query.form == "DESCRIBE" else ())
         query, select = replace(query, described=described), replace(select, projection=None)
-    fresh, variables = _Fresh(query), {}
+    fresh, variables = Fresh(query), {}
     for node in a.walk(select):
         if isinstance(node, ox.BlankNode) and node not in variables:
             variables[node] = fresh()
@@ -72,7 +72,7 @@ def bound(query: a.Query, parameters: Mapping[ox.NamedNode, a.Constant]) -> a.Qu
     """A template with its parameters bound, in which the fraction 0.15 also matches JSON's, a double."""
     if parameters:
         if any(isinstance(each, a.Minus) for each in a.walk(query)):
-            query = _sharing_with_minus(_opened(query), parameters)
+            query = _sharing_with_minus(opened(query), parameters)
         query = _each(query, ox.NamedNode, lambda iri: parameters.get(iri, iri))
     patterns = [each for each in a.walk(query) if isinstance(each, a.Triple | a.Path)]
     for each in patterns:
@@ -80,13 +80,13 @@ def bound(query: a.Query, parameters: Mapping[ox.NamedNode, a.Constant]) -> a.Qu
         if any(isinstance(step, ox.Literal) for step in steps):
             raise Unparsed("a literal stands for a property")
     if any(isinstance(each, a.Triple) and _as_fraction(each.object) for each in patterns):
-        return _matching(_opened(query), _as_fraction)
+        return _matching(opened(query), _as_fraction)
     return query
 
 
 def _sharing_with_minus(query: a.Query, parameters: Collection[ox.NamedNode]) -> a.Query:
     """MINUS compares only rows that share a variable, so a parameter in it counts as one on both sides."""
-    fresh, shared = _Fresh(query), set()
+    fresh, shared = Fresh(query), set()
 
     def variable() -> ox.Variable:
         shared.add(name := fresh())
@@ -125,7 +125,7 @@ def _as_fraction(node: a.Node) -> list[ox.Literal]:
 
 def _matching(query: a.Query, spellings: Callable[[a.Node], list[ox.Literal]]) -> a.Query:
     """A pattern's object matches each of its spellings, if it has any."""
-    fresh = _Fresh(query)
+    fresh = Fresh(query)
 
     def change(part: a.Part) -> list[a.Part]:
         if isinstance(part, a.Triple) and (terms := spellings(part.object)):
@@ -137,7 +137,7 @@ def _matching(query: a.Query, spellings: Callable[[a.Node], list[ox.Literal]]) -
 
 
 def for_oxigraph(query: a.Query, mends: Mends) -> a.Query:
-    query = _opened(query)
+    query = opened(query)
     query = replace(query, select=_each(query.select, a.Group, _into_unions))
     if mends.repeated:
         query = _with_repeats(query, mends.repeated)
@@ -168,7 +168,7 @@ def _into_unions(group: a.Group) -> a.Group:
 
 def _counting_variables(query: a.Query) -> a.Query:
     """Oxigraph's COUNT of an expression has no value if the expression fails once, so that is bound first."""
-    fresh = _Fresh(query)
+    fresh = Fresh(query)
 
     def change(select: a.Select) -> a.Select:
         binds = []
@@ -185,19 +185,15 @@ def _counting_variables(query: a.Query) -> a.Query:
     return replace(query, select=_each(query.select, a.Select, change))
 
 
-def _variables(tree: object) -> set[ox.Variable]:
-    return {each for each in a.walk(tree) if isinstance(each, ox.Variable)}
-
-
-def _totalled(query: a.Query) -> tuple[set[ox.Variable], set[ox.Variable]]:
+def totalled(query: a.Query) -> tuple[set[ox.Variable], set[ox.Variable]]:
     """The variables whose values reach a SUM or an AVG, and those whose values reach a COUNT as well."""
     nodes = list(a.walk(query))
     binds = [each for each in nodes if isinstance(each, a.Bind)]
 
     def reaching(*functions: str) -> set[ox.Variable]:
         aggregates = (e for e in nodes if isinstance(e, a.Aggregate) and e.function in functions)
-        found = _variables(tuple(each.argument for each in aggregates if not each.distinct))
-        while more := _variables(tuple(_own(b.expression) for b in binds if b.variable in found)) - found:
+        found = a.variables(tuple(each.argument for each in aggregates if not each.distinct))
+        while more := a.variables(tuple(_own(b.expression) for b in binds if b.variable in found)) - found:
             found |= more
         return found
 
@@ -212,7 +208,7 @@ def _own(expression: a.Expression) -> a.Expression:
 
 def _with_repeats(query: a.Query, repeated: frozenset[str]) -> a.Query:
     """A pattern whose object is summed or counted matches once for each item of an array."""
-    fresh, (summed, counted) = _Fresh(query), _totalled(query)
+    fresh, (summed, counted) = Fresh(query), totalled(query)
 
     def has_repeats(path: object) -> bool:
         return any(isinstance(each, ox.NamedNode) and each.value in repeated for each in a.walk(path))
@@ -224,7 +220,7 @@ def _with_repeats(query: a.Query, repeated: frozenset[str]) -> a.Query:
         parts: list[a.Part] = [part]
         if isinstance(path, a.Path):
             if has_repeats(path) and not counted.isdisjoint({subject, value}):
-                return [new for step in _steps(part, fresh) for new in again(step, part)]
+                return [new for step in steps_of(part, fresh) for new in again(step, part)]
             return parts
         if isinstance(path, ox.Variable):
             parts = [a.Group((part, a.Filter(a.Call("!=", (path, REPEAT)))))]
@@ -253,7 +249,7 @@ def _with_repeats(query: a.Query, repeated: frozenset[str]) -> a.Query:
     return _each_part(_each(query, a.Path, hide), expand)
 
 
-def _steps(triple: a.Triple, fresh: _Fresh) -> Iterator[a.Part]:
+def steps_of(triple: a.Triple, fresh: Fresh) -> Iterator[a.Part]:
     """A path as shorter ones. One that gives each node once stays whole."""
     path = triple.predicate
     assert isinstance(path, a.Path)
@@ -279,7 +275,7 @@ def _by_graph(query: a.Query, graphs: tuple[str, ...], common_is_default: bool) 
         name, pattern = node.name, node.pattern
         if isinstance(name, ox.NamedNode):
             return within(name.value, pattern)
-        is_plain = name not in _variables(pattern) and not any(
+        is_plain = name not in a.variables(pattern) and not any(
             isinstance(each, a.Minus | a.Select | a.Values) for each in a.walk(pattern)
         )
         # Without a triple, it would also match the empty graph that has the common graph's name.
@@ -289,15 +285,15 @@ def _by_graph(query: a.Query, graphs: tuple[str, ...], common_is_default: bool) 
             a.Group((within(graph, pattern), a.Values((name,), ((ox.NamedNode(graph),),))))
             for graph in spelled_out
         ]
-        return _union([*branches, a.Group((node,))] if is_plain else branches)
+        return union_of([*branches, a.Group((node,))] if is_plain else branches)
 
     return replace(query, select=_each(query.select, a.Graph, change))
 
 
-def _union(branches: list[a.Group]) -> a.Group:
+def union_of(branches: list[a.Group]) -> a.Group:
     if len(branches) > _MOST_BRANCHES:
         starts = range(0, len(branches), _MOST_BRANCHES)
-        return _union([_union(branches[start : start + _MOST_BRANCHES]) for start in starts])
+        return union_of([union_of(branches[start : start + _MOST_BRANCHES]) for start in starts])
     return a.Group((a.Union(tuple(branches)),) if branches else (a.Filter(_FALSE),))
 
 

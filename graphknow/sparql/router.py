@@ -3,6 +3,8 @@
 1. A small store, or a query that starts from a constant, goes to Oxigraph's projection of the present.
 2. Any other query goes to the columns. So does one for which that projection is not ready, or has no view.
 3. What the columns decline goes to Oxigraph after all: to the projection, or else to a subset in memory.
+
+A query that infers goes to the reasoner first, which comes back with one that does not.
 """
 
 from __future__ import annotations
@@ -31,6 +33,7 @@ from graphknow.store.view import View
 
 if TYPE_CHECKING:
     from graphknow.sparql.columns import Columns
+    from graphknow.sparql.inference.reasoner import Reasoner
 
 T = TypeVar("T")
 
@@ -75,6 +78,8 @@ class Question(NamedTuple):
     engine: Engine | None = None
     outlook: Outlook = DEFAULT_OUTLOOK
     branch: int = 0
+    # It is known to read many triples, whatever its text suggests.
+    scans: bool = False
 
 
 def question(
@@ -102,6 +107,17 @@ class _NotHeld(_Unfit):
     """The projection does not have the query's view."""
 
 
+class _Infers(Exception):
+    """The query left it to the policy whether to infer, and the policy says so."""
+
+
+def _as_asked(view: View, question: Question) -> Prepared:
+    # Looking only here spares a point query a reading of its own.
+    if question.outlook.infer is None and view.policy.infer:
+        raise _Infers
+    return aliases.canonical(view, question.query)
+
+
 class Router:
     """Safe to share between threads. With `in_memory` it writes no file, and so has no columns."""
 
@@ -111,6 +127,7 @@ class Router:
         self._shared = shared.acquire(ledger, in_memory)
         self._subsets = subsets.Subsets()
         self._columns: Columns | None = None
+        self._reasoner: Reasoner | None = None
         # The last event at which the store was seen to be small, or None once it is large.
         self._small_at: int | None = 0
         # The last event at which the store was seen to have no windows, or None once it has.
@@ -126,7 +143,21 @@ class Router:
             self._columns = Columns(self._ledger)
         return self._columns
 
+    @property
+    def reasoner(self) -> Reasoner:
+        if self._reasoner is None:
+            from graphknow.sparql.inference.reasoner import Reasoner
+
+            self._reasoner = Reasoner(self)
+        return self._reasoner
+
     def answer(self, question: Question, within: Limits = _UNLIMITED) -> Any:
+        if not question.outlook.infer:
+            with suppress(_Infers):
+                return self._repairing(question, within)
+        return self.reasoner.answer(question._replace(outlook=question.outlook._replace(infer=False)), within)
+
+    def _repairing(self, question: Question, within: Limits) -> Any:
         try:
             return self._answer(question, within)
         except (StoreError, *DAMAGE):
@@ -140,6 +171,8 @@ class Router:
 
     def _answer(self, question: Question, within: Limits) -> Any:
         found = similar(question.query.text, question.query.base)
+        if question.scans:
+            found = found._replace(anchors=None, stops_early=False)
         try:
             return self._on_oxigraph_if_quicker(question, found, within)
         except _Unfit as unfit:
@@ -212,7 +245,7 @@ class Router:
 
         def select(projection: Projection, view: View) -> tuple[Projection, int, Dataset | None]:
             nonlocal query
-            query = aliases.canonical(view, question.query)
+            query = _as_asked(view, question)
             if self._meets_windows(view, query, question.outlook):
                 return projection, projection.rewrites, None
             if history and can_do_without and projection.lacks_much_history(view) and can_do_without(view):
@@ -253,8 +286,8 @@ class Router:
         return windows.has_relations(view, None if is_open else found.iris, found.subjects)
 
     def _canonical(self, question: Question) -> Prepared:
-        with self._read(question)() as view:
-            return aliases.canonical(view, question.query)
+        with self.reading(question)() as view:
+            return _as_asked(view, question)
 
     def _if_rare(self, question: Question, found: Survey, dataset: Dataset) -> Any:
         query, key = question.query, (question.agent, found.skeleton)
@@ -291,7 +324,7 @@ class Router:
             within.end()
             if isinstance(tree, str):
                 raise Declined(tree)
-            asked = self._read(question), tree, question.history, query.default_graphs, query.named_graphs
+            asked = self.reading(question), tree, question.history, query.default_graphs, query.named_graphs
             if not question.take:
                 self.columns.check(*asked)
                 return plan
@@ -308,10 +341,14 @@ class Router:
         within.start()
         needs = subsets.EVERYTHING if is_small else subsets.needs_of(query)
         within.end()
-        source = None if is_small or self._in_memory else partial(self._triples, question)
-        dataset = self._subsets.dataset(self._read(question), query, found, question.history, needs, source)
+        source = self.source(question)
+        dataset = self._subsets.dataset(self.reading(question), query, found, question.history, needs, source)
         within.start()
         return evaluate(dataset, query, question.take, found)
+
+    def source(self, question: Question) -> subsets.Source | None:
+        """The quicker way to all the triples of some predicates, where the ledger is too long to read."""
+        return None if self._is_small() or self._in_memory else partial(self._triples, question)
 
     def _triples(
         self, question: Question, patterns: Iterable[subsets.Pattern]
@@ -319,10 +356,10 @@ class Router:
         from graphknow.sparql.columns import Declined
 
         with suppress(Declined):
-            return self.columns.triples(self._read(question), question.history, patterns)
+            return self.columns.triples(self.reading(question), question.history, patterns)
         return None
 
-    def _read(self, question: Question) -> subsets.Read:
+    def reading(self, question: Question) -> subsets.Read:
         @contextmanager
         def read() -> Iterator[View]:
             with self._ledger.read(question.agent, question.as_of, question.branch) as view:
@@ -373,12 +410,14 @@ class Router:
     def drop_if_older(self, epoch: int) -> None:
         """Lets go of every copy of what has been erased."""
         self._subsets.clear()
+        self._reasoner = None
         self._shared.drop_if_older(epoch)
         if self._columns:
             self._columns.drop_if_older(epoch)
 
     def close(self) -> None:
         self._subsets.clear()
+        self._reasoner = None
         try:
             if self._columns:
                 self._columns.close()

@@ -166,7 +166,7 @@ class Subsets:
         repeats: dict[str, list[str]] = {graph: [] for graph in graphs}
         with read() as view:
             for graph, text in (
-                given if given is not None else _from_ledger(view, graphs, history, needs, with_causes)
+                given if given is not None else from_ledger(view, graphs, history, needs, with_causes)
             ):
                 if graph in graphs:
                     once, further = split_repeats(text, traits) if found.totals else (text, "")
@@ -190,14 +190,14 @@ class Subsets:
         return dataset
 
 
-def _from_ledger(
+def from_ledger(
     view: View, graphs: Collection[str], history: bool, needs: Needs, with_causes: bool
 ) -> Iterator[tuple[str, str]]:
     patterns, seen = set(needs.patterns), set[str]()
     while patterns:
         subjects = {subject for subject, _ in patterns if subject}
-        among = _about(view, patterns, history) if all(subject for subject, _ in patterns) else None
-        keep, blanks = _matcher(patterns), set[str]()
+        among = about(view, patterns, history) if all(subject for subject, _ in patterns) else None
+        keep, blanks = matcher(patterns), set[str]()
         for record, status in _listed(view, graphs, history, among):
             # One cause is enough to make it tainted, and a long chain has many.
             status = status if with_causes else status._replace(taints=tuple(islice(status.taints, 1)))
@@ -213,7 +213,7 @@ def _from_ledger(
         seen |= blanks
 
 
-def _about(view: View, patterns: set[Pattern], history: bool) -> Iterable[Record]:
+def about(view: View, patterns: set[Pattern], history: bool) -> Iterable[Record]:
     """For patterns that all have a subject. A node's relations with other predicates are not read."""
     named = {(name, predicate) for iri, predicate in patterns if iri for name in view.aliases.names(iri)}
     owners = {owner_of(name) for name, _ in named}
@@ -223,7 +223,7 @@ def _about(view: View, patterns: set[Pattern], history: bool) -> Iterable[Record
     return {record.seq: record for record in found}.values()
 
 
-def _matcher(patterns: set[Pattern]) -> Callable[[str], str]:
+def matcher(patterns: set[Pattern]) -> Callable[[str], str]:
     if (None, None) in patterns:
         return lambda text: text
     starts = (

@@ -135,7 +135,7 @@ class _Reading:
 
     def __init__(self, text: str, base: str | None) -> None:
         self._text = text
-        self._tokens = scan(text).tokens
+        self._tokens = scan(text, limited=False).tokens
         names = Names(text, base)
         self._iris = [names.read(self._tokens, index) for index in range(len(self._tokens))]
         self._scopes: list[_Scope] = []

@@ -64,8 +64,11 @@ def place(text: str, offset: int) -> str:
     return f"line {text.count(chr(10), 0, offset) + 1}, column {offset - text.rfind(chr(10), 0, offset)}"
 
 
-def scan(text: str) -> Scan:
-    """The tokens of `text`, and whether it might crash or hang the parser although within the limits."""
+def scan(text: str, *, limited: bool = True) -> Scan:
+    """The tokens of `text`, and whether it might crash or hang the parser although within the limits.
+
+    The limits are for a caller's text. Inference may then make that longer.
+    """
     tokens: list[Token] = []
     brackets = [""]
     position = operators = most_operators = deepest = data_depth = 0
@@ -97,11 +100,11 @@ def scan(text: str) -> Scan:
                     data_follows, data_depth = False, data_depth or len(brackets)
                 brackets.append(word)
                 deepest = max(deepest, len(brackets) - 1)
-                _check_nesting(deepest)
+                _check_nesting(deepest * limited)
         elif not data_depth and brackets[-1] == "(" and len(tokens) > 1 and _ends_operand(tokens[-2]):
             operators += 1  # A member of a collection stands for two triple patterns.
     operators = max(most_operators, operators)
-    if operators > limits.QUERY_OPERATORS:
+    if limited and operators > limits.QUERY_OPERATORS:
         raise LimitExceeded(
             f"the query has over {limits.QUERY_OPERATORS:,} patterns and operators. "
             "Put long lists in VALUES, or split the query."

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import pyoxigraph as ox
 
 from graphknow.sparql import algebra as a
+from graphknow.sparql.guard import Prepared
 from graphknow.sparql.literals import NO_COLUMN
 
 _OPERATORS = frozenset({"||", "&&", "+", "-", "*", "/", "=", "!=", "<", ">", "<=", ">=", "!"})
@@ -24,6 +25,13 @@ def write(query: a.Query) -> str:
     words += [f"FROM {graph}" for graph in query.default_graphs]
     words += [f"FROM NAMED {graph}" for graph in query.named_graphs]
     return _joined([*words, _body(select)])
+
+
+def prepared(query: a.Query, like: Prepared | None = None) -> Prepared:
+    """The query, ready to ask. It reads the graphs that `like` does, or else all."""
+    text = write(query)
+    like = like or Prepared("", None, None, frozenset(), False, None, "", (), ())
+    return like._replace(text=text, source=text, gaps=(), values=(), tree=query)
 
 
 def group_text(group: a.Group) -> str:

@@ -87,20 +87,24 @@ def impact(call: Call, format: str | None) -> None:
 def _trace(call: Call, format: str | None) -> None:
     format = call.format(format)
     trace = call.run(follow=",".join(call.arguments.get("follow", ())) or None)
+    print_trace(trace, format, _total(trace))
+
+
+def print_trace(trace: Trace, format: str | None, total: str) -> None:
     if format == "json":
         print_json(trace)
     elif format in ("mermaid", "dot"):
         echo((trace.to_mermaid() if format == "mermaid" else trace.to_dot()).rstrip())
     else:
         _print_tree(trace)
-        note(_total(trace))
+        note(total)
 
 
 def _print_tree(trace: Trace) -> None:
     from graphknow.model.results.trace import ACTIONS
 
     room = screen_width()
-    print_heading(display(trace.start.id))
+    print_heading(_title(trace.start))
     _print_details(trace.start, "", room)
     # The bars that lead down to the later siblings of each open node.
     bars = [""]
@@ -113,16 +117,22 @@ def _print_tree(trace: Trace) -> None:
         label = f"{how} " if edge.relation in ACTIONS else ""
         remarks = [f"depth {level}"] * (level > _INDENTED_LEVELS) + ["repeated"] * repeated
         ending = f" ({', '.join(remarks)})" if remarks else ""
-        echo(f"{lead}{'└─ ' if last else '├─ '}{label}{display(node.id)}{ending}")
+        echo(f"{lead}{'└─ ' if last else '├─ '}{label}{_title(node)}{ending}")
         if not repeated:
             _print_details(node, below, room)
+
+
+def _title(node: Node) -> str:
+    """A triple of a proof goes by its words."""
+    return one_line(node.line) if node.name == node.line else display(node.id)
 
 
 def _print_details(node: Node, lead: str, room: int) -> None:
     width = max(room - len(lead), 20)
     about = f"{display(node.subject)}: " if node.subject else ""
     remarks = wrap(one_line(", ".join(node.remarks())), width)
-    for text in filter(None, (*remarks, cut(about + one_line(node.line), width))):
+    content = "" if node.name == node.line else cut(about + one_line(node.line), width)
+    for text in filter(None, (*remarks, content)):
         echo(lead + text)
 
 

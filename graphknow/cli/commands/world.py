@@ -130,6 +130,8 @@ def add(predicate: Predicate) -> None:
       graphknow predicates add ceo --exclusive
     """
     _print_predicates([predicate])
+    if predicate.note:
+        note(predicate.note)
 
 
 @predicates.shows("predicates.list")

@@ -39,6 +39,23 @@ def _arrow(subject: str, predicate: str, value: str) -> str:
     return f"{subject} -{shown_name(predicate, FIELD)}-> {value}"
 
 
+def triple_text(subject: Any, predicate: ox.NamedNode, value: Any) -> str:
+    """A triple that stands in no record."""
+
+    def term(node: Any) -> str:
+        if isinstance(node, ox.Literal):
+            return _json(_literal(node)) + (f"@{node.language}" if node.language else "")
+        return shown_name(node.value) if isinstance(node, ox.NamedNode) else ELLIPSIS
+
+    return _arrow(term(subject), predicate.value, term(value))
+
+
+def _literal(term: ox.Literal) -> Any:
+    value = to_python(term)
+    value = float(value) if isinstance(value, Decimal) else value
+    return value if isinstance(value, int | float) else term.value
+
+
 def summary(entity: str, group: Group) -> str:
     name = shown_name(entity)
     if group.way == "facts":
@@ -160,9 +177,7 @@ class Line:
     def _value(self, term: Any, depth: int) -> Any:
         """A node without a name of its own is written out."""
         if isinstance(term, ox.Literal):
-            value = to_python(term)
-            value = float(value) if isinstance(value, Decimal) else value
-            return value if isinstance(value, int | float) else term.value
+            return _literal(term)
         if isinstance(term, ox.NamedNode) and not is_derived(term.value):
             return {"@id": term.value}
         fields: dict[str, list[Any]] = {}

@@ -20,13 +20,22 @@ def get(caller: Caller) -> Policy:
 
 
 def change(caller: Caller, *changes: object) -> Policy:
-    def decide(tx: Transaction) -> Policy:
-        tx.access.require_operator("change the policy")
-        policy = tx.policy.changed(*changes)
-        if policy != tx.policy:
-            body = jsontext.capture(policy.to_json())[1]
-            keeps_graph = _IN_THE_GRAPH(policy) == _IN_THE_GRAPH(tx.policy)
-            tx.append([RuleSet(kind="policy", key="policy", keeps_graph=keeps_graph, body=body)])
-        return policy
+    return caller.write(lambda tx: _change(tx, *changes))
 
-    return caller.write(decide)
+
+def _change(tx: Transaction, *changes: object) -> Policy:
+    tx.access.require_operator("change the policy")
+    policy = tx.policy.changed(*changes)
+    if policy != tx.policy:
+        body = jsontext.capture(policy.to_json())[1]
+        keeps_graph = _IN_THE_GRAPH(policy) == _IN_THE_GRAPH(tx.policy)
+        tx.append([RuleSet(kind="policy", key="policy", keeps_graph=keeps_graph, body=body)])
+    return policy
+
+
+def turn_inference_on(tx: Transaction) -> str | None:
+    """What to tell the caller, unless it was on already."""
+    if tx.policy.infer:
+        return None
+    _change(tx, {"infer": True})
+    return "Inference is now on by default. Pass infer=False (--no-infer) for the stored triples alone."

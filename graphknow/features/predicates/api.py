@@ -28,7 +28,7 @@ class Predicates(Part):
         """Declares a predicate, in place of an earlier declaration. For the operator.
 
         With `exclusive`, a relation with a later `valid_from` ends an earlier one, and two objects at the
-        same time are a conflict. The other three are recorded, and add no triples.
+        same time are a conflict. The other three are axioms for inference, which they turn on.
         """
         from graphknow.features.predicates import predicates
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, shown
+from graphknow.features.confidence.policy import turn_inference_on
 from graphknow.model import jsontext
 from graphknow.model.context import FIELD
 from graphknow.model.iri import IRI, compact, resolve
@@ -19,13 +21,20 @@ _KIND = "predicate"
 
 @dataclass(frozen=True, slots=True)
 class Predicate(Result):
-    """An `exclusive` predicate gives a subject one object at a time."""
+    """An `exclusive` predicate gives a subject one object at a time.
+
+    After `add`, `note` says if inference was turned on.
+    """
 
     iri: IRI
     exclusive: bool
     inverse: IRI | None
     transitive: bool
     symmetric: bool
+    note: str | None = field(default=None, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in Result.to_json(self).items() if value or name != "note"}
 
 
 def declared(view: View) -> dict[str, Predicate]:
@@ -41,13 +50,14 @@ def add(caller: Caller, name: object, inverse: object, **flags: bool) -> Predica
         if type(value) is not bool:
             raise Invalid(f"{flag}: expected True or False, not {shown(value)}.")
     other = None if inverse is None else resolve(inverse, FIELD, "inverse")
-    predicate = Predicate(resolve(name, FIELD, "name"), inverse=other, **flags)
+    predicate = Predicate(resolve(name, FIELD, "name"), inverse=other, note=None, **flags)
 
     def decide(tx: Transaction) -> Predicate:
         tx.access.require_operator("declare predicates")
         if declared(tx).get(predicate.iri) != predicate:
             tx.append([RuleSet(kind=_KIND, key=predicate.iri, body=jsontext.dumps(predicate.to_json()))])
-        return predicate
+        infers = predicate.inverse or predicate.transitive or predicate.symmetric
+        return replace(predicate, note=turn_inference_on(tx)) if infers else predicate
 
     return caller.write(decide)
 

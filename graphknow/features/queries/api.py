@@ -6,7 +6,19 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from graphknow.declaration import Arg, Base, History, Mark, Params, Part, Scenario, Sparql, ValidAt, reads
+from graphknow.declaration import (
+    Arg,
+    Base,
+    History,
+    Infer,
+    Mark,
+    Params,
+    Part,
+    Scenario,
+    Sparql,
+    ValidAt,
+    reads,
+)
 from graphknow.model.limits import QUERY_MEMORY
 from graphknow.model.times import Moment
 
@@ -35,11 +47,14 @@ class Queries(Part):
         history: bool = False,
         valid_at: Moment | None = None,
         scenario: str | None = None,
+        infer: bool | None = None,
     ) -> tuple[Answer, bool]:
         """A worker process's answer, and whether it is whole. A SELECT without a LIMIT stops at `rows`."""
         from graphknow.features.queries.limited import head
 
-        return head(self._caller.asking(valid_at, scenario), sparql, rows, history, timeout, memory)
+        return head(
+            self._caller.asking(valid_at, scenario).inferring(infer), sparql, rows, history, timeout, memory
+        )
 
     @reads
     def mixed_scenarios(
@@ -50,12 +65,15 @@ class Queries(Part):
         history: History = False,
         valid_at: ValidAt = None,
         scenario: Scenario = None,
+        infer: Infer = None,
         timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
     ) -> list[str]:
         """The store's scenarios, if the query's aggregate mixes one with other facts."""
         from graphknow.features.queries.scenarios import mixed_scenarios
 
-        return mixed_scenarios(self._caller.asking(valid_at, scenario), sparql, params, history, timeout)
+        return mixed_scenarios(
+            self._caller.asking(valid_at, scenario).inferring(infer), sparql, params, history, timeout
+        )
 
     async def serialize(
         self,
@@ -69,6 +87,7 @@ class Queries(Part):
         history: bool = False,
         valid_at: Moment | None = None,
         scenario: str | None = None,
+        infer: bool | None = None,
         base: str | None = None,
         dataset: tuple[Sequence[str], Sequence[str]] | None = None,
         abandoned: Callable[[], Awaitable[object]] | None = None,
@@ -80,7 +99,7 @@ class Queries(Part):
         """
         from graphknow.features.queries.limited import request_for, serialize
 
-        caller = self._caller.asking(valid_at, scenario)
+        caller = self._caller.asking(valid_at, scenario).inferring(infer)
         request = request_for(caller, sparql, params, base, dataset, history, formats, max_bytes)
         return await serialize(self._caller, request, timeout, memory, abandoned)
 
@@ -95,6 +114,7 @@ class QueriesApi(Part):
         history: History = False,
         valid_at: ValidAt = None,
         scenario: Scenario = None,
+        infer: Infer = None,
         timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
         base: Base = None,
     ) -> Any:
@@ -102,9 +122,10 @@ class QueriesApi(Part):
 
         `params` are bound as terms. With `timeout`, the query runs in a worker process that is killed
         after so many seconds. Without `valid_at` and `scenario`, every live fact counts, and a relation's
-        direct triple does if it holds now and has no scenario.
+        direct triple does if it holds now and has no scenario. With `infer`, patterns outside GRAPH
+        also match what follows from axioms and rules.
         """
-        caller = self._caller.asking(valid_at, scenario)
+        caller = self._caller.asking(valid_at, scenario).inferring(infer)
         return caller.query(sparql, params, history=history, timeout=timeout, base=base)
 
     @reads
@@ -116,10 +137,15 @@ class QueriesApi(Part):
         history: History = False,
         valid_at: ValidAt = None,
         scenario: Scenario = None,
+        infer: Infer = None,
         base: Base = None,
     ) -> Plan:
         """Which engine would answer a query, and why. The query is not run."""
-        return self._caller.asking(valid_at, scenario).plan(sparql, params, history=history, base=base)
+        return (
+            self._caller.asking(valid_at, scenario)
+            .inferring(infer)
+            .plan(sparql, params, history=history, base=base)
+        )
 
     @property
     def sparql(self) -> Queries:

@@ -117,6 +117,11 @@ class Node:
         """The start of its payload, or its rdfs:label."""
         return glance(self._record) if self._record else self._label or ""
 
+    @property
+    def name(self) -> str:
+        """What a picture calls it."""
+        return compact(self._id)
+
     def remarks(self) -> list[str]:
         """Its producer, confidence and state, in a few words."""
         if self._record is None:
@@ -203,7 +208,7 @@ class Trace(Result):
 
 def _label(node: Node) -> Iterator[str]:
     line = node.line if len(node.line) <= _LINE_WIDTH else node.line[: _LINE_WIDTH - 1] + "…"
-    for text in filter(None, (compact(node.id), ", ".join(node.remarks()), line)):
+    for text in filter(None, (node.name, ", ".join(node.remarks()), line * (node.line != node.name))):
         yield "".join(character if character.isprintable() else " " for character in text)
 
 

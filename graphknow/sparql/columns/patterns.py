@@ -44,10 +44,6 @@ def _iri(node: object) -> str | None:
     return node.value if isinstance(node, ox.NamedNode) else None
 
 
-def _variables(tree: object) -> set[ox.Variable]:
-    return {each for each in a.walk(tree) if isinstance(each, ox.Variable)}
-
-
 def _aggregates(select: a.Select) -> list[a.Aggregate]:
     modifiers = select.projection, select.having, select.order_by
     return [each for each in a.walk(modifiers, skip=(a.Exists, a.Aggregate)) if isinstance(each, a.Aggregate)]
@@ -104,11 +100,11 @@ class Compiler:
             raise Declined(f"it is a {query.form} query")
         _check_blank_nodes(query)
         calls = [each for each in a.walk(query) if isinstance(each, a.Aggregate)]
-        self._totalled = _variables(
+        self._totalled = a.variables(
             tuple(call for call in calls if call.function in ("SUM", "AVG", "COUNT") and not call.distinct)
         )
         if self._totalled:
-            self._totalled |= _variables(tuple(each for each in a.walk(query) if isinstance(each, a.Bind)))
+            self._totalled |= a.variables(tuple(each for each in a.walk(query) if isinstance(each, a.Bind)))
         select = query.select
         if query.form == "ASK":
             relation, _ = self._solutions(select, _Scope(self._default, counted=bool(select.offset)))
@@ -202,7 +198,7 @@ class Compiler:
         expressions = self._expressions(relation.terms, scope)
         order: Terms = {n: expressions.term(each.expression) for n, each in enumerate(select.order_by)}
         if select.modifier:
-            if not _variables(select.order_by) <= set(variables) or any(
+            if not a.variables(select.order_by) <= set(variables) or any(
                 each in calls for each in a.walk(select.order_by)
             ):
                 raise Declined("DISTINCT is ordered by what it does not select")
@@ -473,7 +469,7 @@ class Compiler:
         """A LEFT, SEMI or ANTI join with a group whose filters see both sides."""
         right, conditions = self._unfiltered(pattern, scope)
         unsure = {name for name in left.terms if not right.terms.get(name, Term()).sure}
-        own = [each for each in conditions if unsure.isdisjoint((*_variables(each), scope.graph))]
+        own = [each for each in conditions if unsure.isdisjoint((*a.variables(each), scope.graph))]
         right = self._statement.nested(self._filtered(right, own, scope))
         left = self._statement.nested(left)
         both = self._join(left, right)

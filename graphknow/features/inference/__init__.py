@@ -1,0 +1,1 @@
+"""Rules, and the reasons for what is inferred."""

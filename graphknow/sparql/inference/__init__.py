@@ -1,0 +1,1 @@
+"""Inference: axioms by rewriting a query, and rules by running them on the triples that they read."""
