@@ -25,6 +25,7 @@ SELECT l.record, kept.seq FROM json_each(?) j CROSS JOIN records kept ON kept.se
 CROSS JOIN links l ON l.target = kept.id AND l.relation = 'merged_into' AND l.record <= ?
 CROSS JOIN records r ON r.seq = l.record WHERE kept.graph IN (r.graph, '{COMMON_GRAPH}')
 """
+_MANY = 1000
 _A_FACT = "r.kind = 'fact' AND r.type = :type AND @published"
 _OF_TYPE = indexed("r.seq", "records_by_type", _A_FACT)
 _SHARING_A_SUBJECT = f"""WITH facts AS ({indexed("r.seq, r.subject", "records_by_type", _A_FACT)})
@@ -133,6 +134,8 @@ def comparable(
     """The live ones among the `candidates` of one type or all, oldest first."""
     types = [type] if type else types_in(view, view.access.readable)
     found = [seq for each in types for seq in candidates(view, each, possible=possible, agreeing=agreeing)]
+    if len(found) > _MANY:
+        view.succession.expect_many()
     sql = f"""SELECT {records.COLUMNS} FROM records r NOT INDEXED {EVENT}
     WHERE r.seq IN (SELECT value FROM json_each(:seqs)) AND @published AND @live ORDER BY r.seq"""
     return list(standing(view, records.loaded(view, view.execute(sql, seqs=as_json(found)))))

@@ -26,6 +26,8 @@ _COLUMNS = "s.start, s.record, s.value, s.places, s.is_open, r.id, @published AN
 _ONE = "s.type = :type AND s.question = :question"
 _NEXT = f"""SELECT {_COLUMNS} {_FROM} WHERE {_ONE} AND s.start > :start AND @published AND @live
 ORDER BY s.start, s.record LIMIT 1"""
+_FOLLOWED = """SELECT record FROM successions WHERE is_open AND (type, question) IN (
+SELECT type, question FROM successions GROUP BY type, question HAVING min(start) < max(start))"""
 _ALL = f"SELECT s.type, s.question, {_COLUMNS} {_FROM} WHERE @seen ORDER BY s.type, s.question"
 
 
@@ -79,9 +81,15 @@ class Succession:
             and self._declared == view.at(view.head, view.now).declarations
         )
         self._known: dict[Question, dict[int, Step]] = {}
+        self._followed: set[int] | None = None
+
+    def expect_many(self) -> None:
+        """For a read of the whole store: one query tells which facts have a later one, not one each."""
+        if self.is_indexed and self._followed is None:
+            self._followed = {seq for (seq,) in self._view.db.execute(_FOLLOWED)}
 
     def ending(self, record: Record) -> Ending | None:
-        if "valid_to" in record.detail:
+        if (self._followed is not None and record.seq not in self._followed) or "valid_to" in record.detail:
             return None
         said = claims.claims_of(self._view, record, self._declared)
         found = min(filter(None, (self._successor(record, claim) for claim in said)), default=None)

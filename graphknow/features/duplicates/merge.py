@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from graphknow.caller import Caller
@@ -28,11 +29,13 @@ from graphknow.store.events.records import Retired
 from graphknow.store.indexes import claims
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
+from graphknow.store.write_lock import give_way
 from graphknow.write import ownership
 from graphknow.write.ownership import guard
 
 # How many of a group's kept facts, in one graph, each further fact is offered to.
 _KEEPERS_TRIED = 16
+_FACTS_PER_COMMIT = 500
 _NAME_IDS = "If the two say the same, name their ids to merge them."
 _INSIST = "Name the fact to keep with keep= (--keep) to merge them all the same."
 
@@ -282,6 +285,18 @@ def _read_ids(caller: Caller, ids: object, keep: IRI | None) -> list[IRI]:
     return named
 
 
+def _batches(groups: list[list[int]]) -> Iterator[list[list[int]]]:
+    """At least one. Groups that share a fact stay together."""
+    last = {seq: at for at, group in enumerate(groups) for seq in group}
+    start = reach = facts = 0
+    for at, group in enumerate(groups[:-1]):
+        reach, facts = max(reach, *map(last.__getitem__, group)), facts + len(group)
+        if facts >= _FACTS_PER_COMMIT and reach == at:
+            yield groups[start : at + 1]
+            start, facts = at + 1, 0
+    yield groups[start:]
+
+
 def merge(
     caller: Caller,
     ids: object,
@@ -308,7 +323,7 @@ def merge(
                 f"{extra[0]}: it chooses the groups to merge, and so do the ids. Give one of the two."
             )
 
-    def planned(view: View) -> _Plan:
+    def planned(view: View, groups: list[list[int]]) -> _Plan:
         if named:
             facts = [locate(view, id, filters.get("graph")) for id in named]
             plan = _Plan(view, facts if _may_conflict(facts) else ())
@@ -323,8 +338,8 @@ def merge(
             plan.merge_group(group)
         return plan
 
-    def decide(tx: Transaction) -> _Plan:
-        plan = planned(tx)
+    def decide(groups: list[list[int]], tx: Transaction) -> _Plan:
+        plan = planned(tx, groups)
         for record in plan.gone.values():
             guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
         if plan.events:
@@ -333,7 +348,13 @@ def merge(
 
     if dry_run:
         with caller.read() as view:
-            plan = planned(view)
-    else:
-        plan = caller.write(decide, wait)
-    return Merged(plan.kept, plan.left, bool(dry_run))
+            plan = planned(view, groups)
+        return Merged(plan.kept, plan.left, True)
+    merged = Merged({}, {}, False)
+    for number, batch in enumerate(_batches(groups)):
+        if number:
+            give_way()
+        plan = caller.write(partial(decide, batch), wait)
+        merged.kept.update(plan.kept)
+        merged.left.update(plan.left)
+    return merged

@@ -177,6 +177,7 @@ class _Checks:
         self._view = view
         self._policy = view.policy
         self._declared = view.declarations
+        view.succession.expect_many()
         self.facts = statements.briefs(view)
         # A document that states a confidence has the life cycle of a fact.
         self._weighed = [*self.facts, *map(Brief.of, statements.weighed_documents(view))]

@@ -1,12 +1,14 @@
-"""Whole-store reads skip what the indexes rule out, and `resolve()` lets other writers in."""
+"""Whole-store reads skip what the indexes rule out, and bulk changes let other writers in."""
 
 import random
 
 import pytest
 
 from graphknow.features.conflicts import resolve
+from graphknow.features.duplicates import merge
 from graphknow.features.overview import health
 from graphknow.store import records, statements
+from graphknow.store.succession import Succession
 
 pytestmark = pytest.mark.local_only
 
@@ -29,6 +31,7 @@ def fill(kg, clock, chance):
         payload = {"eur": chance.choice(values), "sku": chance.randrange(2)}
         fact = {"semantic_type": chance.choice(["price", "stock", "memo"]), "payload": payload}
         fact |= chance.choice([{"subject": subject}] * 4 + [{}]) | chance.choice([{}, {"confidence": 0.8}])
+        fact |= chance.choice([{}, {"context": {"valid_from": f"202{number % 3}-01-01"}}])
         added = agent.add(fact | chance.choice([{}, {}, {"ttl": "20d"}]))
         if number % 11 == 0:
             agent.retract(added.id)
@@ -42,6 +45,7 @@ def test_the_shortcuts_change_no_answer(kg, clock, monkeypatch, is_merged):
         conflicts = [each.to_json() for type in (None, "price") for each in kg.conflicts.list(type)]
         return conflicts, [(each.to_json(), each.offenders) for each in kg.health().checks]
 
+    monkeypatch.setattr(statements, "_MANY", 0)
     fill(kg, clock, random.Random(1))
     if is_merged:
         kg.entities.merge("e2", into="e1")
@@ -55,6 +59,7 @@ def test_the_shortcuts_change_no_answer(kg, clock, monkeypatch, is_merged):
     monkeypatch.setattr(
         statements, "briefs", lambda view: list(map(statements.Brief.of, statements.facts(view)))
     )
+    monkeypatch.setattr(Succession, "expect_many", lambda self: None)
     monkeypatch.setattr(health, "_outline", lambda fact: 0)
     assert quick == answers() and {each["kind"] for each in quick[0]} == {"exclusive", "possible"}
     assert kg.calibrate() == learnt and learnt.facts == len(kg.find())
@@ -96,3 +101,17 @@ def test_resolve_heeds_what_others_write_between_its_commits(kg, monkeypatch):
     ]
     assert {each.id for each in kg.find()} == {strong["a"].id, weak["b"].id, strong["c"].id}
     assert len(steps) == 3 and steps[-1] == 1
+
+
+def test_a_merge_in_several_commits_is_the_one_that_was_planned(kg, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(merge, "_FACTS_PER_COMMIT", 1)
+    monkeypatch.setattr(merge, "give_way", lambda: pauses.append(1))
+    windows = [("01", "12"), ("03", "04"), ("05", "06")]
+    for subject in "abc":
+        for start, stop in windows:
+            context = {"valid_from": f"2027-{start}-01", "valid_to": f"2027-{stop}-01"}
+            kg.add({"semantic_type": "price", "subject": subject, "payload": {"eur": 1}, "context": context})
+    planned, merged = kg.merge_duplicates(dry_run=True), kg.merge_duplicates()
+    assert (merged.kept, merged.left) == (planned.kept, planned.left)
+    assert len(kg.find()) == 3 and len(pauses) == 2
