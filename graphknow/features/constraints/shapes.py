@@ -172,7 +172,8 @@ def _with(stored: Sequence[ShapeFile], new: ShapeFile) -> list[ShapeFile]:
         if old.name != new.name and (shared or old.text == new.text):
             raise Conflict(
                 f"{term_text(min(shared)) if shared else 'this file'} was already added under the name "
-                f"{shown(old.name)}. To replace those shapes, give that name (--name)."
+                f"{shown(old.name)}. To replace those shapes, give that name (--name). "
+                "To add to them, join the two files."
             )
         # Two files called shapes.ttl are more likely strangers than versions.
         if old.name == new.name and not (

@@ -47,6 +47,7 @@ def test_the_shortcuts_change_no_answer(kg, clock, monkeypatch, is_merged):
 
     monkeypatch.setattr(statements, "_MANY", 0)
     fill(kg, clock, random.Random(1))
+    price(kg, "e1", 7), price(kg, "e1", 8), price(kg, "e2", 9)
     if is_merged:
         kg.entities.merge("e2", into="e1")
     learnt = kg.calibrate()
