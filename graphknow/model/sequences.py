@@ -11,6 +11,7 @@ MESSAGE = TYPE + "message"
 PASSAGE = TYPE + "passage"
 CONVERSATIONS = "iri://conversation/"
 DOCUMENTS = "iri://document/"
+_ROLES = ("user", "assistant", "system", "tool")
 
 
 def position_of(record: Record) -> float | None:
@@ -19,3 +20,9 @@ def position_of(record: Record) -> float | None:
         return None
     position: Any = record.content.get("position")
     return position if type(position) in (int, float) and abs(position) < 2**53 else None
+
+
+def named_speaker(record: Record) -> str | None:
+    """Who said a turn, unless it has only a role."""
+    speaker = record.content.get("speaker") if position_of(record) is not None else None
+    return speaker if isinstance(speaker, str) and speaker not in _ROLES else None

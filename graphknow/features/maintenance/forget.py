@@ -13,10 +13,11 @@ from graphknow.errors import Invalid, shown
 from graphknow.features.maintenance.erase import Plan, clearing
 from graphknow.features.maintenance.redact import Redaction
 from graphknow.model.context import AGENT, ENTITY, FACT_TERMS, GK, RDF
-from graphknow.model.iri import COMMON_GRAPH, IRI, OPERATOR, SYSTEM_GRAPHS, entity_iri, owner_of
+from graphknow.model.iri import COMMON_GRAPH, IRI, OPERATOR, SYSTEM_GRAPHS, encode_key, entity_iri, owner_of
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fixed_text
 from graphknow.model.result import Result
+from graphknow.model.sequences import named_speaker
 from graphknow.model.text.redactor import Redactor
 from graphknow.store import records, timeline
 from graphknow.store.aliases import events_naming
@@ -93,8 +94,10 @@ def _with_merged(view: View, iris: list[IRI]) -> list[IRI]:
 
 
 def _nodes(record: Record) -> Iterator[str]:
-    """The IRIs that a record is, describes or links to."""
+    """The IRIs that a record is, describes or links to. A turn is about its speaker."""
     yield record.header["id"]
+    if speaker := named_speaker(record):
+        yield ENTITY + encode_key(speaker)
     is_loaded = record.header["kind"] == "rdf" and not record.header.get("is_part")
     for line in fixed_text(record).split("\n")[:-1]:
         subject, predicate, value = line.split(" ", 2)

@@ -68,7 +68,10 @@ def common_entries(stored: list[Entry], given: list[Entry]) -> dict[int, int]:
     )
     blocks = SequenceMatcher(None, old[start:], new[start:]).get_matching_blocks()
     runs = [(0, 0, start), *((start + index, start + at, size) for index, at, size in blocks)]
-    return {at + step: index + step for index, at, size in runs for step in range(size)}
+    common = {at + step: index + step for index, at, size in runs for step in range(size)}
+    # Where an entry is repeated, the one in its old place is the likelier match.
+    in_place = {at: at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a == b}
+    return max(in_place, common, key=len)
 
 
 def update(

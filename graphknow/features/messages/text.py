@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from rapidfuzz.fuzz import ratio
 
 from graphknow.caller import Caller
-from graphknow.errors import Invalid, LimitExceeded, shown
+from graphknow.errors import Invalid, LimitExceeded, NotFound, shown
 from graphknow.features.facts.add import Added
 from graphknow.features.facts.previous_load import real_path
 from graphknow.features.messages.sequence import Entry, Item, Plan, common_entries, update
@@ -39,8 +40,10 @@ def add_text(
 ) -> Added:
     if (path is None) == (text is None):
         raise Invalid("add_text takes the path of a file, or text=. Give one of the two.")
-    if isinstance(path, str) and "\n" in path:
-        raise Invalid(f"path: expected the name of a file, not {shown(path)}. Pass the text itself as text=.")
+    if isinstance(path, str) and len(path.split()) > 1 and not os.path.lexists(os.path.expanduser(path)):  # noqa: PTH111
+        raise NotFound(
+            f"path: there is no file {shown(path)}. If that is the text itself, pass it as text= (--text)."
+        )
     if path is not None:
         text = read_text(path, limits.RECORD_BYTES)
     if not isinstance(text, str):

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from graphknow.model.filters import Criteria
 from graphknow.model.text.words import Term, terms_of, tokens_of
+from graphknow.store.indexes.inflections import inflected
 from graphknow.store.indexes.text_search import LENGTHS, Corpus, Found, Numbers, entries_of, passing, sizes_of
 from graphknow.store.view import View
 
 SATURATION = 1.2
 _LENGTH_WEIGHT = 0.75
 _LONGEST_VERBATIM = 64
+# What another form of a word counts for, where the word itself counts for 1.
+_OTHER_FORM = 0.6
 _BEST_FEW = 256
 
 Scores = NDArray[np.float64]
@@ -61,7 +64,7 @@ class Match(NamedTuple):
 
     term: Term
     keys: Numbers
-    times: Numbers
+    times: Scores
     share: float
 
 
@@ -71,7 +74,7 @@ def _runs(keys: Numbers) -> tuple[Numbers, Numbers]:
     return edges[:-1], edges[1:] - edges[:-1]
 
 
-def gains(times: Numbers, sizes: Numbers, average: float) -> Scores:
+def gains(times: Scores, sizes: Numbers, average: float) -> Scores:
     """What a term gives to entries that hold it so many times. Once, at the average length, gives 1."""
     damping = SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * LENGTHS / average)
     found: Scores = (SATURATION + 1) * times / (times + damping[sizes])
@@ -84,14 +87,27 @@ class Words:
     def __init__(self, corpus: Corpus, text: str) -> None:
         self._corpus = corpus
         self.tokens = tokens_of(text)
-        self.matches = self._matched(terms_of(self.tokens), 1)
+        self.matches = self._matched(terms_of(self.tokens), 1, text)
         self._own = {match.term.tokens: match for match in self.matches}
 
-    def _matched(self, terms: list[Term], share: float) -> list[Match]:
+    def _matched(self, terms: list[Term], share: float, text: str) -> list[Match]:
         held = []
         for keys in self._corpus.occurrences([term.tokens for term in terms]):
             starts, times = _runs(keys)
-            held.append((keys[starts], times))
+            held.append((keys[starts], times.astype(float)))
+        words = {term.tokens[0]: at for at, term in enumerate(terms) if len(term.tokens) == 1}
+        for word, others in inflected(
+            self._corpus, text, {word: len(held[at][0]) for word, at in words.items()}
+        ).items():
+            if len(others):
+                keys, own = held[words[word]]
+                # An entry with the word itself may have it in another spelling too.
+                others = others[~np.isin(others, keys)]
+                every, at = np.unique(np.concatenate([keys, others]), return_inverse=True)
+                held[words[word]] = (
+                    every,
+                    np.bincount(at, np.concatenate([own, np.full(len(others), _OTHER_FORM)])),
+                )
         holders = np.array([len(keys) for keys, _ in held], np.int64)
         worth = np.log1p((self._corpus.size - holders + 0.5) / (holders + 0.5))
         worth *= [term.weight for term in terms]
@@ -107,7 +123,7 @@ class Words:
         asked = {match.term.tokens for match in self.matches}
         terms = terms_of(tokens_of(name))
         new = [term for term in terms if term.tokens not in asked]
-        added = self._matched(new, share * len(new) / len(terms)) if new else []
+        added = self._matched(new, share * len(new) / len(terms), name) if new else []
         self.matches += added
         return added
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphknow.model.context import TYPE
 from graphknow.model.iri import compact
-from graphknow.model.text.words import fold, terms_of, tokens_of
+from graphknow.model.text.words import spelt, terms_of, tokens_of
 
 ELLIPSIS = "…"
 # So much of a word's start tells it well enough from others, whatever its ending.
@@ -52,7 +52,7 @@ class Excerpts:
 
     def matches(self, text: str) -> int:
         """How many of the question's words a text has."""
-        folded = fold(text).lower().replace(" ", "")
+        folded = spelt(text).lower().replace(" ", "")
         return sum(needle in folded for needle in self._needles)
 
     def _share(self, items: dict[Any, Any], width: int) -> dict[Any, Any]:

@@ -17,7 +17,7 @@ from graphknow.model.filters import Filters
 from graphknow.model.ids import digest
 from graphknow.model.record import Detail
 from graphknow.model.standing import STATES
-from graphknow.model.text.words import fold, tokens_of
+from graphknow.model.text.words import TOKEN, fold
 
 _KEYWORDS = """@base @container @context @direction @graph @id @import @included @index @json @language @list
 @nest @none @prefix @propagate @protected @reverse @set @type @value @version @vocab @embed @explicit @default
@@ -98,6 +98,10 @@ def _pattern(name: str, words: list[str]) -> str:
     return f"(?<![{_LETTER}0-9]){between.join(map(re.escape, words))}(?={number}(?![{_LETTER}0-9]))"
 
 
+def _words(text: str) -> list[str]:
+    return TOKEN.findall(fold(text).lower())
+
+
 class Redactor:
     """`names` match as whole words, in any case and with any accents. `iris` match only as they are."""
 
@@ -105,7 +109,7 @@ class Redactor:
         self._key = key
         exact, patterns, joined, self._clues = set(iris), [], [], set()
         for name in sorted(names, key=len, reverse=True):
-            words = tokens_of(name)
+            words = _words(name)
             letters = "".join(words)
             if not words:
                 raise Invalid(f"name: {shown(name)} has no letter or digit. Give the name as it is written.")
@@ -116,7 +120,7 @@ class Redactor:
                 patterns.append(_pattern(name, words))
                 joined += [re.escape(letters)] * (len(words) > 1)
                 self._clues.add(max(words, key=len))
-        self._clues.update(max(tokens_of(_plain(iri, False)), key=len) for iri in exact)
+        self._clues.update(max(_words(_plain(iri, False)), key=len) for iri in exact)
         self._names = re.compile("|".join(patterns) or "(?!)")
         self._joined = re.compile("|".join(joined) or "(?!)")
         either = "|".join(map(re.escape, sorted(exact, key=len, reverse=True))) or "(?!)"

@@ -1,6 +1,7 @@
 """Text as the index holds it, and the terms of a question.
 
-The index splits at ASCII punctuation, lowers ASCII letters and stems English. All else is done here.
+The index splits at ASCII punctuation, lowers ASCII letters and stems English. All else is done here,
+but for the inflections of other languages, which a search looks for as it runs.
 `erase` takes words out of the index by spelling them again, so a change to them needs a new store format.
 """
 
@@ -8,6 +9,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -15,6 +17,8 @@ from urllib.parse import unquote
 
 from graphknow.model.jsontext import dumps
 from graphknow.model.record import Record
+from graphknow.model.sequences import position_of
+from graphknow.model.text.languages import tongue_of
 
 # Han, kana, Hangul, Thai, Lao, Myanmar and Khmer: each character is a token, and a word is a phrase.
 _UNSPACED = re.compile(
@@ -29,6 +33,19 @@ _IGNORED = re.compile(
 )
 # Letters that Unicode does not decompose.
 _PLAIN_LETTERS = {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "ħ": "h", "þ": "th"}
+# Arabic and Persian letters that are typed for each other, and the final forms of Hebrew.
+_PLAIN_LETTERS |= dict(zip("ةەىیکٱךםןףץ", "ههييكاכמנפצ", strict=True))
+# The sign after a lone letter, as in C++, F# or A+. The index keeps it as a letter that looks like it.
+_SIGN = re.compile(r"[+#♯](?<=[A-Za-z].)(?<![A-Za-z0-9]..)(?:\+|(?<!\+)|(?![0-9]))(?![A-Za-z+])")
+_SIGNS = {"++": "\u01c1", "+": "\u01c0"}
+_SHARP = "\u01c2"
+# Tokens that no question has, since folding takes this dot out: what language an entry seems to be in, and
+# a folded word with its spelling, if that has an accent which a stemmer would look at.
+DOT = "·"
+MARKS = {"english": DOT + "1", "foreign": DOT + "2"}
+_ENDING = 5
+_TRANSCRIPTIONS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+_WRITTEN = re.compile(r"[^\W\d_]{3,30}")
 _ESCAPE = re.compile(r"\\(?:u....|.)")
 _OWN_NAMESPACE = re.compile(r'"(?:iri://(?:entity|agent|note)/|urn:graphknow:(?:type|field|core):)')
 _ENCODED_IRI = re.compile(r'"(?:iri|urn|https?):[^"% ]*+%[^" ]*+')
@@ -51,6 +68,8 @@ class _Folding(dict[int, str]):
             folded = ""
         elif kind == "So" or (kind[0] in "LMN" and _UNSPACED.match(character)):
             folded = f" {character} "
+        elif kind == "Nd":
+            folded = str(int(character))
         elif kind[0] in "LMN":
             bare = _IGNORED.sub("", unicodedata.normalize("NFD", character.casefold()))
             folded = _PLAIN_LETTERS.get(bare, bare)
@@ -68,6 +87,46 @@ def fold(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_FOLDING)
 
 
+def spelt(text: str) -> str:
+    """`text` folded, but with the signs that belong to a word."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    signed = (
+        _SIGN.sub(lambda sign: _SIGNS.get(sign[0], _SHARP) + " ", text)
+        if "+" in text or "#" in text or "♯" in text
+        else text
+    )
+    return signed if text.isascii() else signed.translate(_FOLDING)
+
+
+def written_forms(text: str) -> Iterator[tuple[str, str]]:
+    """The words that folding changes, each as a token and in small letters as it is written."""
+    for word in (
+        () if text.isascii() else dict.fromkeys(_WRITTEN.findall(unicodedata.normalize("NFKC", text)))
+    ):
+        if (
+            not word.isascii()
+            and (token := fold(word).lower()) != (word := word.replace("İ", "i").lower())
+            and " " not in token
+        ):
+            yield token, word
+
+
+def transcribed(word: str) -> str | None:
+    """Müller as mueller. None if the word, in small letters, has no such letter."""
+    return fold(plain) if (plain := word.translate(_TRANSCRIPTIONS)) != word else None
+
+
+def _indexed(text: str) -> str:
+    tongue = tongue_of(text)
+    parts = [spelt(text), *([MARKS[tongue]] if tongue else ())]
+    for token, word in written_forms(text):
+        if token[-_ENDING:] != word[-_ENDING:]:
+            parts.append(f"{token}{DOT}{word}")
+        parts += filter(None, [transcribed(word)])
+    return " ".join(parts)
+
+
 def searchable(value: Any) -> str:
     """The keys and values of JSON, as text for the index."""
     text = dumps(value).decode()
@@ -75,7 +134,7 @@ def searchable(value: Any) -> str:
         text = _ESCAPE.sub(" ", text)
     if "%" in text:
         text = _ENCODED_IRI.sub(lambda iri: unquote(iri[0]), text)
-    return fold(_OWN_NAMESPACE.sub(" ", text))
+    return _indexed(_OWN_NAMESPACE.sub(" ", text))
 
 
 def _said(record: Record) -> dict[str, Any]:
@@ -87,14 +146,18 @@ def _said(record: Record) -> dict[str, Any]:
 
 
 def words_of(record: Record) -> str:
-    """What a fact or document is found by: its content, type, subject and tags."""
+    """What a fact or document is found by: its content, type, subject and tags. A turn has only its words."""
     detail, type = record.detail, record.header["type"]
+    if position_of(record) is not None:
+        said = [value for key, value in record.content.items() if key not in ("position", "speaker", "role")]
+        return searchable([*said, *detail.get("tags", ())])
     return searchable([_said(record), _type_name(type), detail.get("subject", ""), *detail.get("tags", ())])
 
 
 @lru_cache(maxsize=1024)
 def _type_name(iri: str) -> str:
-    return label_text(last_part(iri))
+    name = last_part(iri)
+    return name if (spaced := _HUMP.sub(" ", name)) == name else f"{name} {spaced}"
 
 
 def last_part(iri: str) -> str:
@@ -108,7 +171,7 @@ def spaced_out(name: str) -> str:
 def label_text(label: str) -> str:
     """A label as text for the index. PostalAddress is found by "postal address" too."""
     spaced = _HUMP.sub(" ", label)
-    return fold(label if spaced == label else f"{label} {spaced}")
+    return _indexed(label if spaced == label else f"{label} {spaced}")
 
 
 class Term(NamedTuple):
@@ -117,7 +180,7 @@ class Term(NamedTuple):
 
 
 def tokens_of(text: str) -> list[str]:
-    return TOKEN.findall(fold(text).lower())
+    return TOKEN.findall(spelt(text).lower())
 
 
 def terms_of(tokens: list[str]) -> list[Term]:

@@ -40,6 +40,12 @@ Numbers = NDArray[np.int64]
 LENGTHS = np.exp2(np.arange(1 << LENGTH_BITS) / STEPS_PER_DOUBLING)
 
 _WORD = "SELECT group_concat(doc) FROM text_occurrences WHERE term = CAST(? AS TEXT)"
+# One probe for each term, where a scan would read all its occurrences.
+_NEXT_TERM = "SELECT term FROM text_occurrences WHERE term >= {} AND term <= start || char(0x10ffff) LIMIT 1"
+_VOCABULARY = f"""WITH RECURSIVE terms (start, last) AS (
+    SELECT start, ({_NEXT_TERM.format("start")}) FROM (SELECT value AS start FROM json_each(?))
+    UNION ALL SELECT start, ({_NEXT_TERM.format("last || ' '")}) FROM terms WHERE last IS NOT NULL
+) SELECT CAST(last AS BLOB) FROM terms WHERE last IS NOT NULL"""
 _PHRASE = "SELECT group_concat(rowid) FROM text_words(?)"
 _READABLE = f"graph {records.AMONG}"
 _BETWEEN = f"""
@@ -274,6 +280,21 @@ class Corpus:
                 (_WORD, stem[phrase[0]]) if len(phrase) == 1 else (_PHRASE, f'"{" ".join(phrase)}"')
                 for phrase in phrases
             ]
+        return self._keys(questions)
+
+    def holding(self, terms: Iterable[bytes]) -> Numbers:
+        """The keys of the entries that hold any of these terms of the index, one for each time."""
+        return np.concatenate([np.empty(0, np.int64), *self._keys([(_WORD, term) for term in sorted(terms)])])
+
+    def vocabulary(self, starts: Sequence[str]) -> set[str]:
+        """The terms of the index that begin in one of these ways, whoever may read their entries."""
+        given = (records.as_json(starts),)
+        with tail_of(self.view) as tail:
+            rows = [*tail.execute(_VOCABULARY, given), *self.view.db.execute(_VOCABULARY, given)]
+        return {term.decode(errors="ignore") for (term,) in rows}
+
+    def _keys(self, questions: Sequence[tuple[str, object]]) -> Iterator[Numbers]:
+        with tail_of(self.view) as tail:
             unlisted = list(self._ask(tail, _numbers, questions))
         common = self.view.from_rules(_CommonWords).reader(self.view)
         for parts in zip(self._ask(self.view.db, common, questions), unlisted, strict=True):

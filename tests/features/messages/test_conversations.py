@@ -198,3 +198,19 @@ def test_turns_are_no_rivals_and_a_conversation_is_no_entity(kg):
     for agent, turns in (("ann", TRIP[:3]), ("bo", TRIP[3:])):
         assert kg.as_agent(agent).add_messages(turns, "Trip").similar == ()
     assert kg.conflicts.list() == kg.entities.similar() == []
+
+
+def test_forgetting_a_speaker_erases_their_turns(kg):
+    transcript = [{"name": "Ann Lee", "content": "I have an allergy."}, {"name": "Bo", "content": "Noted."}]
+    kg.add_messages(transcript, "c")
+    assert len(kg.forget("ann lee").erased) == kg.add_messages(transcript, "c").deprecated == 1
+    assert said(kg) == ["Noted."]
+
+
+def test_a_conversation_goes_on_in_a_branch(kg):
+    kg.add_messages(TRIP[:4], "c")
+    branch, edited = kg.branch("try"), [*TEXTS[:2], "no", *TEXTS[3:]]
+    assert counts(branch.add_messages(chat(*edited), "c")) == (2, 1, 3)
+    assert (said(branch), said(kg)) == (edited, TEXTS[:4])
+    kg.branches.merge("try")
+    assert counts(kg.add_messages(chat(*edited), "c")) == (0, 0, 6)
