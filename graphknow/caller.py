@@ -173,6 +173,12 @@ class Caller(NamedTuple):
             raise Invalid(f"infer: expected True or False, not {shown(infer)}.")
         return self._replace(outlook=self.outlook._replace(infer=infer))
 
+    def infers(self) -> bool:
+        if self.outlook.infer is not None:
+            return self.outlook.infer
+        with self.read() as view:
+            return view.policy.infer
+
     def read(self) -> Reading:
         """`with caller.read() as view`."""
         return self.engine.ledger.read(self.agent, self.as_of, self.branch, self.engine.drop_erased)

@@ -98,7 +98,12 @@ _TEMPLATE_RUNS = [(name, params) for name, runs in TEMPLATES.items() for params 
 
 # The operator gets another answer from each store to at least one of a method's calls.
 READS = {
-    "about": [*each(NODES, 2000, 3), call("acme", 90), call("acme", valid_at="2020-01-01")],
+    "about": [
+        *each(NODES, 2000, 3),
+        call("acme", 90),
+        call("berlin", infer=True),
+        call("acme", valid_at="2020-01-01"),
+    ],
     "entities.similar": [call(), *each(("acme", "Acme Inc", SECRET_ENTITY, SECRET_ENTITY + "-GmbH"))],
     "branches.diff": each((SECRET_BRANCH,)),
     "branches.get": each((SECRET_BRANCH, f"{SPY}/{SECRET_BRANCH}", "covert-plam")),
@@ -120,9 +125,18 @@ READS = {
     "export": [
         call(OUT, format="nq"),
         call(OUT, format="nq", history=True),
+        call(OUT, format="nq", infer=True),
         *(call(OUT, graph, "nt") for graph in GRAPHS),
     ],
-    "find": [*_FILTERED, call(limit=2), call(after=ROOT), call(after=SECRET), call(after=f"{SECRET} a b")],
+    "find": [
+        *_FILTERED,
+        call(type=SECRET_TYPE, infer=True),
+        call(subject=SECRET_ENTITY, infer=True),
+        call(limit=2),
+        call(after=ROOT),
+        call(after=SECRET),
+        call(after=f"{SECRET} a b"),
+    ],
     "count": [*_FILTERED, call(limit=2)],
     "prefixes.list": [call()],
     "table": [
@@ -146,6 +160,7 @@ READS = {
         *each(QUERIES[:2], valid_at="2023-01-01"),
         *each(QUERIES[:1], scenario=CONTENT),
         *each(INFERRING, infer=True),
+        *each(f'SELECT * {{ ?s gk:search "{words}" }}' for words in WORDS),
         call("SELECT * { entity:acme-inc :ceo ?who }"),
         call("SELECT * { GRAPH ?g { ?s ?p ?o } }", {"g": SECRET_GRAPH}),
     ],
@@ -171,6 +186,7 @@ READS = {
     "to_rdflib": [call(), call(history=True), *each(GRAPHS)],
     "validate": [call(), call(inference="rdfs"), *each(GRAPHS)],
     "vault.export": [call(OUT), call(OUT, history=True), call(OUT, graph=SECRET_GRAPH)],
+    "rules.inferred": each(NODES),
     "why": [call(*triple) for triple in TRIPLES],
     "why_empty": [*_FILTERED, *each(QUERIES[7:9])],
 }
@@ -397,6 +413,7 @@ COMMANDS = {
     "validate": _IN_GRAPHS[:2],
     "vault export": [[OUT], [OUT, "--graph", "covert-team"]],
     "watch": [["--after", "start", "--timeout", 0, *flags] for flags in _FLAGS],
+    "rules inferred": _words(NODES[-4:]),
     "why": [list(triple) for triple in TRIPLES],
 }
 SETTING_COMMANDS = {

@@ -133,6 +133,7 @@ READS = [
     Case("entities.proposals"),
     Case("predicates.list"),
     Case("rules.list"),
+    Case("rules.inferred", lambda w: {"name": w.id()}),
     Case("why", lambda w: {"subject": w.id(), "predicate": "a", "object": "gk:Fact"}),
     Case("registry.is_valid_namespace", fixed(namespace="product")),
     Case("explain", lambda w: {"id": w.id(50)}),

@@ -114,6 +114,7 @@ class _Registry:
 class _Rules:
     def __init__(self, kg: KnowledgeGraph) -> None:
         self.add = _awaited(kg.rules.add)
+        self.inferred = _awaited(kg.rules.inferred)
         self.list = _awaited(kg.rules.list)
         self.remove = _awaited(kg.rules.remove)
 

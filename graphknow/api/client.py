@@ -254,11 +254,11 @@ class _OwnMethods(KnowledgeGraph):
     def run(self, template: str, **params: object) -> Any:
         return self.templates.run(template, params)
 
-    def to_rdflib(self, graph: str | None = None, *, history: bool = False) -> Any:
+    def to_rdflib(self, graph: str | None = None, *, history: bool = False, infer: bool | None = None) -> Any:
         from graphknow.formats.rdflib_graph import rdflib_graph
 
         with TemporaryDirectory() as folder:
-            self.export(file := Path(folder, "copy.nt"), graph, history=history)
+            self.export(file := Path(folder, "copy.nt"), graph, history=history, infer=infer)
             copy = rdflib_graph([file.read_bytes().decode()])
         for prefix, namespace in self.prefixes.list().items():
             copy.bind(prefix, namespace)

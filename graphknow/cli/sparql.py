@@ -61,13 +61,6 @@ def _names_file(word: str) -> bool:
     return os.path.exists(word) or bool(_FILE_NAME.fullmatch(word))  # noqa: PTH110
 
 
-def is_empty(answer: Answer) -> bool:
-    """Whether nothing matched: no rows, false, or one row of counts that are all zero."""
-    from graphknow.sparql.results import Rows
-
-    return not answer or (isinstance(answer, Rows) and len(answer) == 1 and not any(answer[0].values()))
-
-
 def _columns(variables: list[str], sparql: str) -> list[str]:
     """Oxigraph sorts the variables of SELECT * by name. People expect the order that they wrote."""
     if not _SELECT_ALL.match(sparql):

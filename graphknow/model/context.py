@@ -56,4 +56,5 @@ FACT = expand_prefix(CONTEXT["Fact"]["@id"])
 SAME_AS = "http://www.w3.org/2002/07/owl#sameAs"
 RELATION = expand_prefix(CONTEXT["Relation"]["@id"])
 NULL = expand_prefix(CONTEXT["Null"]["@id"])
+SEARCH = expand_prefix("gk:search")
 INDEX = expand_prefix("gk:index")

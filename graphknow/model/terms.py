@@ -87,6 +87,15 @@ def to_python(term: Term | None) -> Any:
 _matchers: dict[str, Callable[[str], object]] = {}
 
 
+def json_value(term: ox.NamedNode | ox.Literal) -> Any:
+    """A link, a number, a truth value, or else the literal's text."""
+    if isinstance(term, ox.NamedNode):
+        return {"@id": term.value}
+    value = to_python(term)
+    value = float(value) if isinstance(value, Decimal) else value
+    return value if isinstance(value, int | float) and abs(value) < 2**63 else term.value
+
+
 def _typed_value(term: ox.Literal, datatype: str) -> object:
     text = term.value
     if reader := _READERS.get(datatype):

@@ -303,3 +303,8 @@ def _cell(term: Term | None) -> str:
     if type(term) is ox.Triple:
         return f"<<( {term} )>>"
     return "" if term is None else str(term)
+
+
+def is_empty(answer: Answer) -> bool:
+    """Whether nothing matched: no rows, false, or one row of counts that are all zero."""
+    return not answer or (isinstance(answer, Rows) and len(answer) == 1 and not any(answer[0].values()))

@@ -46,6 +46,7 @@ def query(
     history: bool | None,
     valid_at: str | None,
     scenario: str | None,
+    infer: bool | None,
     format: str | None,
 ) -> None:
     """Answer a SPARQL query from the live data that you may read.
@@ -60,13 +61,15 @@ def query(
       graphknow query 'SELECT ?f { ?f gk:subject ?s }' --param 's=<entity:acme>'
       graphknow query report.rq --format csv --timeout 30
     """
+    from graphknow.sparql.results import is_empty
+
     format = call.format(format)
     text = answers.sparql_from(sparql, file)
     with stoppable():
         answer = call.run(sparql=text)
-        hints = call.kg.why_empty(text, params, history=history) if answers.is_empty(answer) else []
+        hints = call.kg.why_empty(text, params, history=history) if is_empty(answer) else []
         mixed = call.kg.sparql.mixed_scenarios(
-            text, params, history=bool(history), valid_at=valid_at, scenario=scenario
+            text, params, history=bool(history), valid_at=valid_at, scenario=scenario, infer=infer
         )
     answers.print_answer(answer, format, text)
     if mixed:

@@ -105,8 +105,7 @@ def find(call: Call, limit: int | None, everything: bool, format: str | None) ->
     if screenful and len(found) > _SCREENFUL:
         note(f"These are the newest {_SCREENFUL}. For more, pass --limit N or --all.")
     if not found and limit != 0:
-        call.arguments.pop("limit", None)
-        note("\n".join(["Nothing found.", *call.kg.why_empty(**call.arguments)]))
+        note("\n".join(["Nothing found.", *call.kg.why_empty(**call.arguments_for("why_empty"))]))
 
 
 @section.runs("describe")

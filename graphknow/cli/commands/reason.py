@@ -10,9 +10,7 @@ from graphknow.cli import sparql as answers
 from graphknow.cli.command import Call, Group, format_option
 from graphknow.cli.commands.trace import print_trace
 from graphknow.cli.output import counted, echo, note, one_line, print_json
-from graphknow.cli.print_table import print_heading, screen_width, wrap
-from graphknow.errors import NotFound
-from graphknow.model.conditions import parse_value
+from graphknow.cli.print_table import print_heading, print_table, screen_width, wrap
 
 if TYPE_CHECKING:
     from graphknow.api.results import Rule
@@ -22,7 +20,7 @@ section = Group("Infer")
 
 @section.runs("why")
 @format_option("tree", "json", "mermaid", "dot")
-def why(call: Call, object: str, format: str | None) -> None:
+def why(call: Call, format: str | None) -> None:
     """Show the rules and the stored facts behind a triple.
 
     \b
@@ -31,14 +29,7 @@ def why(call: Call, object: str, format: str | None) -> None:
       graphknow why sensor-7 a brick:Sensor --format mermaid
     """
     format = call.format(format)
-    try:
-        proof = call.run()
-    except NotFound:
-        # The word may be a number or a truth value.
-        if isinstance(value := parse_value(object), int | float):
-            proof = call.run(object=value)
-        else:
-            raise
+    proof = call.run()
     print_trace(proof, format, f"It follows by {', '.join(proof.rules)}." if proof.rules else "It is stated.")
 
 
@@ -86,6 +77,17 @@ def list_rules(listed: list[Rule]) -> None:
             for line in wrap(one_line(text), screen_width() - 2):
                 echo("  " + line)
     note(f"{counted(len(listed), 'rule')}.")
+
+
+@rules.shows("rules.inferred")
+def inferred(triples: list[tuple[object, object, object]]) -> None:
+    """List what is inferred about an entity, and is not stored.
+
+    \b
+    Example:
+      graphknow rules inferred acme
+    """
+    print_table(("subject", "predicate", "object"), triples)
 
 
 @rules.shows("rules.remove")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile, zip_longest
 from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, shown
-from graphknow.features.about.lines import Line, summary
+from graphknow.features.about.lines import Line, summary, triple_text
 from graphknow.features.entities.new_names import known_like
 from graphknow.features.facts.given_ids import given_node
 from graphknow.features.search.recall import Count, read_budget
@@ -86,6 +88,15 @@ class _Page:
                 wanted.append((claim, (line.phase, 0, line.order), line))
         return self._place(entity, sorted(wanted, key=lambda each: each[0]))
 
+    @contextmanager
+    def followed_by(self, texts: list[str]) -> Iterator[None]:
+        """These lines come after those that are added meanwhile, and have up to a third of the room."""
+        kept = min(sum(self._count(text + "\n") for text in texts[: self._most]), max(self._room, 0) // 3)
+        self._room -= kept
+        yield
+        self._room += kept
+        self.lines += takewhile(self.take, texts)
+
     def _lines(self, group: Group, most: int) -> list[Line]:
         # Only the view knows which of an exclusive group have ended, so more of those are read.
         found = group.best(max(most, self._most) if group.is_exclusive else most)
@@ -125,6 +136,17 @@ def _unknown(view: View, iri: str) -> NotFound:
     return NotFound(f"there is no entity {shown(shown_name(iri))}. {cure}")
 
 
+def _inferred(caller: Caller, iri: str) -> list[str]:
+    """One line for each predicate comes before the second for any."""
+    from graphknow.features.inference.inferred import inferred
+
+    groups: dict[Any, list[Any]] = {}
+    for triple in inferred(caller, iri):
+        groups.setdefault(triple[1], []).append(triple)
+    triples = [each for rank in zip_longest(*groups.values()) for each in rank if each]
+    return [f"[inferred] {triple_text(*each)}" for each in triples[:_MOST_LINES]]
+
+
 def about(
     caller: Caller, name: object, budget: int, hops: int, valid_at: object, count: Callable[[str], int] | None
 ) -> str:
@@ -132,10 +154,11 @@ def about(
     if type(hops) is not int or not 1 <= hops <= MOST_HOPS:
         raise Invalid(f"hops: expected a whole number from 1 to {MOST_HOPS}, not {shown(hops)}.")
     iri = given_node(caller, name, "name")
+    follows = _inferred(caller.asking(valid_at, None), iri) if caller.infers() else []
     with caller.read() as view:
         page = _Page(view, read_outlook(valid_at, None, view.now).valid_at, budget, count)
         names, stored = view.aliases.names(iri), [each for each in records.by_id(view, iri) if each.body]
-        if not (stored or any(Neighbours(view).is_named(each, view.seq + 1) for each in names)):
+        if not (stored or follows or any(Neighbours(view).is_named(each, view.seq + 1) for each in names)):
             raise _unknown(view, iri)
         if page.take(heading := _heading(names)):
             page.lines.append(heading)
@@ -147,7 +170,8 @@ def about(
             onward = []
             for entity in level:
                 if not page.is_full:
-                    onward += page.describe(entity, hop + 1 < hops or len(level) > 1, () if hop else own)
+                    with page.followed_by([] if hop else follows):
+                        onward += page.describe(entity, hop + 1 < hops or len(level) > 1, () if hop else own)
             level = [each for each in dict.fromkeys(map(view.aliases.canonical, onward)) if each not in seen]
             seen.update(level)
     lines, has_more = page.lines, page.has_more

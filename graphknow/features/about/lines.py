@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +14,7 @@ from graphknow.model.envelope import DEFAULT_CONFIDENCE
 from graphknow.model.fields import link_target
 from graphknow.model.iri import is_derived, owner_of
 from graphknow.model.scope import scope_of
-from graphknow.model.terms import to_python
+from graphknow.model.terms import json_value
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 from graphknow.model.text.prompt import quoted, shown_date, shown_name
 from graphknow.model.times import EARLIEST, LATEST, format_time
@@ -44,16 +43,10 @@ def triple_text(subject: Any, predicate: ox.NamedNode, value: Any) -> str:
 
     def term(node: Any) -> str:
         if isinstance(node, ox.Literal):
-            return _json(_literal(node)) + (f"@{node.language}" if node.language else "")
+            return _json(json_value(node)) + (f"@{node.language}" if node.language else "")
         return shown_name(node.value) if isinstance(node, ox.NamedNode) else ELLIPSIS
 
     return _arrow(term(subject), predicate.value, term(value))
-
-
-def _literal(term: ox.Literal) -> Any:
-    value = to_python(term)
-    value = float(value) if isinstance(value, Decimal) else value
-    return value if isinstance(value, int | float) else term.value
 
 
 def summary(entity: str, group: Group) -> str:
@@ -177,7 +170,7 @@ class Line:
     def _value(self, term: Any, depth: int) -> Any:
         """A node without a name of its own is written out."""
         if isinstance(term, ox.Literal):
-            return _literal(term)
+            return json_value(term)
         if isinstance(term, ox.NamedNode) and not is_derived(term.value):
             return {"@id": term.value}
         fields: dict[str, list[Any]] = {}

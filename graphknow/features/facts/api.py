@@ -12,6 +12,7 @@ from graphknow.declaration import (
     AuditWait,
     HoldingGraph,
     Id,
+    Infer,
     Limit,
     Note,
     Part,
@@ -168,22 +169,25 @@ class FactsApi(Part):
         *,
         limit: Limit = None,
         after: Annotated[str | None, Arg("Go on after this record: its id or cursor.", "ID")] = None,
+        infer: Infer = None,
         **filters: Unpack[Filters],
     ) -> list[Fact | Document]:
         """The live facts and documents that pass every filter, newest first.
 
+        A `type` also finds its instances in loaded RDF, each as a document with the node's own triples.
         For the next page, give the last record's `.cursor` as `after`. Writes do not shift the pages.
         """
-        return read.find(self._caller, filters, limit, after)
+        return read.find(self._caller.inferring(infer), filters, limit, after)
 
     @reads
     def count(
         self,
         *,
         limit: Annotated[int | None, Arg("Count no further than this.")] = None,
+        infer: Infer = None,
         **filters: Unpack[Filters],
     ) -> int:
         """How many records `find` gives."""
         from graphknow.features.facts.count import count
 
-        return count(self._caller, filters, limit)
+        return count(self._caller.inferring(infer), filters, limit)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from heapq import merge
+from itertools import groupby, islice
+from typing import TYPE_CHECKING, Any, cast
 
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Invalid, NotFound, shown
@@ -11,10 +14,15 @@ from graphknow.features.facts.given_ids import required_id
 from graphknow.model.fact import Document, Fact, present
 from graphknow.model.ids import is_short
 from graphknow.model.iri import graph_iri
-from graphknow.model.record import Record
+from graphknow.model.record import Header, Record
+from graphknow.model.standing import Status
 from graphknow.model.times import Duration, format_time
 from graphknow.store import records
 from graphknow.store.view import View
+
+if TYPE_CHECKING:
+    from graphknow.features.facts.instances import Place
+    from graphknow.model.filters import Criteria
 
 
 def locate(view: View, id: object, graph: str | None = None) -> Record:
@@ -66,10 +74,50 @@ def _cursor_record(view: View, cursor: object) -> Record:
 def find(
     caller: Caller, filters: Mapping[str, Any], limit: int | None, after: object = None
 ) -> list[Fact | Document]:
-    from graphknow.model.filters import read_filters, read_limit
-    from graphknow.store.find import matching
+    from graphknow.model.filters import read_limit
+
+    most = read_limit(limit)
+    with selecting(caller, filters) as (view, criteria, instances):
+        return [present(*each) for each in selected(view, criteria, instances, most, after)]
+
+
+@contextmanager
+def selecting(caller: Caller, filters: Mapping[str, Any]) -> Iterator[tuple[View, Criteria, list[Place]]]:
+    """Also gives what is of the type without being a record that states it."""
+    from graphknow.features.facts import instances
+    from graphknow.model.filters import read_filters
 
     with caller.read() as view:
         criteria = read_filters(filters, caller.agent, view.now)
+        infers = view.policy.infer if caller.outlook.infer is None else caller.outlook.infer
+        if not (infers and (criteria.type or criteria.subject)):
+            yield view, criteria, instances.places(view, criteria, None) if criteria.type else []
+            return
+    criteria = instances.with_same_subjects(caller, criteria) if criteria.subject else criteria
+    members = instances.inferred_members(caller, criteria) if criteria.type else None
+    with caller.read() as view:
+        yield view, criteria, instances.places(view, criteria, members) if criteria.type else []
+
+
+def selected(
+    view: View, criteria: Criteria, among: list[Place], limit: int | None, after: object = None
+) -> Iterator[tuple[Record, Status]]:
+    from graphknow.features.facts import instances
+    from graphknow.store.find import matching
+
+    place = None if after is None else instances.cursor_place(among, after)
+    last: Record | None
+    if place:
+        last = Record(place.seq, 0, cast("Header", {"time": place.time}), None)
+    else:
         last = None if after is None else _cursor_record(view, after)
-        return [present(*each) for each in matching(view, criteria, read_limit(limit), last)]
+        place = instances.place_of(last) if last else None
+    stated = matching(view, criteria, limit, last)
+    if not among:
+        return stated
+
+    def order(found: tuple[Record, Status]) -> tuple[int, int, str]:
+        return instances.order(instances.place_of(found[0]))
+
+    both = merge(stated, instances.matching(view, criteria, among, place), key=order)
+    return islice((next(same) for _, same in groupby(both, order)), limit)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import builtins
 from datetime import date
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from graphknow.declaration import Arg, Node, Part, Scenario, ValidAt, reads, writes
+from graphknow.declaration import Arg, Limit, Node, Part, Scenario, ValidAt, reads, writes
 
 if TYPE_CHECKING:
     from graphknow.features.inference.rules import Rule
@@ -35,6 +35,15 @@ class Rules(Part):
         from graphknow.features.inference import rules
 
         return rules.listed(self._caller)
+
+    @reads
+    def inferred(
+        self, name: Node, *, limit: Limit = None, valid_at: ValidAt = None, scenario: Scenario = None
+    ) -> builtins.list[tuple[Any, Any, Any]]:
+        """The triples about or to an entity that follow from axioms and rules, and are not stored."""
+        from graphknow.features.inference.inferred import of_entity
+
+        return of_entity(self._caller.asking(valid_at, scenario), name, limit)
 
     @writes
     def remove(self, name: Name) -> Rule:

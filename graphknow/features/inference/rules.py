@@ -36,14 +36,6 @@ def theory_of(caller: Caller, history: bool = False) -> Theory:
     return cast("Theory", caller.inferring(True).answer(THEORY, history=history))
 
 
-def infers(caller: Caller) -> bool:
-    """Whether the call asked for inference, or left it to a policy that does."""
-    if caller.outlook.infer is not None:
-        return caller.outlook.infer
-    with caller.read() as view:
-        return view.policy.infer
-
-
 def _stored(view: View) -> dict[str, str]:
     return {each.key: each.body.decode() for each in view.rules(RULE)}
 

@@ -18,6 +18,7 @@ from graphknow.features.about.lines import triple_text
 from graphknow.features.facts.given_ids import given_node
 from graphknow.features.inference.rules import theory_of
 from graphknow.features.inference.steps import Step, Steps, as_stored
+from graphknow.model.conditions import parse_value
 from graphknow.model.context import FIELD
 from graphknow.model.iri import IRI, resolve, type_iri
 from graphknow.model.record import Record
@@ -210,13 +211,17 @@ def _claim(
 
 
 def _meanings(caller: Caller, predicate: ox.NamedNode, value: object) -> Iterator[Any]:
-    """Text may name an entity or a type, or be a value."""
+    """Text may name an entity or a type, be a value, or spell a number as a command line does."""
+    values = [value]
     if isinstance(value, str) and type(value) in (str, IRI):
         with suppress(Invalid):
             yield ox.NamedNode(given_node(caller, value, "object"))
         with suppress(Invalid):
             yield from [ox.NamedNode(type_iri(value, "object"))] * (predicate == TYPE)
-    yield next(parsed(f"{TYPE} {TYPE} {term_text(value, 'object')} .")).object
+        with suppress(Invalid):
+            values += [number] if isinstance(number := parse_value(value), int | float) else []
+    for each in values:
+        yield next(parsed(f"{TYPE} {TYPE} {term_text(each, 'object')} .")).object
 
 
 def why(caller: Caller, subject: object, predicate: object, value: object) -> Proof:

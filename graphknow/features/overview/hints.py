@@ -4,27 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from pyoxigraph import NamedNode
 
 from graphknow.caller import Caller
-from graphknow.errors import Invalid, NotFound, nearest, shown
+from graphknow.errors import Invalid, LimitExceeded, NotFound, QueryError, nearest, shown
 from graphknow.features.facts import read
+from graphknow.features.inference.rules import theory_of
 from graphknow.features.overview.describe import ask
 from graphknow.features.overview.stats import Stats, TypeStats, stats
+from graphknow.features.queries.searching import prepared
 from graphknow.model import jsontext
-from graphknow.model.context import FACT, FACT_TERMS, FIELD, GK, INDEX, NULL, RELATION, TYPE, XSD
+from graphknow.model.context import FACT, FACT_TERMS, FIELD, GK, INDEX, NULL, RELATION, SEARCH, TYPE, XSD
 from graphknow.model.filters import read_filters
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.sparql.guard import prepare
+from graphknow.sparql.inference import axioms
+from graphknow.sparql.inference.theory import Theory
+from graphknow.sparql.results import is_empty
 from graphknow.sparql.survey import survey
 from graphknow.sparql.tokens import Names, scan
 
-_ENGINE_TERMS = frozenset({*FACT_TERMS.values(), FACT, RELATION, NULL, INDEX})
+_ENGINE_TERMS = frozenset({*FACT_TERMS.values(), FACT, RELATION, NULL, INDEX, SEARCH})
 _NAMES_CHECKED = 50
 _NAMES_LISTED = 8
+_INFERRING_SECONDS = 10
+_INFERRED = "Only inferred triples match. Pass infer=True (--infer) to see them."
 _HISTORY = "Only deprecated facts {}. Pass history=True (--history) to see them."
 
 
@@ -55,6 +63,8 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
         criteria = read_filters(filters, caller.agent, view.now)
     if not criteria.history and read.find(caller, {**filters, "history": True}, 1):
         return [_HISTORY.format("match")]
+    if (criteria.type or criteria.subject) and read.find(caller.inferring(True), filters, 1):
+        return [_INFERRED]
     try:
         held = stats(caller, filters.get("graph"), "history" in criteria, sampled=True, with_triples=False)
     except (Invalid, NotFound) as error:
@@ -66,7 +76,9 @@ def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
     hints = []
     types = [each for each in held.types if criteria.type in (None, each.type)]
     if criteria.type and not types:
-        known = _by_local(each.type for each in held.types)
+        if read.find(caller.inferring(True), {"type": criteria.type, "graph": filters.get("graph")}, 1):
+            return []
+        known = _by_local([*(each.type for each in held.types), *held.classes])
         hints.append(
             f"Nothing has the type {compact(criteria.type)}.{_cure(_local(criteria.type), known, 'types')}"
         )
@@ -156,10 +168,14 @@ def _as_sparql(name: str) -> str:
 
 def of_query(caller: Caller, sparql: str, params: Mapping[str, object] | None, history: bool) -> list[str]:
     named = _names_in(sparql, params)
+    theory = theory_of(caller, history)
+    inferable = [iri for iri in named if _can_follow(theory, iri)]
+    if (inferable or theory.axioms.same) and _has_inferred_match(caller, sparql, params, history):
+        return [_INFERRED]
     vocabulary = _Vocabulary(caller, history)
     hints = []
     for iri in [iri for iri in named if iri not in _ENGINE_TERMS][:_NAMES_CHECKED]:
-        if ask(caller, "is_used", history, name=IRI(iri)):
+        if iri in inferable or ask(caller, "is_used", history, name=IRI(iri)):
             continue
         if not history and ask(caller, "is_used", True, name=IRI(iri)):
             hints.append(_HISTORY.format(f"have {_as_sparql(compact(iri))}"))
@@ -169,6 +185,26 @@ def of_query(caller: Caller, sparql: str, params: Mapping[str, object] | None, h
     if not hints and FACT_TERMS["payload"] not in named and any(iri.startswith(FIELD) for iri in named):
         return list(vocabulary.skipped_payload(named))[:1]
     return hints
+
+
+def _can_follow(theory: Theory, iri: str) -> bool:
+    return theory.can_infer(NamedNode(iri)) or theory.can_infer(axioms.TYPE, NamedNode(iri))
+
+
+def _has_inferred_match(
+    caller: Caller, sparql: str, params: Mapping[str, object] | None, history: bool
+) -> bool:
+    query = prepared(caller, sparql, params, None, history)
+
+    def matches(infer: bool) -> bool:
+        return not is_empty(
+            caller.inferring(infer).answer(query, history=history, timeout=_INFERRING_SECONDS)
+        )
+
+    # It may be the time or the scenario that left the answer empty.
+    with suppress(LimitExceeded, QueryError):
+        return matches(True) and not matches(False)
+    return False
 
 
 def _other_time_type(

@@ -19,6 +19,7 @@ from graphknow.declaration import (
     ValidAt,
     reads,
 )
+from graphknow.features.queries.searching import as_text, prepared
 from graphknow.model.limits import QUERY_MEMORY
 from graphknow.model.times import Moment
 
@@ -100,6 +101,10 @@ class Queries(Part):
         from graphknow.features.queries.limited import request_for, serialize
 
         caller = self._caller.asking(valid_at, scenario).inferring(infer)
+        if "search" in str(sparql):
+            from asyncio import to_thread
+
+            sparql, params = await to_thread(as_text, caller, sparql, params, base, history)
         request = request_for(caller, sparql, params, base, dataset, history, formats, max_bytes)
         return await serialize(self._caller, request, timeout, memory, abandoned)
 
@@ -126,7 +131,9 @@ class QueriesApi(Part):
         also match what follows from axioms and rules.
         """
         caller = self._caller.asking(valid_at, scenario).inferring(infer)
-        return caller.query(sparql, params, history=history, timeout=timeout, base=base)
+        return caller.answer(
+            prepared(caller, sparql, params, base, history), history=history, timeout=timeout
+        )
 
     @reads
     def plan(
@@ -141,11 +148,8 @@ class QueriesApi(Part):
         base: Base = None,
     ) -> Plan:
         """Which engine would answer a query, and why. The query is not run."""
-        return (
-            self._caller.asking(valid_at, scenario)
-            .inferring(infer)
-            .plan(sparql, params, history=history, base=base)
-        )
+        caller = self._caller.asking(valid_at, scenario).inferring(infer)
+        return caller.plan(*as_text(caller, sparql, params, base, history), history=history, base=base)
 
     @property
     def sparql(self) -> Queries:

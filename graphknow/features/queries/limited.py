@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from graphknow.caller import Caller
 from graphknow.errors import QueryError
+from graphknow.features.queries.searching import prepared
 from graphknow.model.iri import graph_iri
 from graphknow.sparql.guard import prepare
 from graphknow.sparql.request import Request, Written
@@ -28,12 +29,13 @@ def head(
     caller: Caller, sparql: str, rows: int, history: bool, timeout: float, memory: int
 ) -> tuple[Answer, bool]:
     # It refuses what is too long to scan.
-    whole = prepare(sparql)
+    prepare(sparql)
+    whole = prepared(caller, sparql, None, None, history)
     outermost = {token.text for token in scan(sparql).tokens if not token.inside}
     if "SELECT" in outermost and outermost.isdisjoint(("LIMIT", "VALUES")):
         # An error should point into the text that the caller wrote.
         with suppress(QueryError):
-            limited = prepare(f"{sparql}\nLIMIT {rows:d}")
+            limited = prepared(caller, f"{sparql}\nLIMIT {rows:d}", None, None, history)
             answer = caller.answer(limited, history=history, timeout=timeout, memory=memory)
             return answer, not isinstance(answer, Rows) or len(answer) < rows
     return caller.answer(whole, history=history, timeout=timeout, memory=memory), True

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from graphknow.caller import Caller
 from graphknow.errors import LimitExceeded
+from graphknow.features.queries.searching import prepared
 from graphknow.model.context import FACT_TERMS
 from graphknow.sparql.guard import Prepared
 from graphknow.sparql.results import Rows
@@ -29,7 +30,7 @@ def mixed_scenarios(
         )
     if not names or caller.outlook.scenario is not None:
         return []
-    query = caller.prepare(sparql, params, None, history)
+    query = prepared(caller, sparql, params, None, history)
     found = survey(query.text, query.base)
     if found.words.isdisjoint(_AGGREGATES) or FACT_TERMS["scenario"] in found.iris:
         return []

@@ -11,6 +11,7 @@ from graphknow.declaration import (
     Arg,
     Base,
     History,
+    Infer,
     Lenient,
     Mark,
     OneGraph,
@@ -124,18 +125,22 @@ class RdfApi(Part):
         ] = None,
         *,
         history: History = False,
+        infer: Infer = None,
     ) -> Exported:
         """Writes one graph, or all that the caller may read, to a file or to stdout for "-".
 
         Facts and documents are included, and literals are as they were written. The file appears whole or
         not at all. TriG, N-Quads and JSON-LD keep the graph names; the other syntaxes merge the graphs.
+        With `infer`, what follows from these triples is written too, in the default graph.
         """
         from graphknow.features.rdf.export import export
 
-        return export(self._caller, path, graph, format, history)
+        return export(self._caller.inferring(infer), path, graph, format, history)
 
-    def to_rdflib(self, graph: str | None = None, *, history: bool = False) -> rdflib.Graph:
+    def to_rdflib(
+        self, graph: str | None = None, *, history: bool = False, infer: bool | None = None
+    ) -> rdflib.Graph:
         """A copy of one graph, or of the merge of all that the caller may read."""
         from graphknow.features.rdf.export import to_rdflib
 
-        return to_rdflib(self._caller, graph, history)
+        return to_rdflib(self._caller.inferring(infer), graph, history)

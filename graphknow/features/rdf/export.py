@@ -36,9 +36,13 @@ class Exported(Result):
     syntax: str
 
 
-def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[str, str]]:
-    """N-Triples with their graph, some of them more than once."""
+def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[str | None, str]]:
+    """N-Triples with their graph, some of them more than once. What is inferred has no graph."""
     wanted = None if graph is None else graph_iri(graph, caller.agent)
+    if wanted not in SYSTEM_GRAPHS and caller.infers():
+        from graphknow.features.inference.inferred import inferred
+
+        yield None, "".join([f"{s} {p} {o} .\n" for s, p, o in inferred(caller, None, wanted, history)])
     with caller.read() as view:
         if wanted is None or wanted in view.access.readable:
             for record, text in texts_in(view, [wanted] if wanted else view.access.readable, history):
@@ -53,7 +57,9 @@ def _texts(caller: Caller, graph: str | None, history: bool) -> Iterator[tuple[s
 
 def system_text(caller: Caller, graph: str) -> str:
     """The registry and the audit are views of the ledger, so only the projection has their N-Triples."""
-    found = cast("Triples", caller.query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": graph}))
+    found = cast(
+        "Triples", caller.inferring(False).query("CONSTRUCT FROM ?graph WHERE { ?s ?p ?o }", {"graph": graph})
+    )
     return "".join([f"{triple} .\n" for triple in found.terms])
 
 

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
-from graphknow.declaration import Arg, Mark, Params, Part, reads, writes
+from graphknow.declaration import Arg, Infer, Mark, Params, Part, Scenario, ValidAt, reads, writes
 from graphknow.formats.files import PathLike
 
 if TYPE_CHECKING:
@@ -58,12 +58,16 @@ class Templates(Part):
         name: Annotated[str, Arg("A template's name.", key="template")],
         params: Params = None,
         *,
+        valid_at: ValidAt = None,
+        scenario: Scenario = None,
+        infer: Infer = None,
         timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
     ) -> Any:
-        """As `kg.run`, with a `timeout` as in `query`."""
+        """As `kg.run`, with the options of `query`."""
         from graphknow.features.templates import templates
 
-        return templates.run(self._caller, name, {} if params is None else params, timeout)
+        caller = self._caller.asking(valid_at, scenario).inferring(infer)
+        return templates.run(caller, name, {} if params is None else params, timeout)
 
     def bind(self, name: str, params: Mapping[str, object] | None = None) -> dict[str, Any]:
         """The arguments with which `query` would run this template: `sparql`, `params` and `history`."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from graphknow.arguments import with_declarations
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Denied, Invalid, NotFound, QueryError, did_you_mean, shown
+from graphknow.features.queries.searching import prepared
 from graphknow.formats.files import STDIN, PathLike, read_text
 from graphknow.model import jsontext, limits
 from graphknow.model.assets import QUERIES
@@ -72,7 +73,8 @@ def run(caller: Caller, name: object, params: object, timeout: float | None) -> 
     if not isinstance(params, Mapping):
         raise QueryError(f'params: expected values by name, as {{"agent": "planner"}}, not {shown(params)}.')
     values = template.bound(params, caller.agent, caller.now())
-    return caller.query(template.sparql, values, history=template.history, timeout=timeout)
+    query = prepared(caller, template.sparql, values, None, template.history)
+    return caller.answer(query, history=template.history, timeout=timeout)
 
 
 def add(caller: Caller, path: PathLike | None, text: str | None, name: str | None) -> Template:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from graphknow.declaration import Arg
 from graphknow.integrations.mcp import replies
-from graphknow.integrations.mcp.tool import Hint, Json, Session, tool
+from graphknow.integrations.mcp.tool import Hint, Infer, Json, Session, tool
 from graphknow.model.context import ENTITY
 
 _NAME = Hint("entity subject id iri")
@@ -20,11 +20,12 @@ def about(
     budget: Annotated[int, Arg("The most tokens.", bounds=(100, 10_000)), Hint("limit max_tokens")] = 500,
     hops: Annotated[int, Arg("2 adds its neighbours.", bounds=(1, 5)), Hint("depth")] = 1,
     valid_at: Annotated[str | None, Arg("As things stood then: ISO 8601."), Hint("time date")] = None,
+    infer: Infer = None,
 ) -> Json | str:
-    """An entity's values and links in both directions, current ones first. A line starts with an id that
-    every tool takes, and ends with dates, confidence and marks: FORMER, FUTURE, DISPUTED, TAINTED.
+    """An entity's values and links in both directions, current ones first. A line starts with an id, and
+    ends with dates, confidence and marks: FORMER, FUTURE, DISPUTED, TAINTED.
     """
-    text = session.kg.about(name, budget, hops, valid_at)
+    text = session.kg.about(name, budget, hops, valid_at, infer=infer)
     return text or {"notes": ["Nothing fits. Raise budget."]}
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from graphknow.declaration import Arg
+from graphknow.errors import Invalid
 from graphknow.integrations.mcp import hints, replies
 from graphknow.integrations.mcp.replies import ITEM, PAGE, filled, short
 from graphknow.integrations.mcp.tool import (
@@ -16,13 +17,15 @@ from graphknow.integrations.mcp.tool import (
     History,
     HoldingGraph,
     Id,
+    Infer,
     Json,
     Offset,
     Session,
     tool,
 )
 from graphknow.model.context import AGENT, ENTITY, TYPE
-from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Node
+from graphknow.model.results.proof import Claim
+from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Node, Trace
 from graphknow.sparql.results import Answer, Rows
 
 _MOST_ROWS = 500
@@ -44,25 +47,26 @@ def query(
     session: Session,
     sparql: Annotated[
         str,
-        Arg("A SELECT, ASK, CONSTRUCT or DESCRIBE query. Write an id as <urn:uuid:...>."),
+        Arg("The query. Write an id as <urn:uuid:...>."),
         Hint("query q text", prose=True),
     ],
     history: History = None,
     valid_at: Annotated[str | None, Arg("What holds then: ISO 8601, or any.")] = None,
-    scenario: Annotated[str | None, Arg("This one, and facts with none. -: only those.")] = None,
+    scenario: Annotated[str | None, Arg("It, and facts with none. -: only those.")] = None,
+    infer: Infer = None,
     limit: Annotated[int, Arg("The most rows.", bounds=(1, _MOST_ROWS))] = 50,
     offset: Offset = 0,
 ) -> Json:
-    """Run a read-only SPARQL 1.1 query on the live data that you may read: to count, join, sort or compare.
+    """Run a read-only SPARQL 1.1 query, to count, join, sort or compare.
     A fact is `?f a type:NAME; gk:subject entity:NAME; gk:confidence ?c; prov:wasAttributedTo agent:NAME;
     prov:generatedAtTime ?t; gk:payload [ :FIELD ?value ]`. A relation is `entity:a :PREDICATE entity:b`.
-    These prefixes are declared. Call describe first for the types and fields.
+    These prefixes are declared. describe lists the types and fields.
     """
     if fenced := re.fullmatch(r"```(?:sparql|\w*\r?\n)?(.*)```", sparql.strip(), re.DOTALL):
         sparql = fenced[1]
     # Models fill in "" for what they mean to leave out.
     asked: Json = {"valid_at": valid_at or None, "scenario": "" if scenario == "-" else scenario or None}
-    asked |= {"history": bool(history), "timeout": session.timeout}
+    asked |= {"history": bool(history), "infer": infer, "timeout": session.timeout}
     answer, is_whole = session.kg.sparql.head(sparql, _ROWS_READ, memory=session.memory, **asked)
     reply: Json = {"answer": answer} if isinstance(answer, bool) else _table(answer, is_whole, limit, offset)
     # A count of nothing is one row of zeros.
@@ -105,18 +109,20 @@ def lineage(
     direction: Annotated[
         Literal["sources", "dependents"], Arg("Which way to go."), Hint("impact")
     ] = "sources",
-    depth: Annotated[
-        int | None, Arg("The most steps. Left out: all.", bounds=(1, 10_000)), Hint("max_depth")
-    ] = None,
+    depth: Annotated[int | None, Arg("The most steps.", bounds=(1, 10_000)), Hint("max_depth")] = None,
     offset: Offset = 0,
     graph: HoldingGraph = None,
+    predicate: Annotated[str | None, Arg("Why `id predicate object`.")] = None,
+    object: Annotated[str | None, Arg("With predicate.")] = None,
 ) -> Json:
-    """Trace what a fact was derived from, or what was derived from it, nearest first and deprecated or not.
-     "unavailable" marks an id that is outside the store or
-    that you may not read.
-    """
-    is_upward = direction == "sources"
-    trace = (session.kg.lineage if is_upward else session.kg.impact)(id, depth, graph=graph)
+    """Trace a fact's sources or dependents, nearest first, retired ones too."""
+    is_upward = direction == "sources" or bool(predicate)
+    if predicate and object:
+        trace: Trace = session.kg.why(id, predicate, object)
+    elif predicate or object:
+        raise Invalid("give predicate and object together, to ask why a triple holds.")
+    else:
+        trace = (session.kg.lineage if is_upward else session.kg.impact)(id, depth, graph=graph)
     links: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for dependent, relation, source in trace.edges:
         if is_upward:
@@ -144,6 +150,7 @@ def _node(node: Node) -> Json:
             "state": node.state,
             "reason": node.reason,
             "tainted": node.tainted,
+            "rule": isinstance(node, Claim) and node.rule,
             "summary": replies.abridged(node.line, ITEM) or None,
         }
     )

@@ -18,6 +18,7 @@ from graphknow.integrations.mcp.tool import (
     History,
     HoldingGraph,
     Id,
+    Infer,
     Json,
     Offset,
     Session,
@@ -42,9 +43,7 @@ _FILTERS = parameters_in(
         "subject": Annotated[str, Arg('Only about this entity, as "acme".'), Hint("about entity")],
         "producer": Annotated[str, Arg("Only by this agent."), Hint("agent by")],
         "since": Annotated[str, Arg('Only stamped since: "2027-01-04", or "2h" (ago).')],
-        "min_confidence": Annotated[
-            float, Arg("Only at least this sure.", bounds=(0, 1)), Hint("confidence")
-        ],
+        "min_confidence": Annotated[float, Arg("At least this sure.", bounds=(0, 1)), Hint("confidence")],
         "graph": Annotated[str, Arg('Only in this graph, as "private".')],
         "history": History,
         "where": Annotated[
@@ -115,15 +114,16 @@ def recall(
 )
 def find(
     session: Session,
-    limit: Annotated[int, Arg("The most to list.", bounds=(1, 100)), Hint("max_results")] = 10,
+    limit: Annotated[int, Arg("The most.", bounds=(1, 100)), Hint("max_results")] = 10,
     offset: Offset = 0,
+    infer: Infer = None,
     **filters: Any,
 ) -> Json:
-    """List the live facts and documents that pass every filter, newest first; with no filter, the latest.
-    Filters match whole values: to search by words use recall, and to count or sort use query.
+    """List the live facts and documents that pass every filter, newest first.
+    Filters match whole values: for words use recall, to count or sort query.
     """
     kg, filters = session.kg, _chosen(filters)
-    records = kg.find(limit=offset + limit + 1, **filters)
+    records = kg.find(limit=offset + limit + 1, infer=infer, **filters)
     found = replies.fitting(entry(kg, record) for record in records[offset : offset + limit])
     notes = [] if records else hints.of_filters(kg, filters) or [_EXACT]
     if records and not found:

@@ -68,6 +68,7 @@ NEXT_PAGE = Hint("skip start cursor page")
 Offset = Annotated[int, Arg(GO_ON, bounds=(0, MOST_OFFSET)), NEXT_PAGE]
 Id = Annotated[str, Arg("A fact's or document's id, from a reply."), Hint("fact_id fact iri uri")]
 HoldingGraph = Annotated[str | None, Arg("Only if an error asks for it.")]
+Infer = Annotated[bool | None, Arg("Apply rules.")]
 History = Annotated[bool | None, Arg("Include retired facts too.")]
 
 

@@ -118,7 +118,8 @@ def connect(*folders: os.PathLike[str]) -> DuckDBPyConnection:
     paths = list(map(os.fspath, folders))
     db.execute("SET allowed_directories = ?", [[*paths, *map(glob.escape, paths)]])
     db.execute(
-        "ATTACH ':memory:' AS cache (COMPRESS); SET enable_external_access = false; "
+        "ATTACH ':memory:' AS cache (COMPRESS); SET enable_progress_bar = false; "
+        "SET enable_external_access = false; "
         "SET GLOBAL enable_external_file_cache = false; SET GLOBAL parquet_metadata_cache = true"
     )
     return db

@@ -219,9 +219,14 @@ class Expansion:
         return self._sees_axioms and (len(table or ()) > longest or _has_blank(nodes))
 
     def _no_aliases(self, *nodes: a.Node) -> list[a.Part]:
-        aliases = list(map(ox.NamedNode, self._aliases)) if self._axioms.same else []
-        variables = [node for node in nodes if aliases and isinstance(node, ox.Variable)]
-        return [a.Filter(a.Call("NOT IN", (node, *aliases))) for node in variables]
+        # As text, since a merged name in a query stands for the canonical one.
+        aliases = list(map(ox.Literal, self._aliases)) if self._axioms.same else []
+
+        def test(node: ox.Variable) -> a.Part:
+            is_other = a.Call("NOT IN", (a.Call("STR", (node,)), *aliases))
+            return a.Filter(a.Call("||", (a.Call("!", (a.Call("ISIRI", (node,)),)), is_other)))
+
+        return [test(node) for node in nodes if aliases and isinstance(node, ox.Variable)]
 
     def _any_property(self, subject: a.Node, predicate: ox.Variable, value: a.Node) -> Ways:
         self.reads.add((None, None))

@@ -60,12 +60,8 @@ class _Known:
     def _rewritten(self, query: Prepared) -> tuple[Prepared, list[Rule]]:
         """The query as the axioms have it, and the rules that it needs."""
         theory, found = self.theory, survey(query.text, query.base)
-        named = list(map(_node, found.iris))
         if not (
-            found.any_predicate
-            or theory.axioms.same
-            or any(map(theory.axioms.changes, named))
-            or theory.concluding([(each, None) for each in named])
+            found.any_predicate or theory.axioms.same or any(map(theory.can_infer, map(_node, found.iris)))
         ):
             return query, []
         if not query.tree:

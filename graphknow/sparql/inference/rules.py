@@ -11,6 +11,7 @@ from typing import Any
 import pyoxigraph as ox
 
 from graphknow.errors import Invalid
+from graphknow.model.context import SEARCH
 from graphknow.sparql import algebra as a
 from graphknow.sparql.guard import check_syntax, prepare
 from graphknow.sparql.inference.expansion import Kind
@@ -124,6 +125,8 @@ def checked(name: str, query: a.Query) -> Rule:
                 f"{each.function} can give another value each time, so its conclusions would not follow "
                 "from the facts. Use it in the query instead."
             )
+    if ox.NamedNode(SEARCH) in a.walk(query):
+        raise Invalid("what gk:search finds does not follow from triples. Use it in the query instead.")
     if not query.template:
         raise Invalid("it concludes nothing. Put a triple between the braces of CONSTRUCT.")
     bound = a.in_scope(a.Group((query.select.where, *filter(None, [query.select.values]))))

@@ -83,6 +83,20 @@ class Theory:
     def __reduce__(self) -> tuple[object, ...]:
         return Theory, self.parts
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.stated or self._rules or len(self.given) > len(x.BUILT_IN))
+
+    def can_infer(self, predicate: ox.NamedNode, value: ox.NamedNode | None = None) -> bool:
+        """Whether such a triple can follow, other than under another name of its subject."""
+        axioms = self.axioms
+        if predicate == x.TYPE and value:
+            is_implied = value in axioms.subclasses or value in axioms.typing
+            is_implied |= x.Link(x.TYPE) in axioms.subproperties
+        else:
+            is_implied = axioms.changes(predicate)
+        return is_implied or bool(self.concluding([(predicate, value)]))
+
     def rewritten(self, query: a.Query, sees_axioms: bool) -> Rewritten:
         # A walk along the stored axioms would miss a subclass that only a shapes file has.
         expansion = Expansion(self.axioms, sees_axioms and not self._has_given_classes, self.canonical)

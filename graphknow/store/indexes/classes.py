@@ -5,13 +5,19 @@ from __future__ import annotations
 import re
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from graphknow.model.context import RDF
 from graphknow.model.record import Record
+from graphknow.store.records import by_seqs, unindexed
+
+if TYPE_CHECKING:
+    from graphknow.store.view import View
 
 _TYPED = f"> <{RDF}type> <".encode()
 _CLASS = re.compile(re.escape(_TYPED) + rb"([^<>]*)> \.\n")
+_LOADED = "r.kind = 'rdf' AND @listed AND @live"
 _SOUGHT_ONE_BY_ONE = 4
 
 
@@ -31,6 +37,19 @@ def classes_in(record: Record, nodes: Collection[str] | None = None) -> dict[str
         subject = body[body.rfind(b"\n", 0, match.start()) + 1 : match.start()]
         found.setdefault(subject[1:].decode(), []).append(match[1].decode())
     return found
+
+
+def loaded_instances(view: View, class_: str, graphs: list[str] | None) -> Iterator[tuple[Record, list[str]]]:
+    """The pieces of loaded RDF that give nodes the class, oldest first, each with those nodes."""
+    sql = (
+        "SELECT record FROM listed_classes CROSS JOIN records r NOT INDEXED ON r.seq = record "
+        f"WHERE class = :class_ AND {_LOADED} UNION {unindexed('r.seq', _LOADED)}"
+    )
+    seqs = [seq for (seq,) in view.execute(sql, graphs, class_=checksum(class_))]
+    marker = _TYPED + f"{class_}> .".encode()
+    for piece in by_seqs(view, seqs) if seqs else ():
+        if marker in (piece.body or b""):
+            yield piece, [node for node, classes in classes_in(piece).items() if class_ in classes]
 
 
 def checksum(name: str) -> int:
