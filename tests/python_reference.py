@@ -26,6 +26,7 @@ TITLES = {
     "Predicates": "[Predicates](../guides/time-and-names.md#succession)",
     "Templates": "[Templates](../guides/querying.md#templates)",
     "Branches": "[Branches](../guides/branches.md)",
+    "Inference": "[Inference](../guides/inference.md)",
     "Tables": "[Tables](../guides/tables.md)",
     "Messages": "[Conversations and text](../guides/conversations.md)",
     "Prefixes": "[Prefixes](prefixes.md)",
