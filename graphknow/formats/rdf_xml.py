@@ -29,7 +29,8 @@ _IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#xD;"}
 _IN_VALUE = str.maketrans(
     {"&": "&amp;", "<": "&lt;", '"': "&quot;", "\t": "&#x9;", "\n": "&#xA;", "\r": "&#xD;"}
 )
-_SPECIAL = re.compile('[&<>"\t\n\r]').search
+_SPECIAL_IN_TEXT = re.compile("[&<>\r]").search
+_SPECIAL_IN_VALUE = re.compile('[&<>"\t\n\r]').search
 _OF_RDF = ("Resource", "Collection", "Triple")
 
 
@@ -83,7 +84,7 @@ def _not_here(entity: str | None) -> Invalid:
 
 def _tag(name: str, attributes: dict[str, str]) -> str:
     for key, value in attributes.items():
-        name += f' {key}="{value.translate(_IN_VALUE) if _SPECIAL(value) else value}"'
+        name += f' {key}="{value.translate(_IN_VALUE) if _SPECIAL_IN_VALUE(value) else value}"'
     return f"<{name}>"
 
 
@@ -138,8 +139,9 @@ class _Rewriter:
             raise _too_large()
 
     def _text(self, text: str) -> None:
-        is_plain = text.isspace() and "\r" not in text
-        self._write(text if is_plain else text.translate(_IN_TEXT), self._open[-1].declared is not None)
+        self._write(
+            text.translate(_IN_TEXT) if _SPECIAL_IN_TEXT(text) else text, self._open[-1].declared is not None
+        )
 
     def _aside(self, text: str) -> None:
         if self._open[-1].declared is not None:

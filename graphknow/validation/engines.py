@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from graphknow.errors import Invalid
 from graphknow.model.context import XSD
 from graphknow.validation.findings import BOUNDS, PAIRS, VIOLATION, Finding, cannot_run, local_name
 from graphknow.validation.shape_graph import ShapeGraph, Target
@@ -39,7 +40,10 @@ def compile_shapes(graph: ShapeGraph, targets: Iterable[Target], *, rdfs: bool =
         (rest if any(map(graph.runs_sparql, closure([target.shape], graph.parts))) else core).append(target)
     try:
         engine = RustShacl(graph.text(core, sparql=False), rdfs=rdfs)
-    except ModuleNotFoundError:
+    except (ModuleNotFoundError, Invalid) as error:
+        # pySHACL also runs patterns that may take any time, which only shapes with SPARQL may do anyway.
+        if isinstance(error, Invalid) and not any(map(graph.runs_sparql, graph.shapes)):
+            raise
         return _pyshacl(graph.text(core + rest), rdfs)
     if not rest:
         return engine

@@ -87,7 +87,11 @@ def _term_flaws(graph: ShapeGraph) -> Iterator[Flaw]:
             _check_terms(predicate, value)
         except Invalid as error:
             place = f"in {_title(graph, subject)}, " if subject in graph.shapes else ""
-            yield Flaw(subject, [predicate], place + error.cause, value)
+            if predicate == sh("values"):
+                # The shape's constraints are about values that would have been computed.
+                yield Flaw(subject, list(graph.subjects[subject]), place + error.cause)
+            else:
+                yield Flaw(subject, [predicate], place + error.cause, value)
 
 
 def _check_terms(predicate: str, value: str) -> None:

@@ -31,7 +31,7 @@ def kg(kg):
         ("sh:property ex:Gone", "example.org/Gone is used, but not defined"),
         ("sh:not ex:Gone", "example.org/Gone is used, but not defined"),
         ("sh:js [ ex:code 1 ]", "sh:js is not supported"),
-        ("sh:property [ sh:path ex:n ; sh:values ex:x ]", "sh:values is not supported"),
+        ("sh:property [ sh:path ex:m ; sh:values ex:x ; sh:minCount 1 ]", "sh:values is not supported"),
         ("sh:property [ sh:name 'no path' ]", "has no sh:path"),
         ("sh:property [ sh:path ex:n ; sh:maxCount 'none' ]", "sh:maxCount"),
         ("sh:property [ sh:path ex:n ; sh:pattern '(' ]", "pattern"),
@@ -79,6 +79,13 @@ def test_prefixes_are_found(kg, prefixes):
     text = f"{EX}{prefixes} ex:S sh:targetClass ex:C ; sh:sparql [ sh:prefixes ex:p ; {NEGATIVE} ] ."
     kg.shapes.add(text=text, validate_only=True)
     assert constraints(kg) == ["SPARQL"]
+
+
+def test_shapes_with_sparql_may_have_a_pattern_that_looks_around(kg):
+    text = """ex:S sh:targetClass ex:C ; sh:pattern "^(?!http)" .
+        ex:T sh:targetClass ex:C ; sh:sparql [ sh:select "SELECT $this { }" ] ."""
+    kg.shapes.add(text=EX + text, validate_only=True)
+    assert constraints(kg) == ["Pattern", "SPARQL"]
 
 
 def test_rules_are_accepted_and_change_no_verdict(kg):
