@@ -3,6 +3,8 @@
 from html.parser import HTMLParser
 from urllib.parse import urlencode
 
+from graphknow.model.iri import entity_iri
+
 MARKUP = (
     """"'></textarea></title></svg><img src=x onerror=window.ran=1><script>window.ran=1</script>{{7*7}}"""
 )
@@ -60,6 +62,7 @@ def plant_markup(kg, folder):
     ann.intend(PLAN, MARKUP)
     ann.retract(SOURCE, MARKUP)
     bob.relate(marked("fans"), marked("near"), marked("frost"), valid_from="2020-01-01")
+    kg.predicates.add(marked("near"), inverse="by")
     bob.entities.merge(marked("fan"), into=marked("fans"), note=MARKUP)
     ann.branch("plan").add(fact("iri://fact/planned", "planned"))
     label = f"<{WEB}> <http://www.w3.org/2000/01/rdf-schema#label> '''{marked('label')}'''@en ."
@@ -79,6 +82,7 @@ MARKED_PAGES = [
     *(address("/node", id=id) for id in (FORECAST, SOURCE, ODD_ID, PLAN, WEB, SCRIPT_IRI, marked("fans"))),
     address("/node", id="agent:ann"),
     *("/duplicates", "/branches", address("/branches", name="plan")),
+    address("/why", subject=marked("frost"), predicate="by", object=f"<{entity_iri(marked('fans'))}>"),
     address("/act", do="retract", id=FORECAST),
     address("/act", do="entities.merge", names=marked("fans"), into=marked("frost")),
     address("/lineage", id=FORECAST, follow=1),

@@ -178,6 +178,19 @@ def test_explore_merge_and_split_an_entity(site, user):
     assert not kg.entities.get(firm).aliases and last_note(kg, other) == "two firms"
 
 
+def test_ask_why_a_link_is_inferred(site, user):
+    kg, page, child, parent = site.kg, user.page, f"{user.way}-child", f"{user.way}-parent"
+    kg.predicates.add("parent", inverse="child")
+    fact = kg.relate(child, "parent", parent)
+    user.visit("/node", id=parent)
+    expect(page.locator(".label .inferred")).to_contain_text("child")
+    user.use(page.get_by_text("1 link is inferred"))
+    user.follow("inferred: why?", ".inferences")
+    expect(page.locator(".proof").first).to_contain_text("inverse")
+    user.use(page.locator(".proof a").first)
+    expect(page.locator(".heading")).to_contain_text(fact.id)
+
+
 def test_merge_duplicates_and_a_proposed_name(site, user):
     kg, way = site.kg, user.way
     first, second = (f"iri://{way}/copy-{number}" for number in (1, 2))

@@ -32,6 +32,13 @@ def read(tmp_path_factory):
             '<iri://entity/acme> <http://www.w3.org/2000/01/rdf-schema#label> "Acme Corp." .'
         )
         kg.load(folder / "more.ttl", "loaded", public=True)
+        kg.rules.add("sold", "CONSTRUCT { ?a :sells_in ?c } WHERE { ?a :trades ?b . ?b :within ?c }")
+        kg.rules.add("size", "CONSTRUCT { ?a :size '12' } WHERE { ?a :trades ?b }")
+        kg.predicates.add("within", transitive=True)
+        ann.relate("globex", "trades", "lyon", confidence=0.9)
+        ann.relate("lyon", "within", "france", confidence=0.8, fact_id="iri://fact/lyon")
+        kg.as_agent("bob").relate("france", "within", "europe", confidence=0.6, graph="private")
+        ann.relate("europe", "within", "earth", graph="private")
         client = server.client("bob")
 
         def read(path, **fields):
@@ -69,3 +76,16 @@ def test_the_neighbourhood_has_the_links_that_hold_and_grows_by_what_is_expanded
     # The many shops do not crowd out the one country, and what is not drawn is not expanded.
     wider = read("/neighbourhood", id="acme", expand="iri://entity/osaka iri://entity/ada")
     assert "japan" in names(wider) and len(names(wider)) == 20 and "17 of 42 links" in wider.text
+
+
+def test_inferred_links_are_marked_and_explained(read):
+    drawing = read("/neighbourhood", id="globex")
+    assert names(drawing) == ["globex", "lyon", "europe", "france"]
+    assert [each for each in drawing.values("class") if "arrow" in each] == ["arrow", *["arrow other inferred"] * 2]
+    values = read("/values", id="globex")
+    assert "trades lyon by ann" in values.text and "europe inferred: why?" in values.text
+    europe, _, size = (read(link) for link in values.values("href") if link.startswith("/why"))
+    for words in ("inferred by sold 0.60", "fact by ann", "fact by bob", "The rule sold CONSTRUCT"):
+        assert words in europe.text
+    assert "/node?id=iri://fact/lyon" in europe.values("href")
+    assert "inferred by size 0.90" in size.text

@@ -42,6 +42,13 @@ IRIS = [
 ]
 NODES = [*({"id": iri} for iri in IRIS), {"id": SECRET, "graph": SECRET_GRAPH}]
 ENTITIES = [*({"id": iri} for iri in (ACME, "berlin", SECRET_ENTITY)), {"id": ACME, "valid_at": "2023-01-01"}]
+# What follows for everyone, and what holds or follows only by a secret.
+TRIPLES = [
+    (ACME, "ceo", "iri://entity/ada"),
+    (ACME, "located_in", "iri://entity/berlin"),
+    (ACME, "located_in", SECRET_ENTITY),
+    ("berlin", "located_in", SECRET_ENTITY),
+]
 # Those of the outsiders and of ann, from which secrets derive.
 OWN = ("iri://fact/stranger", ROOT, QUOTING, PLAN)
 RUNS = [
@@ -80,6 +87,10 @@ ASKED = {
     "/registry": [{}, {"namespace": "covert"}, {"type": SECRET_TYPE}, {"duplicates": 1, "history": 1}],
     "/values": ENTITIES,
     "/neighbourhood": [fields | {"expand": f"iri://entity/berlin {SECRET_ENTITY}"} for fields in ENTITIES],
+    "/why": [
+        {"subject": subject, "predicate": predicate, "object": f"<{object}>"}
+        for subject, predicate, object in TRIPLES
+    ],
     "/copies": [{}, {"near": 1}, {"type": SECRET_TYPE}],
     "/namesakes": [{}],
     "/branches": [{}, {"name": f"{SPY}/covert-plan"}],
@@ -128,6 +139,8 @@ def answers(pair, path, fields):
         may_miss = may_miss or (path == "/branches" and fields)
         if path == "/act":
             assert response.status_code == 200, response.text
+        elif path == "/why" and "berlin" not in fields["object"]:
+            assert response.status_code == 200 or "does not follow" in response.text, response.text
         elif not (may_miss and "there is no" in response.text.lower()):
             assert response.status_code == 200 and 'role="alert"' not in response.text, response.text
         lines = _TOKEN_ID.sub("TOKEN", response.text).splitlines()

@@ -25,6 +25,7 @@ from graphknow.server.browser import (
     neighbourhood,
     nodes,
     overview,
+    proof,
 )
 from graphknow.server.browser.page import drawn
 from graphknow.server.exchange import Exchange
@@ -58,6 +59,7 @@ PAGES: dict[str, View] = {
     "/query": drawn("query", editor.editor),
     "/duplicates": drawn("duplicates"),
     "/branches": drawn("branches", branches.branches),
+    "/why": drawn("why", proof.why),
     "/act": actions.act,
 }
 # What a page fetches once it is shown, because it may be slow or it changes.

@@ -42,7 +42,7 @@ def _facts(visit: Visit, limit: int, **filters: Any) -> list[Fact]:
 
 
 def _topics(visit: Visit, iri: IRI) -> Iterator[Topic]:
-    for row in visit.kg.query(stored_query("topics"), {"node": iri}):
+    for row in visit.kg.query(stored_query("topics"), {"node": iri}, infer=False):
         where = {"predicate": {"@id": row["predicate"]}} if row["predicate"] else None
         yield Topic(row["predicate"] or row["type"], {"subject": iri, "type": row["type"], "where": where})
 

@@ -37,8 +37,8 @@ def _asked(visit: Visit, query: str, node: IRI, **options: Any) -> set[Link]:
 
 def triples_of(visit: Visit, node: IRI) -> list[Link]:
     """Those that hold at the menu's time, stated or inferred. None is about the inside of a record."""
-    stated = _asked(visit, "links", node, valid_at=visit.valid_at)
-    inferred: set[Link] = set()
+    stated = _asked(visit, "links", node, valid_at=visit.valid_at, infer=False)
+    inferred = _asked(visit, "links", node, valid_at=visit.valid_at, infer=True) - stated
     found = [*stated, *(link._replace(is_inferred=True) for link in inferred)]
     names = {node, *visit.kg.entities.get(node).aliases}
 
@@ -53,7 +53,7 @@ def triples_of(visit: Visit, node: IRI) -> list[Link]:
 def _links_of(visit: Visit, node: IRI) -> list[Link]:
     """Each predicate and direction takes its turn, so that a large one does not crowd out the rest."""
     then = visit.valid_at or visit.now
-    in_payloads = sorted(_asked(visit, "payload_links", node, valid_at=then, scenario=""))
+    in_payloads = sorted(_asked(visit, "payload_links", node, valid_at=then, scenario="", infer=False))
     groups: dict[tuple[IRI, bool], list[Link]] = {}
     for link in dict.fromkeys([*triples_of(visit, node), *in_payloads]):
         subject, predicate, object, *_ = link
@@ -90,7 +90,7 @@ def neighbourhood(visit: Visit) -> Context:
     for link in links:
         ends = numbers[link.subject], numbers[link.object]
         arrows.setdefault(ends[::-1] if ends[::-1] in arrows else ends, []).append(link)
-    labels = {row["node"]: row for row in visit.kg.query(stored_query("labels"), {"nodes": list(numbers)})}
+    labels = {row["node"]: row for row in visit.kg.query(stored_query("labels"), {"nodes": list(numbers)}, infer=False)}
     nodes = [
         {
             "iri": node,

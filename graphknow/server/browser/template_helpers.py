@@ -16,7 +16,7 @@ from graphknow.model.fields import link_target
 from graphknow.model.iri import IRI, compact, decode_key, encode_key
 from graphknow.model.jsonout import iso, render
 from graphknow.model.results.trace import Node
-from graphknow.model.terms import Literal
+from graphknow.model.terms import Literal, term_text
 from graphknow.model.text.glance import as_text
 from graphknow.model.times import EARLIEST, exact_time, from_datetime
 
@@ -171,6 +171,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "moment": _moment,
     "pairs": lambda values: [(each, each) for each in values],
     "points": lambda number: f"{number:.3f}",
+    "n_triples": lambda value: term_text(value, "object"),
     "remarks": remarks,
     "rest_of": rest_of,
     "score": lambda number: f"{number:.2f}",
