@@ -81,11 +81,19 @@ def test_the_neighbourhood_has_the_links_that_hold_and_grows_by_what_is_expanded
 def test_inferred_links_are_marked_and_explained(read):
     drawing = read("/neighbourhood", id="globex")
     assert names(drawing) == ["globex", "lyon", "europe", "france"]
-    assert [each for each in drawing.values("class") if "arrow" in each] == ["arrow", *["arrow other inferred"] * 2]
+    assert [each for each in drawing.values("class") if "arrow" in each] == [
+        "arrow",
+        *["arrow other inferred"] * 2,
+    ]
     values = read("/values", id="globex")
     assert "trades lyon by ann" in values.text and "europe inferred: why?" in values.text
     europe, _, size = (read(link) for link in values.values("href") if link.startswith("/why"))
-    for words in ("inferred by sold 0.60", "fact by ann", "fact by bob", "The rule sold CONSTRUCT"):
+    for words in (
+        "inferred by sold 0.60",
+        "globex → trades → lyon fact by ann",
+        "fact by bob",
+        "The rule sold CONSTRUCT",
+    ):
         assert words in europe.text
     assert "/node?id=iri://fact/lyon" in europe.values("href")
     assert "inferred by size 0.90" in size.text

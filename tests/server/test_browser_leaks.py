@@ -45,8 +45,8 @@ ENTITIES = [*({"id": iri} for iri in (ACME, "berlin", SECRET_ENTITY)), {"id": AC
 # What follows for everyone, and what holds or follows only by a secret.
 TRIPLES = [
     (ACME, "ceo", "iri://entity/ada"),
-    (ACME, "located_in", "iri://entity/berlin"),
-    (ACME, "located_in", SECRET_ENTITY),
+    (ACME, "within", "iri://entity/berlin"),
+    (ACME, "within", SECRET_ENTITY),
     ("berlin", "located_in", SECRET_ENTITY),
 ]
 # Those of the outsiders and of ann, from which secrets derive.
@@ -136,11 +136,13 @@ def answers(pair, path, fields):
         may_miss = (path == "/lineage" and fields["id"] not in (ROOT, RIVAL, QUOTING, PLAN)) or (
             path == "/disputes" and "id" in fields
         )
-        may_miss = may_miss or (path == "/branches" and fields)
+        may_miss = (
+            may_miss
+            or (path == "/branches" and fields)
+            or (path == "/why" and "berlin" not in fields["object"])
+        )
         if path == "/act":
             assert response.status_code == 200, response.text
-        elif path == "/why" and "berlin" not in fields["object"]:
-            assert response.status_code == 200 or "does not follow" in response.text, response.text
         elif not (may_miss and "there is no" in response.text.lower()):
             assert response.status_code == 200 and 'role="alert"' not in response.text, response.text
         lines = _TOKEN_ID.sub("TOKEN", response.text).splitlines()

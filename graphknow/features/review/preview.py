@@ -15,6 +15,7 @@ def preview_of(tx: Transaction) -> Preview:
     events = list(log.numbered(tx, numbers))[::-1]
     entries = [entry for logged in events for entry in entries_of(tx, logged)]
     named = {seq for logged in events for seq in logged.event.concerns()}
+    named.update(seq for record in records.by_seqs(tx, numbers) for seq in record.header.get("replaces", ()))
     reached = set(taint.downstream_of(tx, numbers, tx.head + 1))
     before = {each.seq: earlier.present(each) for each in records.by_seqs(earlier, named | reached)}
     found = sorted(records.by_seqs(tx, {*named, *reached, *numbers}), key=lambda record: record.seq)

@@ -15,8 +15,6 @@ from graphknow.server.browser.sugiyama import lay_out
 MOST_EXPANDED = 30
 # That one expansion adds.
 _NEW_NODES = 16
-# Leaves room for the arrows' labels.
-_LAYER_GAP = 130
 
 
 class Link(NamedTuple):
@@ -90,7 +88,10 @@ def neighbourhood(visit: Visit) -> Context:
     for link in links:
         ends = numbers[link.subject], numbers[link.object]
         arrows.setdefault(ends[::-1] if ends[::-1] in arrows else ends, []).append(link)
-    labels = {row["node"]: row for row in visit.kg.query(stored_query("labels"), {"nodes": list(numbers)}, infer=False)}
+    labels = {
+        row["node"]: row
+        for row in visit.kg.query(stored_query("labels"), {"nodes": list(numbers)}, infer=False)
+    }
     nodes = [
         {
             "iri": node,
@@ -104,7 +105,7 @@ def neighbourhood(visit: Visit) -> Context:
     return {
         "nodes": nodes,
         "arrows": arrows,
-        "layout": lay_out(len(nodes), list(arrows), _LAYER_GAP),
+        "layout": lay_out(len(nodes), list(arrows), is_labelled=True),
         "inferred": [link for link in links if link.is_inferred],
         "may_expand": len(expanded) < MOST_EXPANDED,
     }

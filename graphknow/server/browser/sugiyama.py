@@ -15,6 +15,8 @@ from typing import NamedTuple
 WIDTH, HEIGHT = 204, 62
 _LAYER_GAP, _COLUMN_GAP, _ROW_GAP = 56, 28, 14
 _ROW = HEIGHT + _ROW_GAP
+# The room between layers, and for an arrow that passes one, if arrows have labels.
+_LABELLED = 130, 36
 _FEWEST_ROWS = 12
 _MOST_GAPS = 3000
 _SWEEPS = 5
@@ -42,7 +44,8 @@ class _Place(NamedTuple):
     way_out: list[Point]
 
 
-def lay_out(count: int, arrows: Sequence[Pair], layer_gap: int = _LAYER_GAP) -> Layout:
+def lay_out(count: int, arrows: Sequence[Pair], *, is_labelled: bool = False) -> Layout:
+    layer_gap, lane = _LABELLED if is_labelled else (_LAYER_GAP, _ROW_GAP)
     ranks = _ranks(count, arrows)
     chains, room = {}, _MOST_GAPS
     for pair in sorted(arrows, key=lambda pair: abs(ranks[pair[0]] - ranks[pair[1]])):
@@ -56,7 +59,7 @@ def lay_out(count: int, arrows: Sequence[Pair], layer_gap: int = _LAYER_GAP) -> 
     for node, rank in enumerate(ranks):
         layers[rank].append(node)
     links = [link for chain in chains.values() for link in pairwise(chain)]
-    places = _places(layers, _heights(layers, links, count), count, layer_gap)
+    places = _places(layers, _heights(layers, links, count, lane), count, layer_gap)
     paths, middles = [], []
     for pair in arrows:
         chain = chains[pair]
@@ -116,7 +119,7 @@ def _rows(layer: list[int], count: int) -> int | None:
     return rows if sum(node < count for node in layer) > rows else None
 
 
-def _heights(layers: list[list[int]], links: list[Pair], count: int) -> dict[int, float]:
+def _heights(layers: list[list[int]], links: list[Pair], count: int, lane: int) -> dict[int, float]:
     """The height of each node's middle: as near to its neighbours' as the others leave room for.
 
     It sorts the layers too.
@@ -139,7 +142,7 @@ def _heights(layers: list[list[int]], links: list[Pair], count: int) -> dict[int
                 heights |= {node: top + index * rows // len(layer) * _ROW for index, node in enumerate(layer)}
                 continue
             # Many gaps share the room of a few.
-            gap = min(_ROW_GAP, _ROW * 4 / len(layer))
+            gap = min(lane, _ROW * 4 / len(layer))
             sizes = [_ROW if node < count else gap for node in layer]
             heights |= dict(zip(layer, _spread([wanted[node] for node in layer], sizes), strict=True))
     return heights

@@ -77,6 +77,19 @@ def test_the_digest_follows_only_what_the_caller_can_see_of_the_write(kg, chain)
     assert digests()[1] != second[1]
 
 
+@pytest.mark.local_only
+def test_the_preview_of_a_merge_has_all_that_the_diff_has(kg, chain):
+    kg.put({"@id": "iri://plan/1", "@type": "Plan", "status": "open"})
+    plan = kg.branch("plan")
+    plan.add(note("iri://fact/better", supersedes=[A]))
+    plan.put({"@id": "iri://plan/1", "@type": "Plan", "status": "done"})
+    diff, seen = kg.branches.diff("plan"), preview(kg, lambda kg: kg.branches.merge("plan"))
+    assert [new.id for old, new in seen.changes if not old] == [each.id for each in diff.added]
+    assert [new.id for _, new in seen.changes if new.reason] == [A, "iri://plan/1"]
+    assert [each.id for each in seen.tainted] == [each.id for each in diff.tainted] == [B, C]
+    assert kg.branches.diff("plan") == diff and not kg.get(A).reason
+
+
 def test_merges_and_splits_keep_their_notes(kg):
     kg.entities.merge("acme-inc", into="acme", note="One firm.")
     assert kg.entities.get("acme").aliases == ("iri://entity/acme-inc",)

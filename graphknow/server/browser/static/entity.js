@@ -22,6 +22,10 @@ customElements.define("entity-graph", class extends HTMLElement {
     await fill(this, `${this.dataset.address}&${new URLSearchParams({ expand })}`, signal);
     const element = this.querySelector("[data-graph]");
     this.graph = element && !signal.aborted ? new Graph(element, signal) : null;
+    if (!this.graph) return;
+    // A phone then has room for an entity and the neighbours on one side.
+    if (this.clientWidth < 600) this.graph.readable = 0.45;
+    this.graph.camera.scale = Math.min(1, this.graph.camera.fittingScale);
   }
 
   async #click(event) {

@@ -3,13 +3,14 @@
 import { Camera } from "./camera.js";
 import { drawn } from "./session.js";
 
-const READABLE = 0.7;
 const ZOOM_STEP = 1.4;
 const TYPING_PAUSE = 150;
 const numbers = (text) => text.split(" ").map(Number);
 
 export class Graph {
   chosen = null;
+  // The least scale at which a drawing is shown unasked.
+  readable = 0.7;
 
   // `chosenId` is the data-id of the node to start with. Back and a reload find it in the tab's history.
   constructor(element, signal, chosenId = history.state?.chosen) {
@@ -43,7 +44,7 @@ export class Graph {
 
   #frame() {
     if (this.chosen) this.#reveal(this.chosen);
-    else this.#move(this.camera.fittingScale >= READABLE ? "fit" : "start");
+    else this.#move(this.camera.fittingScale >= this.readable ? "fit" : "start");
   }
 
   #nodeOf(target) {
@@ -84,7 +85,7 @@ export class Graph {
 
   #reveal(node) {
     this.#choose(node);
-    this.camera.centre(node.x, node.y, Math.max(this.camera.scale, READABLE));
+    this.camera.centre(node.x, node.y, Math.max(this.camera.scale, this.readable));
   }
 
   // The first click chooses a node. The second is left to open it, as any link.
