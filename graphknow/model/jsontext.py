@@ -47,17 +47,21 @@ def capture(value: object, types: dict[str, str] | None = None) -> tuple[Any, by
     `types` gains the types that JSON cannot show, by the JSON pointer of each such value.
     """
     try:
-        text = orjson.dumps(value)
+        text = _within_limit(orjson.dumps(value))
         copy = orjson.loads(text)
         exact = copy == value
     except (TypeError, ValueError):
         exact = False
     if not exact:
         copy = _plain(value, (), [limits.RECORD_VALUES], {} if types is None else types)
-        text = dumps(copy)
+        text = _within_limit(dumps(copy))
+    return copy, text
+
+
+def _within_limit(text: bytes) -> bytes:
     if len(text) > limits.RECORD_BYTES:
         raise LimitExceeded(f"the record is over the limit of {limits.RECORD_BYTES // 2**20} MiB. Split it.")
-    return copy, text
+    return text
 
 
 def capture_fact(given: object) -> tuple[Any, bytes]:

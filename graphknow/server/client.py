@@ -5,6 +5,7 @@ The library checks the values, as it does for a local caller. Here they are only
 
 from __future__ import annotations
 
+from graphknow.server.forms import check_values
 import asyncio
 import inspect
 import os
@@ -50,7 +51,7 @@ class _Request(ExitStack):
         self._rest = memoryview(rest)
 
     def read(self) -> None:
-        message = codec.loads(self._line, {"file": self._upload, "cells": _cells})
+        message = codec.loads(check_values(self._line), {"file": self._upload, "cells": _cells})
         kinds = {
             "call": str,
             "arguments": dict,

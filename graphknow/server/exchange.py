@@ -33,6 +33,7 @@ class Service:
         self.threads = ThreadPoolExecutor(settings.THREADS, "graphknow-call")
         self.running: set[Future[Any]] = set()
         self.calls = Limiter(settings.THREADS, "requests")
+        self.large = Limiter(2, "large requests")
         self.streams = Limiter(settings.STREAMS, "streams", waiting=0)
         self.requests: set[asyncio.Task[Any]] = set()
         # Those of remote handles, by token and key, and the threads that wait for their next changes.
@@ -44,7 +45,7 @@ class Service:
 
 
 class Exchange:
-    __slots__ = ("_held_bytes", "bearer", "has_called", "headers", "receive", "scope", "service")
+    __slots__ = ("_held_bytes", "_is_large", "bearer", "has_called", "headers", "receive", "scope", "service")
 
     def __init__(
         self, service: Service, bearer: Bearer, scope: Scope, headers: dict[str, str], receive: Receive
@@ -56,6 +57,7 @@ class Exchange:
         self.receive = receive
         self.has_called = False
         self._held_bytes = 0
+        self._is_large = False
 
     @property
     def media_type(self) -> str:
@@ -96,6 +98,9 @@ class Exchange:
             service.body_bytes += len(chunks[-1])
             self._check_size(self._held_bytes)
             if not message.get("more_body"):
+                if self._held_bytes > settings.LARGE_BODY:
+                    await service.large.take(self.bearer.kg.agent)
+                    self._is_large = True
                 return b"".join(chunks)
             if service.body_bytes > settings.BODIES * service.settings.max_body:
                 raise overloaded("large requests")
@@ -136,3 +141,5 @@ class Exchange:
 
     def end(self) -> None:
         self.service.body_bytes -= self._held_bytes
+        if self._is_large:
+            self.service.large.give_back(self.bearer.kg.agent)

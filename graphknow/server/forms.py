@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from graphknow.server.errors import Refusal
+from graphknow.server.settings import JSON_VALUES
 import re
 from urllib.parse import unquote_to_bytes
 
@@ -18,6 +20,13 @@ def text_of(body: bytes) -> str:
         return body.decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
         raise Invalid("the request is not UTF-8 text. Send it as UTF-8.") from None
+
+
+def check_values(json: bytes) -> bytes:
+    """Before it is parsed. Each value of an array or object has a comma or a bracket before it."""
+    if len(json) > JSON_VALUES and sum(map(json.count, (b",", b"[", b"{"))) > JSON_VALUES:
+        raise Refusal(413, f"the body has over {JSON_VALUES:,} commas and brackets. Send it in parts.")
+    return json
 
 
 def form_of(encoded: bytes) -> Fields:

@@ -24,13 +24,13 @@ class Limiter:
 
     @asynccontextmanager
     async def of(self, agent: str | None) -> AsyncIterator[None]:
-        await self._take(agent)
+        await self.take(agent)
         try:
             yield
         finally:
-            self._give_back(agent)
+            self.give_back(agent)
 
-    async def _take(self, agent: str | None) -> None:
+    async def take(self, agent: str | None) -> None:
         if self._granted(agent):
             return
         if len(self._queue) >= self._room and not self._make_room(agent):
@@ -45,12 +45,12 @@ class Limiter:
         except asyncio.CancelledError:
             self._answer(turn, False)
             if turn.result():
-                self._give_back(agent)
+                self.give_back(agent)
             raise
         finally:
             timer.cancel()
 
-    def _give_back(self, agent: str | None) -> None:
+    def give_back(self, agent: str | None) -> None:
         self._free += 1
         self._held[agent] -= 1
         for turn, waiter in self._queue.items():
@@ -71,7 +71,7 @@ class Limiter:
             turn.set_result(granted)
 
     def _make_room(self, agent: str | None) -> bool:
-        """Limiter away the latest request of whoever has the most waiting, if that is more than its share."""
+        """Turns away the latest request of whoever has the most waiting, if that is more than its share."""
         waiting = Counter(self._queue.values())
         for greediest, most in waiting.most_common(1):
             if most > waiting[agent] + 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphknow.server.forms import check_values
 import asyncio
 from collections.abc import Callable
 from importlib import import_module
@@ -33,4 +34,4 @@ async def answer(exchange: Exchange) -> ASGIApp:
             # As the tool's error, the model gets to read it.
             raise LimitExceeded(str(error)) from None
 
-    return http_response(session, await exchange.body(), run)
+    return http_response(session, check_values(await exchange.body()), run)

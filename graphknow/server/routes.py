@@ -26,7 +26,7 @@ from graphknow.model.times import Moment
 from graphknow.server import settings
 from graphknow.server.errors import JSON, Refusal
 from graphknow.server.exchange import Exchange
-from graphknow.server.forms import form_of, text_of
+from graphknow.server.forms import check_values, form_of, text_of
 from graphknow.server.media import response_with
 from graphknow.sparql.results import ROW_FORMATS, TRIPLE_FORMATS
 
@@ -73,7 +73,7 @@ class Route:
 
     def arguments(self, query_string: bytes, body: bytes) -> dict[str, Any]:
         """null is the same as leaving an argument out, unless its type says otherwise."""
-        given = jsontext.parse(text_of(body)) if body.strip() else {}
+        given = jsontext.parse(text_of(check_values(body))) if body.strip() else {}
         if not isinstance(given, dict):
             raise Invalid(f"the body must be a JSON object with the arguments of {self.usage}.")
         form, known = form_of(query_string), self.parameters

@@ -20,6 +20,9 @@ STREAMS = 256
 LIST_ITEMS = 100_000
 # The bodies that are held at once come to at most this many of the largest.
 BODIES = 8
+# A parsed body can take 60 times its size, so only two that are larger than this are worked on at once.
+LARGE_BODY = MIB
+JSON_VALUES = 2_000_000
 # Seconds for which a client may stop sending a body, or reading a stream, and a broker answering.
 SILENCE = 30.0
 # The files that a remote handle may send with one call.

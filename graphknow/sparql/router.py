@@ -217,9 +217,12 @@ class Router:
         except _NotHeld:
             if question.engine or self._is_small():
                 return self._on_subset(question, found, _FORCED if question.engine else _SMALL, within)
-            if survey(question.query.text, question.query.base).subjects is None:
-                raise
-            return self._on_subset(question, found, _ANCHORED, within)
+            if survey(question.query.text, question.query.base).subjects is not None:
+                return self._on_subset(question, found, _ANCHORED, within)
+            if found.anchors == ():
+                with suppress(subsets.TooWide):
+                    return self._on_subset(question, found, _ANCHORED, within, walks=True)
+            raise
 
     def _is_small(self) -> bool:
         if self._small_at is not None:
@@ -334,13 +337,15 @@ class Router:
         finally:
             within.end()
 
-    def _on_subset(self, question: Question, found: Survey, plan: Plan, within: Limits) -> Any:
+    def _on_subset(self, question: Question, found: Survey, plan: Plan, within: Limits, walks: bool = False) -> Any:
         query, is_small = self._canonical(question), self._is_small()
+        within.start()
+        needs = subsets.EVERYTHING if is_small else (subsets.walk_of if walks else subsets.needs_of)(query)
+        within.end()
+        if needs is None:
+            raise subsets.TooWide
         if not question.take:
             return Plan("oxigraph", f"{plan.reason}. It runs in memory, on the triples that it can match")
-        within.start()
-        needs = subsets.EVERYTHING if is_small else subsets.needs_of(query)
-        within.end()
         source = self.source(question)
         dataset = self._subsets.dataset(self.reading(question), query, found, question.history, needs, source)
         within.start()

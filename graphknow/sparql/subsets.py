@@ -18,7 +18,7 @@ from graphknow.sparql.guard import Prepared
 from graphknow.sparql.literals import Traits, masked, split_repeats
 from graphknow.sparql.oxigraph import Dataset, algebra_of, repeats_for
 from graphknow.sparql.partitions import as_quads, insert, partition_of
-from graphknow.sparql.survey import Survey
+from graphknow.sparql.survey import FEW_ROWS, Survey
 from graphknow.sparql.taints import TAINTED_BY
 from graphknow.store import records, timeline
 from graphknow.store.indexes import windows
@@ -36,6 +36,7 @@ Source = Callable[[frozenset[Pattern]], Iterable[tuple[str, str]] | None]
 _ALL: frozenset[Pattern] = frozenset({(None, None)})
 _KEPT = 4
 _BLANK_OBJECT = re.compile(r" (_:\S+) \.$", re.MULTILINE)
+_NAMED_OBJECT = re.compile(r"^\S+ \S+ <([^<>]*)> \.$", re.MULTILINE)
 _PRESENT = "<urn:graphknow:present>"
 
 
@@ -57,12 +58,26 @@ def _listed(
                 yield record, status
 
 
+class Step(NamedTuple):
+    """From a constant, or from the nodes that an earlier step has reached, to a variable or to nothing."""
+
+    subject: object
+    predicate: str | None
+    object: object
+
+
+class TooWide(Exception):
+    """The query cannot be walked, or reaches more nodes than are worth reading one by one."""
+
+
 class Needs(NamedTuple):
     patterns: frozenset[Pattern]
     # Oxigraph matches a path of length zero only from a node that it has, so these are put in.
     nodes: frozenset[str] = frozenset()
     # DESCRIBE follows blank nodes.
     follows_blanks: bool = False
+    # In place of the patterns: see `walk_of`.
+    steps: tuple[Step, ...] = ()
 
     @property
     def has_subjects(self) -> bool:
@@ -109,6 +124,37 @@ def needs_of(query: Prepared) -> Needs:
     if nodes and any(predicate is None for _, predicate in patterns):
         return EVERYTHING
     return Needs(frozenset(patterns), frozenset(nodes), tree.form == "DESCRIBE")
+
+
+def walk_of(query: Prepared) -> Needs | None:
+    """For a query in which each pattern starts from a constant, or from an earlier pattern's object."""
+    from graphknow.sparql import algebra as a
+
+    tree, steps = algebra_of(query), list[Step]()
+    if isinstance(tree, str) or tree.form == "DESCRIBE" or query.system_graphs:
+        return None
+    if any(isinstance(e, a.Exists) for e in a.walk(tree)):
+        return None
+
+    def follows(group: a.Group, reached: set[object]) -> bool:
+        for part in group.parts:
+            if isinstance(part, a.Triple):
+                path, node = part.predicate, part.subject
+                links = path.parts if isinstance(path, a.Path) and path.operator == "/" else (path,)
+                if not (isinstance(node, ox.NamedNode) or node in reached) or any(isinstance(e, a.Path) for e in links):
+                    return False
+                ends = [*((len(steps), place) for place in range(1, len(links))), part.object]
+                for start, link, end in zip([node, *ends], links, ends, strict=False):
+                    steps.append(Step(start, link.value if isinstance(link, ox.NamedNode) else None, end))
+                reached.add(part.object)
+            elif isinstance(part, a.Optional):
+                if not follows(part.pattern, set(reached)):
+                    return False
+            elif not isinstance(part, a.Filter | a.Bind):
+                return False
+        return True
+
+    return Needs(frozenset(), steps=tuple(steps)) if follows(tree.select.where, set()) else None
 
 
 def _may_be_empty(path: algebra.Path | ox.NamedNode | ox.Variable) -> bool:
@@ -193,6 +239,17 @@ class Subsets:
 def from_ledger(
     view: View, graphs: Collection[str], history: bool, needs: Needs, with_causes: bool
 ) -> Iterator[tuple[str, str]]:
+    reached: dict[object, set[str]] = {}
+    starts = {step.subject for step in needs.steps}
+    for subject, predicate, end in needs.steps:
+        nodes = {subject.value} if isinstance(subject, ox.NamedNode) else reached.get(subject, set())
+        here = Needs(frozenset((node, predicate) for node in nodes))
+        for graph, text in from_ledger(view, graphs, history, here, with_causes):
+            yield graph, text
+            if end in starts and not isinstance(end, ox.NamedNode):
+                reached.setdefault(end, set()).update(_NAMED_OBJECT.findall(text))
+                if len(reached[end]) > FEW_ROWS or _BLANK_OBJECT.search(text):
+                    raise TooWide
     patterns, seen = set(needs.patterns), set[str]()
     while patterns:
         subjects = {subject for subject, _ in patterns if subject}
@@ -226,6 +283,14 @@ def about(view: View, patterns: set[Pattern], history: bool) -> Iterable[Record]
 def matcher(patterns: set[Pattern]) -> Callable[[str], str]:
     if (None, None) in patterns:
         return lambda text: text
+    if all(subject for subject, _ in patterns):
+        # Compiling an expression would take longer than the few records of a subject do.
+        heads = tuple(
+            (f"{subject} " if subject[0] == "_" else f"<{subject}> ") + (f"<{predicate}> " if predicate else "")
+            for subject, predicate in patterns
+            if subject
+        )
+        return lambda text: "".join([line + "\n" for line in text.split("\n") if line.startswith(heads)])
     starts = (
         (r"\S+" if subject is None else re.escape(subject if subject[0] == "_" else f"<{subject}>"))
         + (" " if predicate is None else re.escape(f" <{predicate}> "))

@@ -46,6 +46,8 @@ with graphknow.open(name, log=log) as kg, open(name + ".acknowledged", "a", buff
             with forced("columns"):
                 kg.query("SELECT (COUNT(*) AS ?n) { ?f a gk:Fact }")
             kg.forget(person)
+            kg.retract(kg.relate("acme", "owes", name, graph="people").id)
+            kg.prune(older_than="0.000001s")
 """
 
 

@@ -254,3 +254,28 @@ def test_many_agents_with_overlapping_graphs_cause_no_more_writing(kg):
         )
 
     assert size_after_all_asked() == size_after_all_asked()
+
+
+WALKED = (
+    POINT,
+    "SELECT * { <iri://fact/7> gk:payload [ ?p ?o ] ; gk:subject ?s OPTIONAL { ?s :near ?n . ?n :near ?m } }",
+    "SELECT ?m { entity:e7 :near/:near ?m FILTER(?m != entity:e7) }",
+    "SELECT (COUNT(*) AS ?n) { entity:e7 :near ?a . ?a :near ?b . ?b ?p entity:e7 }",
+    "SELECT ?far { entity:e7 :odd ?blank . ?blank :near ?far }",
+    "SELECT (COUNT(*) AS ?n) { entity:hub :near ?a . ?a :near ?b }",
+    "SELECT * { OPTIONAL { entity:e7 :absent ?a } ?a :near entity:e9 }",
+)
+
+
+@pytest.mark.slow
+def test_a_query_that_follows_links_from_a_constant_reads_just_those_in_any_view(large, expanded):
+    spokes = " ".join(f"entity:hub :near entity:s{n} . entity:s{n} :near entity:e8 ." for n in range(300))
+    large.update(f"INSERT DATA {{ {spokes} entity:e7 :odd [ :near entity:e1 ] }}")
+    for one, other in ((7, 8), (8, 9), (8, 7), (9, 7)):
+        large.relate(f"e{one}", "near", f"e{other}")
+    branch = large.branch("plan")
+    assert branch.query(POINT) == [{"number": 7}] and len(expanded) < 5
+    for text in WALKED:
+        with forced("oxigraph"):
+            expected = sorted(map(repr, large.query(text)))
+        assert expected and sorted(map(repr, branch.query(text))) == expected, text

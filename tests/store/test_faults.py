@@ -56,7 +56,7 @@ for number in itertools.count():
         print("doomed", doomed.id, name, flush=True)
         if job == "prune":
             kg.retract(doomed.id)
-            kg.prune(older_than=0)
+            kg.prune(older_than="0.000001s")
         else:
             kg.erase(doomed.id) if job == "erase" else kg.forget(name)
     else:
@@ -70,9 +70,9 @@ for number in itertools.count():
             kg = graphknow.open(path)
 """
 LONGEST_LIFE = {"writer": 0.2, "reader": 0.4, "checkpoint": 0.5, "bulk": 1.5, "columns": 1.5, "branch": 0.3}
-LONGEST_LIFE |= {"entities": 0.4, "erase": 0.4, "forget": 0.5}
+LONGEST_LIFE |= {"entities": 0.4, "erase": 0.4, "forget": 0.5, "prune": 0.5}
 # One more job is the migration.
-KILLS_A_JOB = math.ceil(int(os.environ.get("GRAPHKNOW_KILLS", "20")) / (len(LONGEST_LIFE) + 1))
+KILLS_A_JOB = math.ceil(int(os.environ.get("GRAPHKNOW_KILLS", "22")) / (len(LONGEST_LIFE) + 1))
 
 
 def said_until_killed(path, job, tag, seconds):
