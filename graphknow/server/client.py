@@ -5,7 +5,6 @@ The library checks the values, as it does for a local caller. Here they are only
 
 from __future__ import annotations
 
-from graphknow.server.forms import check_values
 import asyncio
 import inspect
 import os
@@ -30,6 +29,7 @@ from graphknow.model.source import Upload
 from graphknow.server import settings
 from graphknow.server.errors import Refusal
 from graphknow.server.exchange import Exchange
+from graphknow.server.forms import check_values
 from graphknow.server.routes import API_ROUTES, Route
 
 if TYPE_CHECKING:

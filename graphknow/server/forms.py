@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from graphknow.server.errors import Refusal
-from graphknow.server.settings import JSON_VALUES
 import re
 from urllib.parse import unquote_to_bytes
 
 from graphknow.errors import Invalid
+from graphknow.server.errors import Refusal
+from graphknow.server.settings import JSON_VALUES
 
 Fields = dict[str, list[str]]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from graphknow.server.forms import check_values
 import asyncio
 from collections.abc import Callable
 from importlib import import_module
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp
 from graphknow.errors import LimitExceeded
 from graphknow.server.errors import Refusal
 from graphknow.server.exchange import Exchange
+from graphknow.server.forms import check_values
 
 T = TypeVar("T")
 

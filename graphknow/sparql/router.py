@@ -337,7 +337,9 @@ class Router:
         finally:
             within.end()
 
-    def _on_subset(self, question: Question, found: Survey, plan: Plan, within: Limits, walks: bool = False) -> Any:
+    def _on_subset(
+        self, question: Question, found: Survey, plan: Plan, within: Limits, walks: bool = False
+    ) -> Any:
         query, is_small = self._canonical(question), self._is_small()
         within.start()
         needs = subsets.EVERYTHING if is_small else (subsets.walk_of if walks else subsets.needs_of)(query)

@@ -141,7 +141,9 @@ def walk_of(query: Prepared) -> Needs | None:
             if isinstance(part, a.Triple):
                 path, node = part.predicate, part.subject
                 links = path.parts if isinstance(path, a.Path) and path.operator == "/" else (path,)
-                if not (isinstance(node, ox.NamedNode) or node in reached) or any(isinstance(e, a.Path) for e in links):
+                if not (isinstance(node, ox.NamedNode) or node in reached) or any(
+                    isinstance(e, a.Path) for e in links
+                ):
                     return False
                 ends = [*((len(steps), place) for place in range(1, len(links))), part.object]
                 for start, link, end in zip([node, *ends], links, ends, strict=False):
@@ -286,7 +288,8 @@ def matcher(patterns: set[Pattern]) -> Callable[[str], str]:
     if all(subject for subject, _ in patterns):
         # Compiling an expression would take longer than the few records of a subject do.
         heads = tuple(
-            (f"{subject} " if subject[0] == "_" else f"<{subject}> ") + (f"<{predicate}> " if predicate else "")
+            (f"{subject} " if subject[0] == "_" else f"<{subject}> ")
+            + (f"<{predicate}> " if predicate else "")
             for subject, predicate in patterns
             if subject
         )

@@ -4,12 +4,11 @@ orjson reserves many times the size of a text, and touches little of that, so ad
 """
 
 import re
-from pathlib import Path
-import json
 import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import pytest
@@ -66,12 +65,16 @@ def test_more_of_the_largest_bodies_than_it_holds_at_once(client, kind):
 
 def test_the_largest_query_and_the_most_parameters(client):
     refused(client.post("/sparql", content=filled(b"query=ASK{", b"(", b"}"), headers=FORM), 422)
-    refused(client.post("/sparql", content=filled(b"query=ASK{}", b"&a", b""), headers=FORM), 400, "parameters")
+    refused(
+        client.post("/sparql", content=filled(b"query=ASK{}", b"&a", b""), headers=FORM), 400, "parameters"
+    )
 
 
 def test_one_stream_more_than_the_limit(client):
     url = httpx.URL(client.base_url)
-    head = f"GET /api/subscribe HTTP/1.1\r\nHost: localhost\r\nAuthorization: {client.headers['authorization']}"
+    head = (
+        f"GET /api/subscribe HTTP/1.1\r\nHost: localhost\r\nAuthorization: {client.headers['authorization']}"
+    )
     statuses = []
     with ExitStack() as stack:
         while not statuses or statuses[-1] == 200:
