@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -88,7 +89,11 @@ class App:
             if has_begun:
                 raise
             is_operator = exchange is not None and exchange.bearer.kg.agent is None
-            await response_to(error, for_operator=is_operator)(scope, receive, send_data)
+            refusal = response_to(error, for_operator=is_operator)
+            # Its frames and its future refer to each other, and would keep the body until a full collection.
+            traceback.clear_frames(error.__traceback__)
+            error.__traceback__ = error.__context__ = None
+            await refusal(scope, receive, send_data)
         finally:
             if exchange:
                 exchange.end()

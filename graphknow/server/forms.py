@@ -12,6 +12,8 @@ from graphknow.server.settings import JSON_VALUES
 Fields = dict[str, list[str]]
 
 _FIELDS = 10_000
+# Each takes 300 bytes while it is decoded.
+_ESCAPES = 2**20
 _STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
 
 
@@ -31,6 +33,8 @@ def check_values(json: bytes) -> bytes:
 
 def form_of(encoded: bytes) -> Fields:
     fields: Fields = {}
+    if encoded.count(b"%") > _ESCAPES:
+        raise Refusal(413, f"the form has over {_ESCAPES:,} escapes. Send the text as the body itself.")
     if encoded.count(b"&") >= _FIELDS:
         raise Invalid(f"the request has over {_FIELDS:,} parameters. Send fewer.")
     for pair in filter(None, encoded.split(b"&")):

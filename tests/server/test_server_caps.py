@@ -20,7 +20,7 @@ from graphknow.server import settings
 
 pytestmark = pytest.mark.slow
 
-MEMORY_BYTES = 1.5 * 2**30
+MEMORY_BYTES = 2**30
 BODY = settings.Settings().max_body
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
@@ -65,6 +65,7 @@ def test_more_of_the_largest_bodies_than_it_holds_at_once(client, kind):
 
 def test_the_largest_query_and_the_most_parameters(client):
     refused(client.post("/sparql", content=filled(b"query=ASK{", b"(", b"}"), headers=FORM), 422)
+    refused(client.post("/sparql", content=filled(b"query=ASK{", b"%28", b"}"), headers=FORM), 413, "escapes")
     refused(
         client.post("/sparql", content=filled(b"query=ASK{}", b"&a", b""), headers=FORM), 400, "parameters"
     )
