@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import traceback
 import asyncio
+import traceback
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
