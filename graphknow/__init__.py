@@ -48,7 +48,7 @@ __all__ = [
 
 
 def connect(url: str, token: str | None = None, *, timeout: Duration = 120) -> KnowledgeGraph:
-    """A handle on the store that `graphknow serve` has at `url`, with the methods of a local one.
+    """Returns a handle on the store that is served at `url`. It has the same methods as a local handle.
 
     It acts as the agent of `token`, which is by default $GRAPHKNOW_TOKEN. `timeout` is how long a call waits
     for a server that has gone silent.

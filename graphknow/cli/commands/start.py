@@ -51,9 +51,9 @@ _SHOWN = 20
 def demo(store: str, acting_agent: str | None, as_json: bool) -> None:
     """Build a small store in which a few agents work together.
 
-    It tells what they did, and ends with commands to try, which --agent makes that agent's. The store goes
-    in ./graphknow-demo unless --store or $GRAPHKNOW_STORE names a new folder. No store that exists is
-    changed.
+    It prints what they did, and ends with commands to try. With --agent, those commands act as that agent.
+    The store goes in ./graphknow-demo unless --store or $GRAPHKNOW_STORE names a new folder. An existing
+    store is never changed.
 
     \b
     Example:
@@ -102,8 +102,8 @@ def _program() -> list[str]:
 def stats(held: results.Stats, everything: bool) -> None:
     """Show which graphs, types and fields the store has.
 
-    It counts the live data that you may read. A field has its count beside it where not every record of
-    the type has a value for it. "triples" are those of loaded RDF.
+    It counts the live data that you may read. If only some records of a type have a field, their number is
+    shown beside the field. "triples" counts loaded RDF only.
 
     \b
     Example:

@@ -30,7 +30,8 @@ class BeliefApi(Part):
         """A list with the most probable value for each subject, its rivals and the evidence. Changes nothing.
 
         `key` names the fields to group by, in place of the schema's `x-key`. `method` may be
-        "dempster-shafer". Only what is valid now counts, or at `valid_at`, which may be "any".
+        "dempster-shafer". It uses the facts that are valid now, or at `valid_at`. Pass "any" to use all of
+        them.
         """
         from graphknow.features.belief.believe import believe
 
@@ -45,10 +46,10 @@ class BeliefApi(Part):
         ] = None,
         *,
         type: Annotated[str | None, Arg("The type that the known answers are for.")] = None,
-        field: Annotated[str | None, Arg("The field that answers by subject are for.")] = None,
+        field: Annotated[str | None, Arg("The field that the known answers are for.")] = None,
         graph: Annotated[str | None, Arg("Learn from this graph too, for its readers.", "NAME")] = None,
     ) -> Calibration:
-        """Learns how far to trust each agent, from known answers, feedback and agreement, and keeps that.
+        """Measures each agent's accuracy from known answers, feedback and agreement, and stores the result.
 
         `truth` is a list of facts that are known to be right, or {subject: answer} for `field` (of `type`).
         It learns from the common graph, and from `graph` too. For the operator and arbiters.

@@ -18,7 +18,7 @@ class PolicySettings(Part):
 
     @reads
     def get(self) -> Policy:
-        """The policy that holds."""
+        """The current policy."""
         from graphknow.features.confidence import policy
 
         return policy.get(self._caller)
@@ -55,10 +55,10 @@ class ConfidenceApi(Part):
         *,
         graph: HoldingGraph = None,
     ) -> Feedback:
-        """Tells that a fact or document was verified, applied, challenged or failed. Its confidence moves.
+        """Reports a record as verified, applied, challenged or failed, which changes its confidence.
 
-        An agent's feedback of one kind counts once, and a producer cannot raise its own. `evidence` is ids
-        of facts, or any IRIs.
+        Each agent's feedback of one kind counts once. A producer cannot raise the confidence of its own
+        record. `evidence` is ids of facts, or any IRIs.
         """
         from graphknow.features.confidence.feedback import give
 

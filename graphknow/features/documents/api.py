@@ -36,7 +36,7 @@ class Contexts(Part):
             Arg('A JSON object with "@context".', key="context", required=True),
         ] = None,
     ) -> Context:
-        """Keeps a copy of a remote context, from a file or a JSON object. Only without one is `url` fetched.
+        """Keeps a copy of a remote context, from a file or a JSON object. Otherwise, downloads `url`.
 
         Adding a URL again replaces the copy. Stored documents keep the triples that they have.
         """
@@ -73,8 +73,8 @@ class DocumentsApi(Part):
     ) -> PutDocument:
         """Stores a JSON-LD document in place of the one with its id, which stays in history.
 
-        The same content again changes nothing. What JSON-LD would drop is refused by name, or with
-        `lenient` listed in `.dropped`. `base` resolves relative ids.
+        The same content again changes nothing. Input that JSON-LD would silently drop is refused. With
+        `lenient`, it is listed in `.dropped` instead. `base` resolves relative ids.
         """
         from graphknow.features.documents.put import put
         from graphknow.jsonld.options import Options
@@ -93,7 +93,7 @@ class DocumentsApi(Part):
         rdf_direction: RdfDirection = None,
         wait: Wait = None,
     ) -> Put:
-        """Puts documents, and retracts those of the graph with the ids in `retract`, in one commit."""
+        """Puts documents and retracts the ids in `retract`, all in one graph and one commit."""
         from graphknow.features.documents.put import put_many
         from graphknow.jsonld.options import Options
 
@@ -108,7 +108,7 @@ class DocumentsApi(Part):
             Mapping[str, Any] | Iterable[str] | None,
             Arg("The fields to give: a list of names, or a nested object."),
         ] = None,
-        budget: Annotated[int | None, Arg("Give up detail to fit this many tokens.", "TOKENS")] = None,
+        budget: Annotated[int | None, Arg("Shorten the result to fit this many tokens.", "TOKENS")] = None,
         *,
         depth: Annotated[
             int | None, Arg("Embed linked nodes, this many steps away at most.", "STEPS")

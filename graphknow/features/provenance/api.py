@@ -44,18 +44,18 @@ class ProvenanceApi(Part):
         follow: Follow = (),
         graph: Annotated[str | None, Arg("The graph of the start, if several hold its id.", "NAME")] = None,
     ) -> Trace:
-        """Everything that derives from it: `lineage` the other way. The id may be an outside source."""
+        """Everything that was derived from a record. The id can also be a source outside the store."""
         from graphknow.features.provenance.lineage import trace
 
         return trace(self._caller, "impact", id, depth, follow, graph)
 
     @reads
     def history(
-        self, iri: Node, *, limit: Annotated[int | None, Arg("Only the latest so many entries.")] = None
+        self, iri: Node, *, limit: Annotated[int | None, Arg("Only the latest N entries.")] = None
     ) -> list[Entry]:
         """What has happened to a fact, document, graph or entity, oldest first. `limit` keeps the latest.
 
-        For an entity, that is the life of the facts, documents and loaded triples about it.
+        For an entity, it covers the facts, documents and loaded triples about that entity.
         """
         from graphknow.features.provenance.history import history
 
@@ -68,13 +68,13 @@ class ProvenanceApi(Part):
         since: Since = None,
         until: Until = None,
         actor: Annotated[str | None, Arg("Done by this agent, or by the operator.", "AGENT")] = None,
-        kind: Annotated[str | None, Arg("Of this kind, as records.retired, or area, as access.")] = None,
+        kind: Annotated[str | None, Arg("Of this kind (records.retired) or group of kinds (access).")] = None,
         graph: OneGraph = None,
         limit: Limit = None,
     ) -> list[Entry]:
-        """Who changed what, newest first, as far as the caller may read it.
+        """Lists the events that the caller may read, newest first.
 
-        `kind` is one such as "records.retired", or its area, such as "access".
+        `kind` is a full kind, such as "records.retired", or its first part, such as "access".
         """
         from graphknow.features.provenance.history import read_log
 
