@@ -13,6 +13,7 @@ from graphknow.model.values import is_model, simplified
 
 _EXAMPLE = '{"role": "user", "content": "..."}'
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
+_ROLES |= {role: role for role in _ROLES.values()}
 _LANGCHAIN_TYPES = {"human", "ai", "system", "tool", "function"}
 # A model's notes to itself, and an order to LangGraph: nobody said them.
 _UNSAID = {"thinking", "redacted_thinking", "reasoning", "remove", "item_reference"}
@@ -57,7 +58,7 @@ def read_turn(given: object) -> Turn | None:
         None if message.get(key) == "" else message.get(key) for key in ("id", *_OWN_KEYS)
     )
     turn = Turn(
-        role and _ROLES.get(role, role),
+        role and _ROLES.get(role.lower(), role),
         name,
         None if id is None else str(id),
         timestamp,

@@ -82,7 +82,7 @@ def _item(turn: Turn, envelope: Mapping[str, Any], number: int) -> Item:
         {key: value for key, value in {**own, **envelope}.items() if value is not None}
     )[0]
     time = parse_time(fact["timestamp"], "timestamp") if "timestamp" in fact else None
-    content = jsontext.dumps([fact["payload"], time, turn.call_ids], sort=True)
+    content = jsontext.dumps(fact["payload"], sort=True), time, turn.call_ids
     return Item(fact, content, number, fact_id or turn.id)
 
 

@@ -71,7 +71,7 @@ def _document(caller: Caller, path: PathLike | None, text: str, name: str | None
     if file := real_path(path):
         return Path(file).as_uri()
     with caller.read() as view:
-        return DOCUMENTS + digits_of(keyed_id(view.secret, text.encode()))[:16]
+        return DOCUMENTS + digits_of(keyed_id(view.secret, view.access.actor.encode(), text.encode()))[:16]
 
 
 def compare(stored: list[Entry], given: list[Entry]) -> Plan:

@@ -23,7 +23,7 @@ def test_openai_chat_completions(kg):
         {"type": "image_url", "image_url": {"url": "https://example.org/a.png"}},
     ]
     messages = [
-        {"role": "developer", "content": "Be brief."},
+        {"role": "Developer", "content": "Be brief."},
         {"role": "user", "content": parts},
         ChatCompletionMessage(role="assistant", content=None, tool_calls=[call]),
         {"role": "tool", "tool_call_id": "c1", "content": "12 degrees"},
