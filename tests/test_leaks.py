@@ -145,7 +145,9 @@ def test_every_method_command_and_template_is_covered(twins):
     tables = [*READS, *SETTINGS, *WRITES, *UNASKED]
     assert sorted(methods_of(twins.full)) == sorted(tables)
     others = {
-        name for name in commands_of(main) if ALIASES.get(name, name.replace(" ", ".")) in {*WRITES, *UNASKED}
+        name
+        for name in commands_of(main)
+        if ALIASES.get(name, name.replace(" ", ".").replace("-", "_")) in {*WRITES, *UNASKED}
     }
     assert sorted(commands_of(main)) == sorted([*COMMANDS, *SETTING_COMMANDS, *others])
     assert {template.name for template in twins.full.templates.list()} == TEMPLATES.keys()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphknow.model.filters import Criteria
-from graphknow.model.text.words import Term, terms_of, tokens_of
+from graphknow.model.text.words import MARKS, Term, terms_of, tokens_of
 from graphknow.store.indexes.inflections import inflected
 from graphknow.store.indexes.text_search import LENGTHS, Corpus, Found, Numbers, entries_of, passing, sizes_of
 from graphknow.store.view import View
@@ -74,6 +74,15 @@ def _runs(keys: Numbers) -> tuple[Numbers, Numbers]:
     return edges[:-1], edges[1:] - edges[:-1]
 
 
+def _with_other_forms(keys: Numbers, times: Scores, others: Numbers) -> tuple[Numbers, Any]:
+    """They count in the entries that lack the word itself."""
+    if not len(others):
+        return keys, times
+    others = others[~np.isin(others, keys)]
+    every, at = np.unique(np.concatenate([keys, others]), return_inverse=True)
+    return every, np.bincount(at, np.concatenate([times, np.full(len(others), _OTHER_FORM)]))
+
+
 def gains(times: Scores, sizes: Numbers, average: float) -> Scores:
     """What a term gives to entries that hold it so many times. Once, at the average length, gives 1."""
     damping = SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * LENGTHS / average)
@@ -92,22 +101,14 @@ class Words:
 
     def _matched(self, terms: list[Term], share: float, text: str) -> list[Match]:
         held = []
-        for keys in self._corpus.occurrences([term.tokens for term in terms]):
+        foreign, *found = self._corpus.occurrences([(MARKS["foreign"],), *(term.tokens for term in terms)])
+        for keys in found:
             starts, times = _runs(keys)
             held.append((keys[starts], times.astype(float)))
         words = {term.tokens[0]: at for at, term in enumerate(terms) if len(term.tokens) == 1}
-        for word, others in inflected(
-            self._corpus, text, {word: len(held[at][0]) for word, at in words.items()}
-        ).items():
-            if len(others):
-                keys, own = held[words[word]]
-                # An entry with the word itself may have it in another spelling too.
-                others = others[~np.isin(others, keys)]
-                every, at = np.unique(np.concatenate([keys, others]), return_inverse=True)
-                held[words[word]] = (
-                    every,
-                    np.bincount(at, np.concatenate([own, np.full(len(others), _OTHER_FORM)])),
-                )
+        counts = {word: len(held[at][0]) for word, at in words.items()}
+        for word, others in inflected(self._corpus, text, counts, len(foreign)).items():
+            held[words[word]] = _with_other_forms(*held[words[word]], others)
         holders = np.array([len(keys) for keys, _ in held], np.int64)
         worth = np.log1p((self._corpus.size - holders + 0.5) / (holders + 0.5))
         worth *= [term.weight for term in terms]

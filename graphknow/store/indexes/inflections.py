@@ -34,18 +34,18 @@ _SHORTEST_UNKNOWN = 4
 _STRAY_SHARE = 0.05
 # What the English stemmer of the index may have taken off a foreign word.
 _LOST_ENDINGS = ("", "s", "e", "es")
-_ENGLISH, _FOREIGN = MARKS["english"].encode(), MARKS["foreign"].encode()
 
 
-def inflected(corpus: Corpus, question: str, holders: Mapping[str, int]) -> dict[str, Numbers]:
+def inflected(corpus: Corpus, question: str, holders: Mapping[str, int], foreign: int) -> dict[str, Numbers]:
     """For each word, the keys of the entries with another form of it, once for each occurrence.
 
-    `holders` tells how many entries have each word itself. Among English words, 24 stemmers would take
-    "plan" for "plane", so forms in the Latin script count only where something suggests another language.
+    `holders` tells how many entries have each word itself, and `foreign` how many have that mark. Among
+    English words, 24 stemmers would take "plan" for "plane", so forms in the Latin script count only where
+    something suggests another language.
     """
     tongue, written, found = tongue_of(question), dict(written_forms(question)), {}
-    foreign, english = np.sort(corpus.holding([_FOREIGN])), cache(lambda: np.sort(corpus.holding([_ENGLISH])))
-    is_mixed = len(foreign) > corpus.size * _STRAY_SHARE
+    marked = cache(lambda mark: np.sort(corpus.holding([MARKS[mark].encode()])))
+    is_mixed = foreign > corpus.size * _STRAY_SHARE
 
     def others(word: str, words: Iterable[str], terms: Iterable[str] = ()) -> Numbers:
         own, *spelt = corpus.stems([word, *words])
@@ -65,7 +65,7 @@ def inflected(corpus: Corpus, question: str, holders: Mapping[str, int]) -> dict
         # A stem may be a word too, which the index has shortened further.
         keys = others(word, set().union(*stems.values()), terms)
         if script == "LATIN" and len(keys):
-            keys = keys[~_among(keys, english()) if is_foreign else _among(keys, foreign)]
+            keys = keys[~_among(keys, marked("english")) if is_foreign else _among(keys, marked("foreign"))]
         plain = transcribed(spelling)
         found[word] = np.concatenate([keys, others(word, [plain])]) if plain else keys
     return found
