@@ -16,8 +16,8 @@ from graphknow.model.iri import is_derived, owner_of
 from graphknow.model.scope import scope_of
 from graphknow.model.terms import json_value
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
-from graphknow.model.text.prompt import quoted, shown_date, shown_name
-from graphknow.model.times import EARLIEST, LATEST, format_time
+from graphknow.model.text.prompt import quoted, shown_name, shown_window
+from graphknow.model.times import format_time
 from graphknow.store.entity_groups import Group, Phase, Said, phase_of, triples_with
 from graphknow.store.indexes.edges import edges_of
 from graphknow.store.short_ids import ShortIds
@@ -131,14 +131,8 @@ class Line:
             yield self.phase.name
         if scenario is not None:
             yield f"SCENARIO {_json(scenario)}"
-        if stop != LATEST:
-            yield (
-                f"until {shown_date(stop)}"
-                if start == EARLIEST
-                else f"{shown_date(start)} to {shown_date(stop)}"
-            )
-        elif start != EARLIEST:
-            yield f"{'from' if self.phase == Phase.FUTURE else 'since'} {shown_date(start)}"
+        if window := shown_window(start, stop, "from" if self.phase == Phase.FUTURE else "since"):
+            yield window
         else:
             yield f"said {format_time(record.header['time'])[:10]}"
         if places := record.detail.get("geo_scope"):

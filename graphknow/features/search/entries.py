@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -17,12 +16,12 @@ from graphknow.model.iri import OPERATOR, is_derived, owner_of
 from graphknow.model.record import Record
 from graphknow.model.scope import scope_of
 from graphknow.model.sequences import CONVERSATIONS, DOCUMENTS, MESSAGE
-from graphknow.model.terms import to_python
+from graphknow.model.terms import json_value
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 from graphknow.model.text.names import DESCRIPTIONS, LABELS, wordings
-from graphknow.model.text.prompt import is_plain, quoted, shown_date, shown_name
+from graphknow.model.text.prompt import is_plain, quoted, shown_name, shown_window
 from graphknow.model.text.spelling import name_in
-from graphknow.model.times import EARLIEST, LATEST, format_time, to_datetime
+from graphknow.model.times import format_time, to_datetime
 from graphknow.store.entity_groups import Said
 from graphknow.store.indexes.text_search import triples_of
 from graphknow.store.prefixes import in_force
@@ -136,7 +135,11 @@ class Entries:
         record, triple = said
         if triple is not None:
             subject, predicate, value = self._term(triple.subject), triple.predicate.value, triple.object
-            end = self._term(value) if not isinstance(value, ox.Literal) else self._json(_value(value), width)
+            end = (
+                self._term(value)
+                if not isinstance(value, ox.Literal)
+                else self._json(json_value(value), width)
+            )
         else:
             subject, value = self._name(record.detail["subject"]), record.content["object"]
             predicate, target = link_target(record.content["predicate"]) or "", link_target(value)
@@ -168,7 +171,7 @@ class Entries:
                     else "description" * (iri in DESCRIPTIONS)
                 )
                 values = worded[key] if key else others.setdefault(self._name(iri, FIELD), [])
-                values.append(self._name(term.value) if is_named else _value(term))
+                values.append(self._name(term.value) if is_named else json_value(term))
         worded["label"] = [label for label in worded["label"] if label != name_in(node)]
         fields = self._excerpts.of(_unwrapped(worded), width)
         fields |= self._excerpts.of(_unwrapped(others), min(width // 2, _NODE_WIDTH))
@@ -187,14 +190,8 @@ class Entries:
 
     def _scope(self, record: Record) -> Iterator[str]:
         scenario, start, stop, _ = scope_of(record.detail, self._view.status(record).ended)
-        if stop != LATEST:
-            yield (
-                f"until {shown_date(stop)}"
-                if start == EARLIEST
-                else f"{shown_date(start)} to {shown_date(stop)}"
-            )
-        elif start != EARLIEST:
-            yield f"from {shown_date(start)}"
+        if window := shown_window(start, stop, "from"):
+            yield window
         if stop <= self._view.now:
             yield "ENDED"
         if scenario is not None:
@@ -218,12 +215,6 @@ class Entries:
         if duplicates:
             owners = (self._agent(other.header["owner"]) for other in duplicates)
             yield f"{len(duplicates)} more like it by {_some(owners)}"
-
-
-def _value(literal: Any) -> Any:
-    value = to_python(literal)
-    value = float(value) if isinstance(value, Decimal) else value
-    return value if isinstance(value, int | float) else literal.value
 
 
 def _unwrapped(fields: dict[str, list[Any]]) -> dict[str, Any]:

@@ -6,11 +6,12 @@ import heapq
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphknow.features.search.bm25 import Ranking, Scored, Scores, Words
 from graphknow.features.search.context import in_context
 from graphknow.features.search.links import LIFT, Walk
-from graphknow.features.search.named import Named, named_in
+from graphknow.features.search.named import named_in
 from graphknow.model.fields import link_target
 from graphknow.model.filters import Criteria
 from graphknow.model.scope import scope_of
@@ -19,11 +20,10 @@ from graphknow.model.text.spelling import name_in
 from graphknow.model.text.words import Term
 from graphknow.model.times import DAY
 from graphknow.store.indexes.text_index import key_of
-from graphknow.store.indexes.text_search import Corpus, Found, Numbers, Places, admits
+from graphknow.store.indexes.text_search import Corpus, Found, Numbers, admits
 
 _VERBATIM = 1.5
-# The turns of a speaker whom the question names. The name itself says little: it is how others greet them.
-_SPEAKER, _SPEAKER_AS_WORD = 2.0, 0.03
+_SPEAKER = 2.0
 # The records of a period, and those of the days after it, when people tell of it.
 _IN_PERIOD, _SOON_AFTER, _SOON = 2.5, 1.75, 7 * DAY
 # A period up to this long finds its latest records without any word.
@@ -74,27 +74,22 @@ class Question:
 
     def _by_words(self) -> Ranking:
         words, places = self._words, self._places
-        of_speakers = set[Term]()
+        speakers: dict[Term, NDArray[np.bool_]] = {}
         for named in self._named:
             others = [named.spelling, *map(name_in, named.names[:_MOST_ALIASES])]
             added = [match for name in dict.fromkeys(others) for match in words.add(name, named.share)]
-            if places is not None and len(turns := _turns_of(named, places)):
-                self._lifts.append((turns, _SPEAKER))
-                of_speakers.update(match.term for match in (*named.matches, *added))
+            if (
+                places is not None
+                and (said := np.isin(places.speakers, list(map(key_of, named.names)))).any()
+            ):
+                self._lifts.append((places.entries[said], _SPEAKER))
+                for match in (*named.matches, *added):
+                    speakers[match.term] = said | speakers.get(match.term, False)
         ranking, verbatim = words.rank()
-        if places is not None and len(ranking.entries):
-            shares = [
-                match.share * (_SPEAKER_AS_WORD if match.term in of_speakers else 1)
-                for match in words.matches
-            ]
-            whole = min(sum(shares), 1)
-            matches = [
-                match._replace(share=share / whole)
-                for match, share in zip(words.matches, shares, strict=True)
-            ]
-            ranking = ranking.updated(places.entries, in_context(places, matches))
         self._lifts.append((verbatim, _VERBATIM))
-        return ranking
+        if places is None or not (speakers or len(ranking.entries)):
+            return ranking
+        return ranking.updated(places.entries, in_context(places, words.matches, speakers))
 
     def _lift_entities(self) -> None:
         for named in self._named:
@@ -154,7 +149,3 @@ class Question:
                 lowered, _, best = heapq.heappop(held)
                 yield best, -lowered
         yield from ((found, -lowered) for lowered, _, found in sorted(held))
-
-
-def _turns_of(named: Named, places: Places) -> Numbers:
-    return places.entries[np.isin(places.speakers, [key_of(name) for name in named.names])]

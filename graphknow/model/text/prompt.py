@@ -6,14 +6,18 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+
+from pyoxigraph import Literal
 
 from graphknow.errors import GraphknowError
 from graphknow.model.context import ENTITY, PREFIXES
 from graphknow.model.iri import compact, decode_key, resolve
 from graphknow.model.jsonout import printable
-from graphknow.model.times import format_time
+from graphknow.model.terms import to_python
+from graphknow.model.times import EARLIEST, LATEST, format_time
 
 _PLAIN = re.compile(r"[^\[\](){}<>\"|:]{1,100}")
 
@@ -45,3 +49,10 @@ def quoted(value: Any) -> str:
 def shown_date(time: int) -> str:
     text = format_time(time)
     return text[:10] if text[11:19] in ("00:00:00", "23:59:59") else f"{text[:16]}Z"
+
+
+def shown_window(start: int, stop: int, opening: str) -> str | None:
+    """`opening` is the word before a start that has no stop. None for all time."""
+    if stop == LATEST:
+        return None if start == EARLIEST else f"{opening} {shown_date(start)}"
+    return f"until {shown_date(stop)}" if start == EARLIEST else f"{shown_date(start)} to {shown_date(stop)}"

@@ -76,6 +76,11 @@ def test_a_named_speakers_turns_come_before_those_that_greet_them(kg, settle, na
     assert texts(kg, f"What did {name} adopt?", type="message")[0] == "I adopted a dog"
 
 
+def test_a_speakers_name_alone_finds_their_turns(kg):
+    chat(kg, "one", "Cy: Peanuts", *["Bo: Well"] * 4)
+    assert texts(kg, "What did Cy say?") == ["Peanuts"]
+
+
 @pytest.fixture
 def firms(kg, settle):
     kg.relate("Alexandra", "works_at", "Globex")
