@@ -17,8 +17,9 @@ from graphknow.model.filters import Criteria
 from graphknow.store.indexes.text_search import Corpus
 
 # What shares no word with the question must be at least this near, or everything would match.
-# Only what a cosine has beyond it counts.
 LEAST_COSINE = 0.3
+# What a cosine has beyond that counts so much by itself.
+_BY_MEANING_ALONE = 0.6
 _LEAST_DEPTH = 50
 _SHORTLIST_PER_HIT = 10
 
@@ -59,7 +60,7 @@ def nearest(corpus: Corpus, criteria: Criteria, question: Meaning, depth: int) -
 def fuse(
     corpus: Corpus, criteria: Criteria, question: Meaning, wanted: int | None, by_words: Ranking, lifts: Lifts
 ) -> Ranking:
-    """The sum of both scores, for the best of each ranking. Ranks alone would hide an exact match's lead."""
+    """Scores the best of each ranking by both. Ranks alone would hide an exact match's lead."""
     depth = max(corpus.size if wanted is None else min(wanted, corpus.size), _LEAST_DEPTH)
     cosines = nearest(corpus, criteria, question, depth)
     lifted = Ranking(by_words.entries, by_words.scores * lifts(by_words.entries))
@@ -69,4 +70,5 @@ def fuse(
     words = by_words.of(entries)
     # What is not embedded yet is judged by its words alone.
     near = [cosines.get(entry, min(score, 1)) for entry, score in zip(entries.tolist(), words, strict=True)]
-    return Ranking(entries, words + np.maximum(np.array(near) - LEAST_COSINE, 0))
+    alone = _BY_MEANING_ALONE * np.maximum(np.array(near) - LEAST_COSINE, 0)
+    return Ranking(entries, words * (1 + np.maximum(near, 0)) + alone)

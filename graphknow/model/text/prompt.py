@@ -6,17 +6,13 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
-
-from pyoxigraph import Literal
 
 from graphknow.errors import GraphknowError
 from graphknow.model.context import ENTITY, PREFIXES
 from graphknow.model.iri import compact, decode_key, resolve
 from graphknow.model.jsonout import printable
-from graphknow.model.terms import to_python
 from graphknow.model.times import EARLIEST, LATEST, format_time
 
 _PLAIN = re.compile(r"[^\[\](){}<>\"|:]{1,100}")
