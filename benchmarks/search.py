@@ -3,6 +3,7 @@
 Needs the `bench` extra, and GRAPHKNOW_TEST_DATA for the paper titles that give the words.
 """
 
+import argparse
 import itertools
 import json
 import os
@@ -13,7 +14,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from harness import duration, elapsed, fact, report, scratch, start, verdict
+from harness import duration, elapsed, fact, machine, report, scratch, verdict
 from peers import CONTEXT, SPARQL_PREFIXES, Fluree, Graphknow, document
 
 from graphknow.model.context import FIELD
@@ -116,14 +117,25 @@ def adding(ours, theirs, size, words):
 
 
 def main():
-    size = start(__doc__, default=100_000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=100_000, help="how many facts (default: %(default)s)")
+    parser.add_argument("--folder", type=Path, help="keep the stores here for the next run, and time no add")
+    given = parser.parse_args()
+    print(f"{machine()}. Size: {given.size:,}.", flush=True)
     words = " ".join(titles()).split()
-    facts = [fact_with_text(number, words) for number in range(size)]
-    with scratch() as folder, closing(Graphknow(folder)) as ours, closing(Fluree(folder)) as theirs:
-        fill((ours, theirs), facts)
-        theirs.ledger.set_full_text([FIELD + "text"])
-        text_search(ours, theirs, facts)
-        adding(ours, theirs, size, words)
+    facts = [fact_with_text(number, words) for number in range(given.size)]
+    with scratch() as temporary:
+        folder = (given.folder or temporary) / str(given.size)
+        is_built = (folder / "built").exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        with closing(Graphknow(folder)) as ours, closing(Fluree(folder)) as theirs:
+            if not is_built:
+                fill((ours, theirs), facts)
+                theirs.ledger.set_full_text([FIELD + "text"])
+                (folder / "built").touch()
+            text_search(ours, theirs, facts)
+            if not given.folder:
+                adding(ours, theirs, given.size, words)
 
 
 if __name__ == "__main__":
