@@ -36,8 +36,8 @@ def _asked(visit: Visit, query: str, node: IRI, **options: Any) -> set[Link]:
 def triples_of(visit: Visit, node: IRI) -> list[Link]:
     """Those that hold at the menu's time, stated or inferred. None is about the inside of a record."""
     stated = _asked(visit, "links", node, valid_at=visit.valid_at, infer=False)
-    inferred = _asked(visit, "links", node, valid_at=visit.valid_at, infer=True) - stated
-    found = [*stated, *(link._replace(is_inferred=True) for link in inferred)]
+    inferred = visit.kg.rules.inferred(node, valid_at=visit.valid_at)
+    found = [*stated, *(Link(*triple, is_inferred=True) for triple in inferred)]
     names = {node, *visit.kg.entities.get(node).aliases}
 
     def is_shown(link: Link) -> bool:

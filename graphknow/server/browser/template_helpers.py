@@ -70,7 +70,7 @@ def type_name(iri: str) -> str:
 
 
 def term_name(iri: str) -> str:
-    """For a drawing, which has no room for a web address."""
+    """As `short`, but only the end of a web address."""
     return type_name(iri) if (name := short(iri)) == iri else name
 
 
