@@ -31,7 +31,7 @@ from graphknow.store.feedback import KINDS
 PACKAGE = Path(graphknow.__file__).parent
 # They take a folder, fetch a model, give a Python object, or are a server's own tools.
 PYTHON_ONLY = {
-    *("as_agent", "at", "branch", "close", "now", "refresh", "run", "to_rdflib"),
+    *("as_agent", "at", "branch", "close", "now", "refresh", "review", "run", "to_rdflib"),
     *("backup", "semantic.enable", "vault.export", "vault.load"),
     *(
         "sparql.bind",
