@@ -1,5 +1,6 @@
 """What a released version stored opens whole. tests/stores/make.py tells what the kept store holds."""
 
+from graphknow.store.events import kinds
 import os
 import shutil
 import sqlite3
@@ -140,3 +141,22 @@ def test_its_rules_and_rights_hold(kept):
     assert kept.erase(iri("row-7"), iri("odd")).records == 2
     assert kept.search("限频") == []
     assert kept.check().problems == []
+
+
+def test_a_store_of_format_2_has_every_kind_of_event_and_opens_whole(tmp_path, clock):
+    clock.advance(minutes=10)
+    with graphknow.open(unpacked(2, tmp_path), clock=clock, create=False) as kg:
+        with closing(sqlite3.connect(kg.path / "ledger.sqlite")) as db:
+            assert sorted({kind for (kind,) in db.execute("SELECT kind FROM events")}) == kinds()
+        assert kg.check().problems == []
+        assert (len(kg.find(tag="bulk")), names(kg.search("限频"))) == (150, ["odd"])
+        assert kg.query("ASK { entity:acme-inc :employs [ a type:Staff ] ; ex:name 'Acme' }")
+        assert sorted(row["units"] for row in kg.table("stock")) == [2, 3]
+        assert "invoice" in (said := kg.recall("invoice")) and "Hopper" not in said
+        plan = kg.as_agent("bob").branch("open", create=False)
+        assert (plan.get(iri("row-1")).reason, kg.get(iri("row-1")).reason) == ("retracted", None)
+        assert [names(each.find(where={"plan": "open"})) for each in (plan, kg)] == [["open"], []]
+        assert kg.get(iri("merged")).payload == {"plan": "merged"}
+        with pytest.raises(NotFound):
+            kg.get(iri("pruned"))
+        assert kg.add(fact("new")) and kg.check().problems == []

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import graphknow
+from graphknow.cluster.replica import upgrade
 from graphknow.store.directory import FORMAT
 
 SHAPE = """@prefix sh: <http://www.w3.org/ns/shacl#> .
@@ -99,14 +100,46 @@ def follow(kg, bob):
     bob.subscriptions.remove("removed")
 
 
+def change_the_world(kg, ann, folder):
+    kg.prefixes.add("ex", "https://example.org/")
+    kg.prefixes.add("old", "https://example.org/old/")
+    kg.prefixes.remove("old")
+    for alias in ("acme-inc", "acme-gmbh"):
+        kg.entities.merge(alias, into="acme")
+    kg.entities.split("acme-gmbh")
+    kg.predicates.add("works_for", inverse="employs")
+    kg.rules.add("staff", "CONSTRUCT { ?who a type:Staff } WHERE { ?who :works_for ?firm }")
+    for rows in ("a,1\nb,2\n", "a,3\nb,2\n"):
+        (folder / "stock.csv").write_text("id,units\n" + rows)
+        ann.add_table(folder / "stock.csv", "stock", key="id", graph="team", name="stock")
+    ann.add_messages([{"role": "user", "content": "Grace Hopper rang about the invoice."}], conversation="chat")
+    ann.subscribe(name="about", subject="grace-hopper").close()
+    kg.forget("grace-hopper")
+
+
+def try_plans(kg, ann):
+    for name in ("open", "merged", "dropped"):
+        ann.branch(name).add(fact(name, {"plan": name}))
+    ann.branch("open").retract("iri://fact/row-1")
+    ann.branches.grant("open", "bob")
+    ann.branches.merge("merged")
+    ann.branches.drop("dropped")
+    # Only a replica writes this by itself.
+    kg._caller.write(upgrade)
+
+
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
     with graphknow.open(folder / "kg", clock=clock) as kg:
         ann, bob = kg.as_agent("ann"), kg.as_agent("bob")
+        ann.retract(ann.add(fact("pruned", {})).id)
+        kg.prune(older_than=timedelta(microseconds=1))
         set_rules(kg)
         write_facts(kg, ann, bob)
         write_documents(kg, ann, folder)
         work_together(kg, ann, bob)
         follow(kg, bob)
+        change_the_world(kg, ann, folder)
+        try_plans(kg, ann)
         kg.backup(folder / "kept")
     shutil.make_archive(Path(__file__).with_name(f"format-{FORMAT}"), "zip", folder / "kept")
