@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import pyoxigraph as ox
@@ -29,6 +31,8 @@ from graphknow.store.view import View
 # The graphs for the triples of the last round, for the repeats, and for the ends of paths of length zero.
 _NEW, _REPEATS, _ENDS = (ox.NamedNode(f"urn:graphknow:rules:{name}") for name in ("new", "repeats", "ends"))
 _MOST_PATTERNS = 500
+# Each variant of a rule repeats most of it. Past this much text, running it whole is quicker.
+_VARIANTS_LENGTH = 2**17
 
 
 class Stale(Exception):
@@ -180,12 +184,13 @@ def _reads_graphs(rule: Rule) -> bool:
 def _on_new(rule: Prepared, predicates: Collection[ox.NamedNode]) -> Prepared:
     """The rule for just those matches that have a new triple, if it can be written so."""
     assert rule.tree
-    try:
-        select = rule.tree.select
-        where = union_of([a.Group((each,)) for each in _with_one_new(select.where, predicates)])
-    except _NoShortcut:
-        return rule
-    return prepared(replace(rule.tree, select=replace(select, where=where)))
+    select = rule.tree.select
+    with suppress(_NoShortcut):
+        most = max(_VARIANTS_LENGTH // len(rule.text), 1)
+        if len(variants := list(islice(_with_one_new(select.where, predicates), most + 1))) <= most:
+            where = union_of([a.Group((each,)) for each in variants])
+            return prepared(replace(rule.tree, select=replace(select, where=where)))
+    return rule
 
 
 def _with_one_new(part: a.Part, predicates: Collection[ox.NamedNode]) -> Iterator[a.Part]:

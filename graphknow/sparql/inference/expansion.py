@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby
 from typing import Any
 
 import pyoxigraph as ox
@@ -111,7 +111,9 @@ class Expansion:
         self._axioms = axioms
         self._sees_axioms = sees_axioms
         self._aliases = aliases
-        self._is_narrow = False
+        # Of the pattern at hand: whether it matches little, and the variables that nothing else has bound.
+        self._is_narrow, self._free = False, set[ox.Variable]()
+        self._from_object = False
         self.reads: set[Kind] = set()
 
     def query(self, query: a.Query) -> a.Query:
@@ -158,6 +160,8 @@ class Expansion:
             known = bound.union(*(each.variables for each in given))
             waiting.remove(triple := min(waiting, key=partial(_breadth, known)))
             self._is_narrow = _breadth(known, triple) < _BY_CLASS or not counted
+            self._free = a.in_scope(triple) - known if counted else set()
+            self._from_object = triple.subject in self._free and triple.object not in self._free
             ways = self._ways(triple)
             is_stored = ways == [[triple]]
             has_changed |= not is_stored
@@ -184,34 +188,32 @@ class Expansion:
             walk = a.Triple(subject, self._path(predicate), value)
             return [[walk, *self._no_aliases(subject, value) * (walk != triple)]]
         if isinstance(predicate, ox.Variable):
-            return self._by_any_name(subject, value, lambda s, o: self._any_property(s, predicate, o))
-        if predicate == TYPE:
-            return self._by_any_name(subject, None, lambda s, _: self._members(s, value))
-        return self._by_any_name(subject, value, lambda s, o: self._related(s, predicate, o))
+            return self._by_any_name(triple, lambda s, o: self._any_property(s, predicate, o))
+        return self._by_any_name(triple, lambda s, o: self._related(s, predicate, o))
 
-    def _by_any_name(self, subject: a.Node, value: a.Node | None, ways: Callable[[Any, Any], Ways]) -> Ways:
-        found: Ways = []
-        for (s, naming_s), (o, naming_o) in product(self._names(subject), self._names(value)):
-            inner = ways(s, o)
-            found += (
-                [[*naming_s, a.Group(tuple(_either(inner))), *naming_o]] if naming_s + naming_o else inner
-            )
-        return found
+    def _by_any_name(self, triple: a.Triple, ways: Callable[[Any, Any], Ways]) -> Ways:
+        """The ways under each name that owl:sameAs gives the two ends."""
+        places = [triple.subject, triple.predicate, triple.object]
+        self._free = {each for each in self._free if places.count(each) == 1}
+        return self._named(triple.subject, lambda start: self._named(triple.object, partial(ways, start)))
 
-    def _names(self, node: a.Node | None) -> list[tuple[Any, list[a.Part]]]:
-        """What may stand for the node in a stored triple, each with the patterns that say so."""
-        axioms = self._axioms
-        if not (axioms.same and (isinstance(node, ox.Variable) or node in axioms.same)):
-            return [(node, [])]
-        assert node is not None
-        other = self._fresh()
-        is_variable = isinstance(node, ox.Variable)
+    def _named(self, node: a.Node, ways: Callable[[Any], Ways]) -> Ways:
+        axioms, is_variable = self._axioms, isinstance(node, ox.Variable)
+        if not (axioms.same and (is_variable or node in axioms.same)):
+            return ways(node)
+        stored = self._fresh()
+        found = a.Group(tuple(_either(ways(stored))))
         if self._walks(axioms.same if is_variable else axioms.names(node), is_variable and axioms.same_pairs):
-            walk = a.Triple(node, a.Path("+", (self._same_step(),)), other)
-            return [(node, []), (other, [walk, *self._no_aliases(node)])]
-        if isinstance(node, ox.Variable):
-            return [(node, []), (other, [_table(node, other, axioms.same_pairs)])]
-        return [(other, [_among(other, axioms.names(node))])]
+            walk = a.Triple(node, a.Path("+", (self._same_step(),)), stored)
+            return [*ways(node), [walk, found, *self._no_aliases(node)]]
+        if not isinstance(node, ox.Variable):
+            return [[_among(stored, axioms.names(node)), found]]
+        if node not in self._free:
+            return [*ways(node), [_table(node, stored, axioms.same_pairs), found]]
+        # Nothing narrows the pattern through this variable, so one copy of it will do.
+        name, pairs = self._fresh(), (*axioms.same_pairs, *((each, each) for each in axioms.same))
+        names = a.Optional(a.Group((_table(stored, name, pairs),)))
+        return [[a.Group((found, names, a.Bind(a.Call("COALESCE", (name, stored)), node)))]]
 
     def _walks(self, nodes: Iterable[Any], table: Any) -> bool:
         """Whether to walk the stored axioms from these nodes. No table can name a blank one."""
@@ -231,14 +233,23 @@ class Expansion:
     def _any_property(self, subject: a.Node, predicate: ox.Variable, value: a.Node) -> Ways:
         self.reads.add((None, None))
         ways: Ways = [[a.Triple(subject, predicate, value)]]
-        for each in self._axioms.properties:
-            found = a.Group(tuple(_either(self._related(subject, each, value))))
-            ways.append([_among(predicate, [each]), found])
-        if self._axioms.same:
-            stored = self._fresh()
-            ways.append(
-                [a.Triple(subject, stored, value), _table(predicate, stored, self._axioms.same_pairs)]
-            )
+        axioms, implied = self._axioms, list[tuple[Any, Link]]()
+        for each in axioms.properties:
+            links, chains = self._implying(each)
+            if chains or any(link.predicate == TYPE for link in links):
+                found = a.Group(tuple(_either(self._related(subject, each, value))))
+                ways.append([_among(predicate, [each]), found])
+            else:
+                implied += [(each, link) for link in links[1:]]
+        implied += [(one, Link(other)) for one, other in axioms.same_pairs]
+        for backwards, (start, end) in ((False, (subject, value)), (True, (value, subject))):
+            pairs = [(each, link.predicate) for each, link in implied if link.backwards == backwards]
+            if pairs and not isinstance(subject, ox.Literal):
+                table, tests = (
+                    _table(predicate, stored := self._fresh(), pairs),
+                    _unless("ISLITERAL", subject),
+                )
+                ways.append([table, a.Triple(start, stored, end), *tests * backwards])
         return ways
 
     def _related(self, subject: a.Node, property: ox.NamedNode, value: a.Node) -> Ways:
@@ -256,7 +267,7 @@ class Expansion:
                 ways += [[*way, *_unless("ISLITERAL", subject) * link.backwards] for way in found]
         for chain in chains * (not isinstance(subject, ox.Literal)):
             tests = _unless("ISLITERAL", subject) * ("^" in a.walk(chain))
-            tests += self._no_aliases(value) * (property != SAME_AS)
+            tests += self._no_aliases(subject, value) * (property != SAME_AS)
             ways.append([a.Triple(subject, chain, value), *tests])
         return ways
 
@@ -276,7 +287,8 @@ class Expansion:
                 step = _alternatives(list(map(_step, steps)))
                 if axioms.same and link.predicate != SAME_AS:
                     onward = a.Path("*", (a.Path("|", (step, self._same_step())),))
-                    chains.append(a.Path("/", (step, onward)))
+                    # Oxigraph takes the single step first, so that stands at the end which is known.
+                    chains.append(a.Path("/", (onward, step) if self._from_object else (step, onward)))
                 else:
                     chains.append(a.Path("+", (step,)))
         return [link for link in links if link not in covered], chains
@@ -289,9 +301,7 @@ class Expansion:
     def _members(self, subject: a.Node, class_: a.Node) -> Ways:
         axioms = self._axioms
         if isinstance(class_, ox.Variable):
-            ways = self._by_any_name(
-                subject=class_, value=None, ways=lambda c, _: self._linked(subject, TYPE, c)
-            )
+            ways = self._linked(subject, TYPE, class_)
             if axioms.superclasses:
                 ways.append([*self._typed(subject, given := self._fresh()), *self._above(given, class_)])
             for link, classes in axioms.classes_by_link.items():

@@ -14,10 +14,12 @@ from graphknow.errors import Invalid
 from graphknow.model.context import SEARCH
 from graphknow.sparql import algebra as a
 from graphknow.sparql.guard import check_syntax, prepare
+from graphknow.sparql.inference.axioms import SUBCLASS, TYPE
 from graphknow.sparql.inference.expansion import Kind
 from graphknow.sparql.oxigraph import algebra_of
 from graphknow.sparql.rewrite import opened
 
+_TYPE_OR_ABOVE = a.Path("/", (TYPE, a.Path("*", (SUBCLASS,))))
 _UNSTEADY = frozenset({"NOW", "RAND", "UUID", "STRUUID", "BNODE", "SAMPLE"})
 # Their value is one of their arguments, or true or false.
 _CHOOSING = frozenset({"IF", "COALESCE"})
@@ -132,7 +134,16 @@ def checked(name: str, query: a.Query) -> Rule:
     bound = a.in_scope(a.Group((query.select.where, *filter(None, [query.select.values]))))
     if unbound := a.variables(query.template) - bound:
         raise Invalid(f"nothing in its WHERE gives {min(map(str, unbound))} a value. Check the spelling.")
-    return Rule(name, opened(query))
+    return Rule(name, opened(query if _totals(query) else a.transform(query, _without_walk)))
+
+
+def _totals(query: a.Query) -> bool:
+    return not all(is_plain(each) for each in a.walk(query) if isinstance(each, a.Select))
+
+
+def _without_walk(node: Any) -> Any:
+    """Rules are often written for stores that infer nothing. Here rdf:type has the superclasses already."""
+    return TYPE if isinstance(node, a.Path) and node == _TYPE_OR_ABOVE else node
 
 
 def renamed(rule: Rule, canonical: dict[str, str]) -> Rule:

@@ -93,6 +93,9 @@ class _Reader:
                 parts += self._conforming(_THIS, each, _DEEPEST)
         if graph.value(node, _CONSTRUCT):
             query = self._sparql(node, _CONSTRUCT, "CONSTRUCT")
+            if any(isinstance(each.predicate, ox.Variable) for each in query.template):
+                # Vocabularies have these to do what the axioms do here, and each query would wait for them.
+                raise Invalid("it does not name the predicate that it concludes. Add it with `rules add`.")
             # It is usual to pass over what is there already, which changes nothing.
             is_new = a.Filter(a.Exists(a.Group(query.template[:1]), negated=True))
             parts += [each for each in query.select.where.parts if each != is_new or query.template[1:]]
