@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphknow.model.iri import IRI
 from graphknow.cli.command import (
     Call,
     Group,
@@ -124,7 +125,12 @@ def _print_tree(trace: Trace) -> None:
 
 def _title(node: Node) -> str:
     """A triple of a proof goes by its words."""
-    return one_line(node.line) if node.name == node.line else display(node.id)
+    if node.name != node.line:
+        return display(node.id)
+    line = node.line
+    for term in sorted(getattr(node, "triple", ()), key=len, reverse=True):
+        line = line.replace(term[1:-1], display(IRI(term[1:-1]))) if term[0] == "<" else line
+    return one_line(line)
 
 
 def _print_details(node: Node, lead: str, room: int) -> None:

@@ -45,7 +45,7 @@ def inferred(
             ways.append(a.Group((a.Triple(subject, predicate, value), *binds)))
     select = a.Select(union_of(ways), (_S, _P, _O))
     found, stored = (solutions(caller.inferring(each), select, graph, history) for each in (True, False))
-    # That a node is itself, or has the names that were merged into it, is no news.
+    # That a node is itself, or has names that were merged into it or proposed for it, is no news.
     return sorted(
         (each for each in set(found).difference(stored) if not _is_trivial(theory, *each)),
         key=lambda each: tuple(map(str, each)),
@@ -68,6 +68,4 @@ def _predicates(theory: Theory, entity: ox.NamedNode | None) -> list[Any]:
 
 
 def _is_trivial(theory: Theory, subject: Any, predicate: ox.NamedNode, value: Any) -> bool:
-    if predicate != SAME_AS or isinstance(value, ox.Literal):
-        return False
-    return subject == value or subject.value in theory.canonical or value.value in theory.canonical
+    return predicate == SAME_AS and value not in theory.axioms.names(subject)[1:]

@@ -63,7 +63,7 @@ def add(caller: Caller, name: object, construct: object) -> Rule:
 
 
 def _check_among_others(before: Theory, rule: rules.Rule) -> None:
-    after = Theory(before.declared.with_rule(rule), before.stated, before.canonical)
+    after = Theory(before.declared.with_rule(rule), *before.parts[1:])
     refused = {each.name: reason for each, reason in after.refused.items()}
     if rule.name in refused:
         raise Invalid(refused[rule.name])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import pyoxigraph as ox
@@ -28,8 +28,9 @@ from graphknow.sparql.taints import TAINTED_BY
 from graphknow.sparql.unparser import prepared
 from graphknow.store.view import View
 
-# The graphs for the triples of the last round, for the repeats, and for the ends of paths of length zero.
-_NEW, _REPEATS, _ENDS = (ox.NamedNode(f"urn:graphknow:rules:{name}") for name in ("new", "repeats", "ends"))
+_GRAPH = "urn:graphknow:rules:"
+# The graphs for the repeats, and for the ends of paths of length zero.
+_REPEATS, _ENDS = ox.NamedNode(_GRAPH + "repeats"), ox.NamedNode(_GRAPH + "ends")
 _MOST_PATTERNS = 500
 # Each variant of a rule repeats most of it. Past this much text, running it whole is quicker.
 _VARIANTS_LENGTH = 2**17
@@ -58,7 +59,7 @@ class Conclusions:
         # The rules that have run, and the triples that have come since.
         self._rules: dict[Rule, Prepared] = {}
         self._new: list[ox.Quad] = []
-        self._size = 0
+        self._size, self._rounds = 0, count()
 
     def follow(self, view: View) -> None:
         if not self._stamp.is_current(view) and self._patterns:
@@ -143,13 +144,15 @@ class Conclusions:
                 raise Stale
             if rules := reading.meeting(kinds):
                 predicates = {predicate for predicate, _ in kinds}
-                self._store.extend(ox.Quad(quad.subject, quad.predicate, quad.object, _NEW) for quad in new)
+                # A graph that is used again is slow with all that it has ever held.
+                graph = ox.NamedNode(f"{_GRAPH}round-{next(self._rounds)}")
+                self._store.extend(ox.Quad(quad.subject, quad.predicate, quad.object, graph) for quad in new)
                 for rule in rules:
-                    self._apply(_on_new(self._rules[rule], predicates))
-                self._store.remove_graph(_NEW)
+                    self._apply(_on_new(self._rules[rule], predicates, graph), graph)
+                self._store.remove_graph(graph)
 
-    def _apply(self, query: Prepared) -> None:
-        terms = self.answer(query, materialised, _NEW).terms
+    def _apply(self, query: Prepared, *graphs: ox.NamedNode) -> None:
+        terms = self.answer(query, materialised, *graphs).terms
         new = self._unknown(masked("".join([f"{triple} .\n" for triple in terms]), self._traits))
         self._new += new
         self._size += len(new)
@@ -171,7 +174,7 @@ class Conclusions:
 def _has_repeats(texts: Iterable[tuple[str, str]]) -> bool:
     """Whether an array in a payload may have an item twice."""
     for _, text in texts:
-        repeated = (line for line, count in Counter(text.split("\n")).items() if count > 1)
+        repeated = (line for line, times in Counter(text.split("\n")).items() if times > 1)
         if any(is_derived(line.partition(" ")[0].strip("<>")) for line in repeated):
             return True
     return False
@@ -181,35 +184,35 @@ def _reads_graphs(rule: Rule) -> bool:
     return any(isinstance(each, a.Graph) for each in a.walk(rule.query))
 
 
-def _on_new(rule: Prepared, predicates: Collection[ox.NamedNode]) -> Prepared:
-    """The rule for just those matches that have a new triple, if it can be written so."""
+def _on_new(rule: Prepared, predicates: Collection[ox.NamedNode], new: ox.NamedNode) -> Prepared:
+    """The rule for just those matches that have a triple of the graph `new`, if it can be written so."""
     assert rule.tree
     select = rule.tree.select
     with suppress(_NoShortcut):
         most = max(_VARIANTS_LENGTH // len(rule.text), 1)
-        if len(variants := list(islice(_with_one_new(select.where, predicates), most + 1))) <= most:
+        if len(variants := list(islice(_with_one_new(select.where, predicates, new), most + 1))) <= most:
             where = union_of([a.Group((each,)) for each in variants])
             return prepared(replace(rule.tree, select=replace(select, where=where)))
     return rule
 
 
-def _with_one_new(part: a.Part, predicates: Collection[ox.NamedNode]) -> Iterator[a.Part]:
+def _with_one_new(part: a.Part, predicates: Collection[ox.NamedNode], new: ox.NamedNode) -> Iterator[a.Part]:
     """The part once for each of its patterns that can match a new triple, with that pattern held to those."""
     match part:
         case a.Triple(_, predicate) if not isinstance(predicate, a.Path):
             if isinstance(predicate, ox.Variable) or predicate in predicates:
-                yield a.Graph(_NEW, a.Group((part,)))
+                yield a.Graph(new, a.Group((part,)))
         case a.Union(branches):
-            yield from (each for branch in branches for each in _with_one_new(branch, predicates))
+            yield from (each for branch in branches for each in _with_one_new(branch, predicates, new))
         case a.Select():
-            for each in _with_one_new(part.where, predicates):
+            for each in _with_one_new(part.where, predicates, new):
                 yield replace(part, where=a.Group((each,)))
         case a.Group(parts):
             for position, inner in enumerate(parts):
                 before, after = parts[:position], parts[position + 1 :]
                 # Among patterns that look alike, Oxigraph starts from the first.
                 goes_first = all(isinstance(each, a.Triple | a.Group | a.Values) for each in before)
-                for each in _with_one_new(inner, predicates):
+                for each in _with_one_new(inner, predicates, new):
                     yield a.Group((each, *before, *after) if goes_first else (*before, each, *after))
         case a.Graph():
             raise _NoShortcut

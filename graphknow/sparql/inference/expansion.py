@@ -28,6 +28,7 @@ Ways = list[list[a.Part]]
 # For a pattern that matches much, the walks take longer still.
 _LONGEST_TABLE, _FOR_A_SCAN = 500, 100
 _BY_CLASS = 3
+ACCEPTED = ox.NamedNode("urn:graphknow:rules:sameAs")
 # Oxigraph reads a table once for each row that it is joined with, unless it stands in a subquery.
 _SHORT_TABLE = 200
 
@@ -104,16 +105,24 @@ class Expansion:
     """Rewrites one query. Afterwards `reads` has the kinds of triples that it can match outside GRAPH.
 
     With `sees_axioms`, the query's graphs hold the axioms too, so that it can walk them where they stand.
-    `aliases` are the merged names, which the stored owl:sameAs would bring back.
+    `aliases` are the merged names, which the stored owl:sameAs would bring back. If it `has_proposals`,
+    some of those triples do not count, so paths follow ACCEPTED instead.
     """
 
-    def __init__(self, axioms: Axioms, sees_axioms: bool = False, aliases: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        axioms: Axioms,
+        sees_axioms: bool = False,
+        aliases: Collection[str] = (),
+        has_proposals: bool = False,
+    ) -> None:
+        self._has_proposals = has_proposals
         self._axioms = axioms
         self._sees_axioms = sees_axioms
         self._aliases = aliases
         # Of the pattern at hand: whether it matches little, and the variables that nothing else has bound.
         self._is_narrow, self._free = False, set[ox.Variable]()
-        self._from_object = False
+        self._from_object = self._is_joined = False
         self.reads: set[Kind] = set()
 
     def query(self, query: a.Query) -> a.Query:
@@ -162,6 +171,7 @@ class Expansion:
             self._is_narrow = _breadth(known, triple) < _BY_CLASS or not counted
             self._free = a.in_scope(triple) - known if counted else set()
             self._from_object = triple.subject in self._free and triple.object not in self._free
+            self._is_joined = not known.isdisjoint(a.in_scope(triple))
             ways = self._ways(triple)
             is_stored = ways == [[triple]]
             has_changed |= not is_stored
@@ -208,9 +218,9 @@ class Expansion:
             return [*ways(node), [walk, found, *self._no_aliases(node)]]
         if not isinstance(node, ox.Variable):
             return [[_among(stored, axioms.names(node)), found]]
-        if node not in self._free:
+        if node not in self._free or self._is_joined:
             return [*ways(node), [_table(node, stored, axioms.same_pairs), found]]
-        # Nothing narrows the pattern through this variable, so one copy of it will do.
+        # No other pattern narrows this one, so one copy of it will do.
         name, pairs = self._fresh(), (*axioms.same_pairs, *((each, each) for each in axioms.same))
         names = a.Optional(a.Group((_table(stored, name, pairs),)))
         return [[a.Group((found, names, a.Bind(a.Call("COALESCE", (name, stored)), node)))]]
@@ -232,7 +242,8 @@ class Expansion:
 
     def _any_property(self, subject: a.Node, predicate: ox.Variable, value: a.Node) -> Ways:
         self.reads.add((None, None))
-        ways: Ways = [[a.Triple(subject, predicate, value)]]
+        is_real = [a.Filter(a.Call("!=", (predicate, ACCEPTED)))] * self._has_proposals
+        ways: Ways = [[a.Triple(subject, predicate, value), *is_real]]
         axioms, implied = self._axioms, list[tuple[Any, Link]]()
         for each in axioms.properties:
             links, chains = self._implying(each)
@@ -293,8 +304,11 @@ class Expansion:
                     chains.append(a.Path("+", (step,)))
         return [link for link in links if link not in covered], chains
 
+    def _same_links(self) -> list[Link]:
+        return [Link(ACCEPTED)] if self._has_proposals else self._axioms.implying([Link(SAME_AS)])
+
     def _same_step(self) -> a.Path | ox.NamedNode:
-        links = self._axioms.implying([Link(SAME_AS)])
+        links = self._same_links()
         self.reads.update((link.predicate, None) for link in links)
         return _alternatives(list(map(_step, links)))
 
@@ -334,7 +348,7 @@ class Expansion:
         return [_table(given, class_, axioms.class_pairs)]
 
     def _walk_up(self, given: ox.Variable, class_: a.Node) -> list[a.Part]:
-        links = self._axioms.implying([Link(SUBCLASS), *[Link(SAME_AS)] * bool(self._axioms.same)])
+        links = [*self._axioms.implying([Link(SUBCLASS)]), *self._same_links() * bool(self._axioms.same)]
         self.reads.update((link.predicate, None) for link in links)
         return [a.Triple(given, a.Path("+", (_alternatives(list(map(_step, links))),)), class_)]
 

@@ -14,6 +14,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
 
+from collections.abc import Iterable
+from graphknow.model.record import Record
+from graphknow.sparql import subsets
+from graphknow.sparql.partitions import parsed
+from graphknow.store import records
+from graphknow.store.view import View
 from graphknow.errors import QueryError
 from graphknow.model.results.plan import Plan
 from graphknow.sparql import algebra as a
@@ -189,9 +195,29 @@ class Reasoner:
                 return theory, reads
             asked, reading = tree, question._replace(query=prepared(tree), take=materialised)
             rows = self._ask(reading, theory, rules, within).solutions
-            if theory.stated >= (found := set(filter(None, map(_as_axiom(theory.canonical), rows)))):
+            found = set(filter(None, map(_as_axiom(theory.canonical), rows))) - theory.stated
+            with self._router.reading(question)() as view:
+                proposed = _proposed(view, [each for each in found if each[1] == x.SAME_AS])
+            if found <= proposed and proposed == theory.proposed:
                 return theory, reads
-            theory = Theory(theory.declared, theory.stated | found, theory.canonical)
+            theory = Theory(theory.declared, theory.stated | (found - proposed), theory.canonical, proposed)
+
+
+def _proposed(view: View, triples: list[x.Statement]) -> set[x.Statement]:
+    """Those that a relation states, and no document or loaded RDF."""
+    names = {name for each in triples for name in view.aliases.names(each[0].value)}
+    read = _as_axiom(view.aliases.mapping)
+
+    def stated(among: Iterable[Record]) -> set[x.Statement | None]:
+        keep = subsets.matcher({(None, x.SAME_AS.value)})
+        texts = (text for _, text in subsets.texts_in(view, view.access.readable, True, among))
+        return {read(tuple(quad.triple)) for text in texts for quad in parsed(keep(text))}
+
+    related = stated(records.relations(view, [(name, x.SAME_AS.value) for name in names], live=False))
+    if not (found := {each for each in triples if each in related}):
+        return found
+    names = {name for each in found for name in view.aliases.names(each[0].value)}
+    return found - stated(records.describing(view, names, (), live=True))
 
 
 def _giving_axioms(theory: Theory) -> list[x.Statement]:

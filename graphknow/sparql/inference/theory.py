@@ -14,7 +14,7 @@ from graphknow.sparql import algebra as a
 from graphknow.sparql.inference import axioms as x
 from graphknow.sparql.inference import rules as r
 from graphknow.sparql.inference.axioms import Axioms, Statement
-from graphknow.sparql.inference.expansion import Expansion, Kind
+from graphknow.sparql.inference.expansion import ACCEPTED, Expansion, Kind
 from graphknow.sparql.inference.rules import Index, Rule
 from graphknow.store.view import View
 
@@ -55,16 +55,34 @@ def declared_in(view: View) -> Declared:
     return declared
 
 
+def _accepting(axioms: Axioms) -> Rule:
+    """Gives paths the owl:sameAs that count."""
+    one, other = ox.Variable("one"), ox.Variable("other")
+    pairs = tuple(pair for pair in axioms.same_pairs if all(type(each) is ox.NamedNode for each in pair))
+    where = a.Select(a.Group((a.Values((one, other), pairs),)))
+    return Rule("same as", a.Query("CONSTRUCT", where, template=(a.Triple(one, ACCEPTED, other),)))
+
+
 class Rewritten(NamedTuple):
     query: a.Query
     reads: set[Kind]
 
 
 class Theory:
-    """`stated` are the axioms among the view's triples. `canonical` has the name for each merged one."""
+    """`stated` are the axioms among the view's triples. `canonical` has the name for each merged one.
 
-    def __init__(self, declared: Declared, stated: Iterable[Statement], canonical: dict[str, str]) -> None:
-        self.declared, self.stated, self.canonical = declared, frozenset(stated), canonical
+    `proposed` are the owl:sameAs that only relations state. They propose a merge, and do not count.
+    """
+
+    def __init__(
+        self,
+        declared: Declared,
+        stated: Iterable[Statement],
+        canonical: dict[str, str],
+        proposed: Iterable[Statement] = (),
+    ) -> None:
+        self.declared, self.canonical = declared, canonical
+        self.stated, self.proposed = frozenset(stated), frozenset(proposed)
         rules = [r.renamed(each, canonical) for each in (*declared.rules, *declared.shape_rules)]
         self._optional = set(rules[len(declared.rules) :])
         self._rules = [each for each in rules if not each.transitive]
@@ -74,11 +92,14 @@ class Theory:
             (each.transitive, x.TYPE, x.TRANSITIVE): each.name for each in rules if each.transitive
         }
         self.axioms = Axioms({*self.given, *self.stated})
+        self._has_proposals = bool(self.proposed and self.axioms.same)
+        if self._has_proposals:
+            self._rules.append(_accepting(self.axioms))
         self._rewritten: dict[tuple[object, bool], Rewritten] = {}
 
     @property
-    def parts(self) -> tuple[Declared, frozenset[Statement], dict[str, str]]:
-        return self.declared, self.stated, self.canonical
+    def parts(self) -> tuple[Declared, frozenset[Statement], dict[str, str], frozenset[Statement]]:
+        return self.declared, self.stated, self.canonical, self.proposed
 
     def __reduce__(self) -> tuple[object, ...]:
         return Theory, self.parts
@@ -99,7 +120,8 @@ class Theory:
 
     def rewritten(self, query: a.Query, sees_axioms: bool) -> Rewritten:
         # A walk along the stored axioms would miss a subclass that only a shapes file has.
-        expansion = Expansion(self.axioms, sees_axioms and not self._has_given_classes, self.canonical)
+        sees_axioms = sees_axioms and not self._has_given_classes
+        expansion = Expansion(self.axioms, sees_axioms, self.canonical, self._has_proposals)
         return Rewritten(expansion.query(query), expansion.reads)
 
     @cached_property

@@ -128,6 +128,19 @@ def test_merged_names_count_once_and_erased_facts_not_at_all(kg, predicate):
     assert pairs(kg, predicate) == ["ab", "ax"]
 
 
+def test_a_proposed_merge_is_no_axiom(kg, predicate):
+    chain(kg)
+    kg.relate("x", "supplies", "y")
+    kg.as_agent("ann").entities.merge("x", into="c")
+    assert pairs(kg, predicate) == ["ab", "ac", "bc", "xy"]
+    load(kg, "e:y owl:sameAs e:z .")
+    assert pairs(kg, predicate) == ["ab", "ac", "bc", "xy", "xz"]
+    assert not kg.query('ASK { ?s ?p ?o FILTER(CONTAINS(STR(?p), "rules")) }')
+    (proposal,) = kg.query("SELECT * { entity:x owl:sameAs ?o }", infer=False)
+    load(kg, f"e:x owl:sameAs <{proposal['o']}> .")
+    assert "az" in pairs(kg, predicate)
+
+
 def test_negation_sees_all_that_follows(kg):
     kg.rules.add("risk", AT_RISK)
     kg.rules.add("audit", "CONSTRUCT { ?a a type:Audited } WHERE { ?f gk:subject ?a ; a type:audit }")
