@@ -201,7 +201,7 @@ class Queries:
                 lambda: f"{{ SELECT ?s (COUNT(*) AS ?y) {inner()} GROUP BY ?s }}",
                 values,
             ]
-        # In a nested group, Oxigraph lets EXISTS see variables from outside that group. SPARQL does not.
+        # Bare Oxigraph is no oracle for a nested group: it lets EXISTS see variables from outside.
         if depth and not nested:
             negation = self.chance.choice(("", "NOT "))
             options.append((2, lambda: f"FILTER {negation}EXISTS {self.group(depth - 1, plain=True)}"))

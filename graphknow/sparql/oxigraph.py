@@ -114,7 +114,7 @@ def mends_for(query: Prepared, found: Survey, dataset: Dataset) -> tuple[Mends |
         or dataset.repeated
         or dataset.common_is_default
     )
-    if not (is_wrong or by_graph or (found.joins_union and dataset.is_large)):
+    if not (is_wrong or by_graph or found.nests_exists or (found.joins_union and dataset.is_large)):
         return None, has_masks
     graphs = tuple(graph.value for graph in dataset.named) if by_graph else None
     masks = has_masks and found.computes

@@ -138,6 +138,7 @@ def _matching(query: a.Query, spellings: Callable[[a.Node], list[ox.Literal]]) -
 
 def for_oxigraph(query: a.Query, mends: Mends) -> a.Query:
     query = opened(query)
+    query = replace(query, select=_scoping_exists(query.select, Fresh(query), set()))
     query = replace(query, select=_each(query.select, a.Group, _into_unions))
     if mends.repeated:
         query = _with_repeats(query, mends.repeated)
@@ -150,6 +151,44 @@ def for_oxigraph(query: a.Query, mends: Mends) -> a.Query:
     if mends.numbers:
         query = a.transform(query, _exact)
     return query
+
+
+def _scoping_exists(tree: Any, fresh: Fresh, outer: set[ox.Variable]) -> Any:
+    """Oxigraph lets EXISTS see variables from outside its group, so those that it must not see are renamed.
+
+    `outer` are the variables that an EXISTS around the tree has given values.
+    """
+
+    def expression(tree: Any, visible: set[ox.Variable]) -> Any:
+        def change(node: Any) -> Any:
+            if not isinstance(node, a.Exists):
+                return node
+            names = {each: fresh() for each in sorted(a.variables(node) - visible, key=str)}
+            pattern = _each(node.pattern, ox.Variable, lambda each: names.get(each, each))
+            return replace(node, pattern=_scoping_exists(pattern, fresh, visible))
+
+        return a.transform(tree, change, skip=(a.Exists,))
+
+    def group(node: a.Group, left: set[ox.Variable]) -> a.Group:
+        """The filters of an OPTIONAL also see what stands to its `left`."""
+        parts: list[a.Part] = []
+        for part in node.parts:
+            before = a.in_scope(a.Group(tuple(parts)))
+            if isinstance(part, a.Filter):
+                parts.append(expression(part, outer | left | a.in_scope(node)))
+            elif isinstance(part, a.Bind):
+                parts.append(expression(part, outer | before))
+            elif isinstance(part, a.Optional):
+                parts.append(a.Optional(group(part.pattern, before)))
+            else:
+                parts.append(_scoping_exists(part, fresh, outer))
+        return a.Group(tuple(parts))
+
+    if not any(isinstance(each, a.Exists) for each in a.walk(tree, skip=(a.Values, a.Triple))):
+        return tree
+    return a.transform(
+        tree, lambda node: group(node, set()) if isinstance(node, a.Group) else node, skip=(a.Group, a.Exists)
+    )
 
 
 def _into_unions(group: a.Group) -> a.Group:

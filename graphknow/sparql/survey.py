@@ -62,6 +62,8 @@ class Survey(NamedTuple):
     # What follows each GRAPH: an IRI, or None for a variable.
     graphs: frozenset[str | None]
     nests_graphs: bool
+    # An EXISTS stands in an inner group.
+    nests_exists: bool
     # It joins a UNION of several patterns to others.
     joins_union: bool
     # It ends after a few rows, and can find them without a search.
@@ -143,7 +145,7 @@ class _Reading:
         self._in_predicates: set[int] = set()
         self._graphs: set[str | None] = set()
         self._multiplies = self._computes = self._any_predicate = False
-        self._reads_default = self._nests_graphs = False
+        self._reads_default = self._nests_graphs = self._nests_exists = False
 
     def _word(self, index: int) -> str:
         return self._tokens[index].text if 0 <= index < len(self._tokens) else ""
@@ -181,6 +183,7 @@ class _Reading:
             self._reads_default or "DESCRIBE" in words,
             frozenset(self._graphs),
             self._nests_graphs,
+            self._nests_exists,
             "UNION" in words and len(patterns) > sum(token.text == "UNION" for token in tokens) + 2,
             self._stops_early(words),
             frozenset(filter(None, self._iris)) | ({RDF + "type"} if "A" in words else set()),
@@ -228,6 +231,7 @@ class _Reading:
         keyword, is_graph = self._word(index - 1), self._word(index - 2) == "GRAPH"
         in_graph = bool(outer and outer.in_graph)
         self._nests_graphs |= is_graph and in_graph
+        self._nests_exists |= keyword == "EXISTS" and len(self._scopes) > 1
         is_required = keyword not in ("OPTIONAL", "MINUS", "EXISTS") and (not outer or outer.is_required)
         self._scopes.append(_Scope(is_required, in_graph or is_graph))
         if outer:

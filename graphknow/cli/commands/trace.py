@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphknow.model.iri import IRI
 from graphknow.cli.command import (
     Call,
     Group,
@@ -35,7 +34,7 @@ from graphknow.errors import (
     did_you_mean,
     shown,
 )
-from graphknow.model.iri import COMMON_GRAPH
+from graphknow.model.iri import COMMON_GRAPH, IRI
 
 if TYPE_CHECKING:
     from graphknow.api import results

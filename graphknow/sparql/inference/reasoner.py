@@ -7,23 +7,18 @@ does it run beside that rule's conclusions, in memory. Axioms and conclusions ar
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
 
-from collections.abc import Iterable
-from graphknow.model.record import Record
-from graphknow.sparql import subsets
-from graphknow.sparql.partitions import parsed
-from graphknow.store import records
-from graphknow.store.view import View
 from graphknow.errors import QueryError
+from graphknow.model.record import Record
 from graphknow.model.results.plan import Plan
 from graphknow.sparql import algebra as a
-from graphknow.sparql import aliases
+from graphknow.sparql import aliases, subsets
 from graphknow.sparql.guard import Prepared, check_syntax
 from graphknow.sparql.inference import axioms as x
 from graphknow.sparql.inference import news
@@ -32,8 +27,11 @@ from graphknow.sparql.inference.expansion import Expansion, Kind
 from graphknow.sparql.inference.rules import Rule
 from graphknow.sparql.inference.theory import Theory, declared_in
 from graphknow.sparql.oxigraph import algebra_of, materialised
+from graphknow.sparql.partitions import parsed
 from graphknow.sparql.survey import similar, survey
 from graphknow.sparql.unparser import prepared
+from graphknow.store import records
+from graphknow.store.view import View
 
 if TYPE_CHECKING:
     from graphknow.sparql.router import Limits, Question, Router
