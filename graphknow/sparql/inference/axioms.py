@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
 from graphknow.model.context import PREFIXES, RDF, RDFS
+from graphknow.validation.triples import closure
 
-T = TypeVar("T", bound=Hashable)
 # A subject, a predicate and an object, as pyoxigraph's terms.
 Statement = tuple[Any, Any, Any]
 
@@ -48,18 +48,6 @@ class Link(NamedTuple):
     @property
     def reversed(self) -> Link:
         return Link(self.predicate, not self.backwards)
-
-
-def reached(starts: Iterable[T], onward: Callable[[T], Iterable[T]]) -> list[T]:
-    """The starts and all that they lead to, the nearest first."""
-    found = list(dict.fromkeys(starts))
-    seen = set(found)
-    for each in found:
-        for other in onward(each):
-            if other not in seen:
-                seen.add(other)
-                found.append(other)
-    return found
 
 
 class Axioms:
@@ -106,19 +94,19 @@ class Axioms:
 
     def below(self, class_: Any) -> list[Any]:
         """The class, and those whose members are in it."""
-        return reached([class_], lambda each: self.subclasses.get(each, ()))
+        return closure([class_], lambda each: self.subclasses.get(each, ()))
 
     def above(self, classes: Iterable[Any]) -> list[Any]:
-        return reached(classes, lambda each: (*self.superclasses.get(each, ()), *self.same.get(each, ())))
+        return closure(classes, lambda each: (*self.superclasses.get(each, ()), *self.same.get(each, ())))
 
     def implying(self, links: Iterable[Link]) -> list[Link]:
         """The links, and those whose triples count as theirs."""
-        found = reached(links, lambda each: self.subproperties.get(each, ()))
+        found = closure(links, lambda each: self.subproperties.get(each, ()))
         return [each for each in found if isinstance(each.predicate, ox.NamedNode)]
 
     def names(self, node: Any) -> list[Any]:
         """The node, and those that are the same."""
-        return reached([node], lambda each: self.same.get(each, ()))
+        return closure([node], lambda each: self.same.get(each, ()))
 
     def changes(self, property: ox.NamedNode) -> bool:
         """Whether it may have triples that are not stored, those under other names aside."""
@@ -129,7 +117,7 @@ class Axioms:
     @cached_property
     def properties(self) -> list[ox.NamedNode]:
         """Those that it `changes`, but for any that owl:sameAs alone does."""
-        found = reached([TYPE, *self._described], lambda each: self.same.get(each, ()))
+        found = closure([TYPE, *self._described], lambda each: self.same.get(each, ()))
         return [each for each in found if isinstance(each, ox.NamedNode) and self.changes(each)]
 
     @cached_property
@@ -144,7 +132,7 @@ class Axioms:
     @cached_property
     def class_pairs(self) -> tuple[tuple[Any, Any], ...]:
         """Each class with each other one that its members are in."""
-        classes = reached(self.superclasses, lambda each: self.same.get(each, ()))
+        classes = closure(self.superclasses, lambda each: self.same.get(each, ()))
         return tuple((each, above) for each in classes for above in self.above([each])[1:])
 
     @cached_property

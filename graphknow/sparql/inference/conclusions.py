@@ -33,7 +33,7 @@ _GRAPH = "urn:graphknow:rules:"
 _REPEATS, _ENDS = ox.NamedNode(_GRAPH + "repeats"), ox.NamedNode(_GRAPH + "ends")
 _MOST_PATTERNS = 500
 # Each variant of a rule repeats most of it. Past this much text, running it whole is quicker.
-_VARIANTS_LENGTH = 2**17
+_VARIANTS_LENGTH = 2**15
 
 
 class Stale(Exception):

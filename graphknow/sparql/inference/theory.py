@@ -17,6 +17,7 @@ from graphknow.sparql.inference.axioms import Axioms, Statement
 from graphknow.sparql.inference.expansion import ACCEPTED, Expansion, Kind
 from graphknow.sparql.inference.rules import Index, Rule
 from graphknow.store.view import View
+from graphknow.validation.triples import closure
 
 RULE = "rule"
 _AXIOM_KINDS = {*((each, None) for each in x.PREDICATES), *((x.TYPE, each) for each in x.CLASSES)}
@@ -205,7 +206,7 @@ class Theory:
             seen.update(new := self.body(rule).reads - seen)
             return index.meeting(new)
 
-        return x.reached([*index.meeting(kinds), *also], feeding)
+        return closure([*index.meeting(kinds), *also], feeding)
 
     def strata(self, rules: list[Rule]) -> list[list[Rule]]:
         """The rules in growing sets, so that what one negates is complete before it runs."""
