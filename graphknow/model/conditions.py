@@ -25,7 +25,7 @@ def parse_value(text: str) -> Any:
 
 def param_value(text: str) -> Any:
     """An IRI if it stands in angle brackets, else as `parse_value`."""
-    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*)>", text)
+    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*|(?:entity|agent|type):[^<>]*)>", text)
     return resolve(iri[1], FIELD, "parameter") if iri else parse_value(text)
 
 

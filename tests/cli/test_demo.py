@@ -21,6 +21,7 @@ def test_the_story_fills_one_screen_and_its_commands_work(tmp_path):
         "conflict",
         "2024-03-01",
         "the forecast and the order",
+        "what if",
     ):
         assert told in out
     shown = {line.split()[1]: shell(line, tmp_path, PATH=path) for line in suggested(out)}
@@ -29,6 +30,7 @@ def test_the_story_fills_one_screen_and_its_commands_work(tmp_path):
         "lineage": "iri://demo/weather",
         "about": "acme -ceo-> ada (FORMER",
         "conflicts": "hamburg",
+        "branches": "That would taint",
         "search": "iri://demo/forecast",
         "get": "lead_days",
         "query": "entity:borealis",

@@ -68,11 +68,9 @@ def demo(store: str, acting_agent: str | None, as_json: bool) -> None:
         print_json({"store": store, "created": is_new, "story": told, "commands": commands})
         return
     print_heading("Five agents plan a winter's supply of heat pumps.")
-    echo()
     print_fields(steps)
     echo()
     print_heading(f"The store is in {store}. Try:" if is_new else f"{store} is left as it was. Try:")
-    echo()
     for line in commands:
         echo(f"  {line}")
 

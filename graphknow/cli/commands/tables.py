@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphknow.cli.records import note_resemblance
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,8 @@ def _print_added(added: TableAdded, is_dry_run: bool) -> None:
     echo(f"{'Would add' if is_dry_run else 'Added'} {counted(added.added, 'fact')}{other_counts(added)}.")
     if not is_dry_run:
         note("Columns: " + one_line(", ".join(f"{each.name} ({each.type})" for each in added.columns)))
+    for each in added.similar:
+        note_resemblance(*each.names)
     if added.conflicting:
         note(f"{counted(added.conflicting, 'fact')} in conflict. See `graphknow conflicts list`.")
 

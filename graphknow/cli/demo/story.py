@@ -91,13 +91,11 @@ def _kinds(records: list[Fact | Document]) -> str:
 
 def _try_plan(planner: KnowledgeGraph, data: Any) -> Iterator[tuple[str, str]]:
     plan = planner.branch("low-stock")
-    count = plan.add(data["what_if"])
-    yield "planner", f"asks, in a branch: what if Osaka has only {count.payload['units']} in stock?"
-    diff = planner.branches.diff("low-stock")
+    units, diff = plan.add(data["what_if"]).payload["units"], planner.branches.diff("low-stock")
     yield (
         "planner",
-        f"reads the diff: it adds {len(diff.added)} fact, retires {len(diff.retired)}, and would taint "
-        f"{_kinds(diff.tainted)}. The real stock is still {planner.get(diff.retired[0].id).state}.",
+        f"asks in a branch: what if Osaka has only {units}? The diff adds {len(diff.added)} fact, "
+        f"retires {len(diff.retired)}, and would taint {_kinds(diff.tainted)}.",
     )
 
 

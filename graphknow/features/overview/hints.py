@@ -61,6 +61,8 @@ def _by_local(iris: Iterable[str]) -> dict[str, str]:
 def of_find(caller: Caller, filters: Mapping[str, Any]) -> list[str]:
     with caller.read() as view:
         criteria = read_filters(filters, caller.agent, view.now)
+    if read.find(caller, filters, 1):
+        return []
     if not criteria.history and read.find(caller, {**filters, "history": True}, 1):
         return [_HISTORY.format("match")]
     if (criteria.type or criteria.subject) and read.find(caller.inferring(True), filters, 1):

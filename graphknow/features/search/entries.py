@@ -194,6 +194,8 @@ class Entries:
             yield window
         if stop <= self._view.now:
             yield "ENDED"
+        elif start > self._view.now:
+            yield "FUTURE"
         if scenario is not None:
             yield f"SCENARIO {quoted(scenario)}"
         if places := record.detail.get("geo_scope"):

@@ -149,26 +149,22 @@ class _Stager:
         # Its id is not made from its content, even with a timestamp: equal rows are all kept.
         pending = self._preparer.prepare_json(fact, document, position, has_new_id=True)
         if self._is_compared:
-            pending.row = self._ids(fact)
+            pending.row = self._ids(fact, cells)
         if len(self.first) < _SHOWN_FACTS:
             self.first.append(pending.as_record().document)
         return pending
 
-    def _ids(self, fact: dict[str, Any]) -> tuple[str, str]:
+    def _ids(self, fact: dict[str, Any], cells: Any) -> tuple[str, str]:
         """A row stays the same when it moves, and when another row makes its column one of fractions."""
         payload, secret = fact["payload"].copy(), self._preparer.rules.secret
         for name in self._floats:
             if type(value := payload.get(name)) is float and value.is_integer():
                 payload[name] = int(value)
-        content = keyed_id(
-            secret, jsontext.dumps([payload, fact.get("subject"), fact.get("timestamp")], sort=True)
-        )
+        envelope = [fact.get(name) for name in ("subject", "timestamp", "context")]
+        content = keyed_id(secret, jsontext.dumps([payload, *envelope], sort=True))
         if not self._rows.key:
             return content, content
-        for name in self._rows.key:
-            if name not in payload:
-                raise Invalid(f"column {shown(name)}: it is empty, and is the key. Fill it in.")
-        values = [text_of(payload[name]) for name in self._rows.key]
+        values = self._rows.key_of(payload, cells)
         key = keyed_id(secret, jsontext.dumps(values))
         if (digest := row_digest(key)) in self._keys:
             raise Invalid(
@@ -197,7 +193,7 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
             raise Invalid("retract_missing: nothing tells which table this is. Pass key= or name=.")
         # With a key, next month's file continues this one, whatever it is called.
         identity = (
-            ("keys", *sorted(map(str.casefold, rows.key))) if rows.key else ("table", file, table.sheet)
+            ("keys", *map(str.casefold, rows.key)) if rows.key else ("table", file, table.sheet)
         )
         places = filter(None, (file, rows.key and f"the table of {compact(of_type)}"))
         stager, place_names = _Stager(table, rows, preparer, bool(file)), list(map(str, places))

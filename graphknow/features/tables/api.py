@@ -40,6 +40,8 @@ class TablesApi(Part):
         timestamp: Annotated[
             str | None, Arg("The column with each row's time. Default: now.", "COLUMN")
         ] = None,
+        valid_from: Annotated[str | None, Arg("The column with the time from which each row holds.", "COLUMN")] = None,
+        valid_to: Annotated[str | None, Arg("The column with the time until which each row holds.", "COLUMN")] = None,
         sheet: Annotated[str | None, Arg("The workbook's sheet, if several hold a table.", "NAME")] = None,
         types: Annotated[
             Mapping[str, str] | None,
@@ -76,11 +78,12 @@ class TablesApi(Part):
         from graphknow.features.tables.add import Input, Writing, add_table
         from graphknow.features.tables.rows import Options
 
+        times = {"timestamp": timestamp, "valid_from": valid_from, "valid_to": valid_to}
         return add_table(
             self._caller,
             Input(source, name, format, sheet, header, encoding),
             type,
-            Options(subject, key, links, timestamp, types, dates, decimal),
+            Options(subject, key, links, times, types, dates, decimal),
             Writing(graph, on_error, retract_missing, dry_run, draft, wait),
         )
 

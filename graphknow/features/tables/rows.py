@@ -36,7 +36,8 @@ class Options(NamedTuple):
     subject: str | None
     key: str | Sequence[str] | None
     links: str | Sequence[str] | None
-    timestamp: str | None
+    # The column for each of timestamp, valid_from and valid_to.
+    times: Mapping[str, str | None]
     types: Mapping[str, str] | None
     dates: str | None
     decimal: str | None
@@ -75,8 +76,11 @@ class Rows:
             (name := self._name(each, "links")).positions[-1]: name
             for each in _listed(options.links, "links")
         }
-        self.key = [self._names[self._position(each, "key")] for each in _listed(options.key, "key")]
-        self._time = None if options.timestamp is None else self._position(options.timestamp, "timestamp")
+        named = (self._names[self._position(each, "key")] for each in _listed(options.key, "key"))
+        self.key = sorted(named, key=str.casefold)
+        self._times = {
+            option: self._position(column, option) for option, column in options.times.items() if column is not None
+        }
         asked = {at: wanted for at, name in enumerate(self._names) if (wanted := fields.get(name))}
         asked |= dict.fromkeys(self._links, "text") | self._asked(options.types)
         self._left_out: set[int] = set()
@@ -109,7 +113,7 @@ class Rows:
             except ValueError as error:
                 cure = f"Correct it, or keep the column as text with {types_option(name, 'text')}."
                 raise Invalid(f"column {shown(name)}: {error}. {cure}") from None
-        fact = {
+        fact: dict[str, Any] = {
             "semantic_type": self._type,
             "payload": payload,
             "provenance": {**self._origin, "row": number},
@@ -118,8 +122,9 @@ class Rows:
             fact["payload_types"] = types
         if self._subject and (subject := self._subject.of(cells)):
             fact["subject"] = subject
-        if self._time is not None and names[self._time] in payload:
-            fact["timestamp"] = payload[names[self._time]]
+        for option, at in self._times.items():
+            if names[at] in payload:
+                (fact if option == "timestamp" else fact.setdefault("context", {}))[option] = payload[names[at]]
         for at, link in self._links.items():
             if isinstance(targets := payload.get(names[at]), list):
                 found = (link.of([*cells[:at], each, *cells[at + 1 :]]) for each in targets)
@@ -127,6 +132,13 @@ class Rows:
             elif target := link.of(cells):
                 payload[names[at]] = _link(target, names[at])
         return fact
+
+    def key_of(self, payload: Mapping[str, Any], cells: Sequence[Any]) -> list[str]:
+        """It is the same whether or not a column of the key is a link."""
+        if missing := [name for name in self.key if name not in payload]:
+            raise Invalid(f"column {shown(missing[0])}: it is empty, and is the key. Fill it in.")
+        linked = {self._names[at]: at for at in self._links}
+        return [text_of(cells[linked[name]] if name in linked else payload[name]) for name in self.key]
 
     def _position(self, name: object, option: str) -> int:
         for known in (self._table.columns, self._names):
@@ -170,7 +182,7 @@ class Rows:
             except Invalid as error:
                 raise Invalid(f"{table.place()}, column {shown(name)}: {error.cause}") from None
             if table.is_typed:
-                if at in asked or (at == self._time and isinstance(example, str)):
+                if at in asked or (at in self._times.values() and isinstance(example, str)):
                     read = _as_text_first(read)
                 else:
                     type, read = _python_type(example), _present
@@ -184,10 +196,9 @@ class Rows:
             type = "link" if at in self._links else type
             if not _is_blank(examples[at]) or not name.startswith("column"):
                 self.columns.append(Column(name, type, example))
-            if at == self._time and type not in ("date", "date-time") and not _is_blank(example):
-                raise Invalid(
-                    f"timestamp: the column {shown(name)} holds {shown(example)}, which is not a date."
-                )
+            for option in (option for option, its in self._times.items() if its == at):
+                if type not in ("date", "date-time") and not _is_blank(example):
+                    raise Invalid(f"{option}: the column {shown(name)} holds {shown(example)}, which is not a date.")
 
     def _survey(self, asked: Mapping[int, str]) -> tuple[list[Forms], list[Any]]:
         """The forms of each column's cells, and its first value."""
@@ -197,7 +208,7 @@ class Rows:
         looked_at = [
             at
             for at in range(len(forms))
-            if asked.get(at) != "text" and (not typed or at in asked or at == self._time)
+            if asked.get(at) != "text" and (not typed or at in asked or at in self._times.values())
         ]
         while (looked_at or any(each is None for each in examples)) and (chunk := list(islice(rows, _CHUNK))):
             for at, cells in zip(

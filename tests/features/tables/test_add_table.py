@@ -241,3 +241,35 @@ def test_narrow_floats_and_periods_come_in_as_they_are_printed(kg):
 def test_a_note_tells_why_a_column_with_numbers_is_text(kg, save):
     added = kg.add_table(save("a,b\nx,1\nx,2\nx,3\nx,open\nx,open\n"), "sale")
     assert added.notes == ["The column 'b' is text, since it holds 'open'."]
+
+
+def test_a_key_is_the_same_in_any_order_and_as_a_link(kg, save):
+    kg.add_table(save("dish,item,kg\nsatay,rice,1\n"), "recipe", key=["dish", "item"], links="item")
+    for kilos, options in ((2, {"key": ["item", "dish"], "links": "item"}), (3, {"key": ["dish", "item"]})):
+        added = kg.add_table(save(f"dish,item,kg\nsatay,rice,{kilos}\n"), "recipe", **options)
+        assert (added.added, added.updated, kg.table("recipe")[0]["kg"]) == (0, 1, kilos)
+
+
+def test_columns_give_the_period_in_which_a_row_holds(kg, save):
+    prices = save("item,euros,since,until\nrice,2,2026-01-01,2026-09-01\nrice,3,2026-09-01,\n")
+    kg.add_table(prices, "price", subject="item", valid_from="since", valid_to="until")
+    for time, euros in (("2026-05-01", 2), ("2030-01-01", 3)):
+        assert [each.payload["euros"] for each in kg.find(type="price", valid_at=time)] == [euros]
+    with pytest.raises(Invalid, match=r"valid_from: the column .item. holds"):
+        kg.add_table(prices, "price", valid_from="item")
+
+
+def test_the_command_takes_periods_and_spaced_names_and_notes_a_similar_name(tmp_path, save):
+    def add(name):
+        table = save(f"item,since\n{name},2026-01-01\n")
+        words = "--type", "stock", "--link", "item", "--valid-from", "since"
+        return invoke("add", table, *words, store=tmp_path / "kg")
+
+    assert add("peanut butter").code == 0 and "peanut" in add("Peanut Butter").err
+    asked = "ASK { ?row :item ?item }", "-p", "item=<entity:peanut butter>", "--json"
+    assert invoke("query", *asked, store=tmp_path / "kg").json["boolean"] is True
+
+
+def test_a_filter_that_finds_something_gets_no_hint(kg, save):
+    kg.add_table(save(SALES), "sale")
+    assert kg.why_empty(type="sale", where={"shop": "north"}) == []
