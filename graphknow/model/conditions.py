@@ -8,7 +8,7 @@ from typing import Any
 
 from graphknow.errors import Invalid, shown
 from graphknow.model import jsontext
-from graphknow.model.context import FIELD
+from graphknow.model.context import FIELD, PREFIXES
 from graphknow.model.iri import resolve
 
 _OPERATORS = {">=": "$gte", "<=": "$lte", "!=": "$ne", ">": "$gt", "<": "$lt", "=": None}
@@ -25,7 +25,9 @@ def parse_value(text: str) -> Any:
 
 def param_value(text: str) -> Any:
     """An IRI if it stands in angle brackets, else as `parse_value`."""
-    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*|(?:entity|agent|type):[^<>]*)>", text)
+    if spaced := re.fullmatch(r"<(entity|agent|type):([^<>]*\s[^<>]*)>", text):
+        return resolve(spaced[2], PREFIXES[spaced[1]], "parameter")
+    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*)>", text)
     return resolve(iri[1], FIELD, "parameter") if iri else parse_value(text)
 
 

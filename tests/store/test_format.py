@@ -1,6 +1,5 @@
 """What a released version stored opens whole. tests/stores/make.py tells what the kept store holds."""
 
-from graphknow.store.events import kinds
 import os
 import shutil
 import sqlite3
@@ -15,6 +14,7 @@ from facts import count, fact, iri, names
 
 import graphknow
 from graphknow import Conflict, Invalid, NotFound, StoreError
+from graphknow.store.events import kinds
 
 RELEASED = "graphknow store, format 1\n"
 

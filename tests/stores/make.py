@@ -112,7 +112,9 @@ def change_the_world(kg, ann, folder):
     for rows in ("a,1\nb,2\n", "a,3\nb,2\n"):
         (folder / "stock.csv").write_text("id,units\n" + rows)
         ann.add_table(folder / "stock.csv", "stock", key="id", graph="team", name="stock")
-    ann.add_messages([{"role": "user", "content": "Grace Hopper rang about the invoice."}], conversation="chat")
+    ann.add_messages(
+        [{"role": "user", "content": "Grace Hopper rang about the invoice."}], conversation="chat"
+    )
     ann.subscribe(name="about", subject="grace-hopper").close()
     kg.forget("grace-hopper")
 

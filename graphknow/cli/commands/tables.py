@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from graphknow.cli.records import note_resemblance
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ import graphknow
 from graphknow.cli.command import Call, Group, format_option
 from graphknow.cli.output import counted, echo, note, one_line, other_counts, print_json
 from graphknow.cli.print_table import print_csv, print_table
+from graphknow.cli.records import note_resemblance
 from graphknow.formats.files import STDIN, legible
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ def _print_added(added: TableAdded, is_dry_run: bool) -> None:
     echo(f"{'Would add' if is_dry_run else 'Added'} {counted(added.added, 'fact')}{other_counts(added)}.")
     if not is_dry_run:
         note("Columns: " + one_line(", ".join(f"{each.name} ({each.type})" for each in added.columns)))
-    for each in added.similar:
-        note_resemblance(*each.names)
+    for candidate in added.similar:
+        note_resemblance(*candidate.names)
     if added.conflicting:
         note(f"{counted(added.conflicting, 'fact')} in conflict. See `graphknow conflicts list`.")
 

@@ -21,7 +21,6 @@ from graphknow.features.facts.previous_load import (
     row_digest,
 )
 from graphknow.features.tables.rows import Column, Options, Rows
-from graphknow.formats.cells import text_of
 from graphknow.formats.tables import Table, open_table
 from graphknow.model import jsontext
 from graphknow.model.ids import keyed_id
@@ -192,9 +191,7 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
         if how.retract_missing and not (file or rows.key):
             raise Invalid("retract_missing: nothing tells which table this is. Pass key= or name=.")
         # With a key, next month's file continues this one, whatever it is called.
-        identity = (
-            ("keys", *map(str.casefold, rows.key)) if rows.key else ("table", file, table.sheet)
-        )
+        identity = ("keys", *map(str.casefold, rows.key)) if rows.key else ("table", file, table.sheet)
         places = filter(None, (file, rows.key and f"the table of {compact(of_type)}"))
         stager, place_names = _Stager(table, rows, preparer, bool(file)), list(map(str, places))
 

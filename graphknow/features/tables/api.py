@@ -40,8 +40,12 @@ class TablesApi(Part):
         timestamp: Annotated[
             str | None, Arg("The column with each row's time. Default: now.", "COLUMN")
         ] = None,
-        valid_from: Annotated[str | None, Arg("The column with the time from which each row holds.", "COLUMN")] = None,
-        valid_to: Annotated[str | None, Arg("The column with the time until which each row holds.", "COLUMN")] = None,
+        valid_from: Annotated[
+            str | None, Arg("The column with the time from which each row holds.", "COLUMN")
+        ] = None,
+        valid_to: Annotated[
+            str | None, Arg("The column with the time until which each row holds.", "COLUMN")
+        ] = None,
         sheet: Annotated[str | None, Arg("The workbook's sheet, if several hold a table.", "NAME")] = None,
         types: Annotated[
             Mapping[str, str] | None,

@@ -79,7 +79,9 @@ class Rows:
         named = (self._names[self._position(each, "key")] for each in _listed(options.key, "key"))
         self.key = sorted(named, key=str.casefold)
         self._times = {
-            option: self._position(column, option) for option, column in options.times.items() if column is not None
+            option: self._position(column, option)
+            for option, column in options.times.items()
+            if column is not None
         }
         asked = {at: wanted for at, name in enumerate(self._names) if (wanted := fields.get(name))}
         asked |= dict.fromkeys(self._links, "text") | self._asked(options.types)
@@ -124,7 +126,9 @@ class Rows:
             fact["subject"] = subject
         for option, at in self._times.items():
             if names[at] in payload:
-                (fact if option == "timestamp" else fact.setdefault("context", {}))[option] = payload[names[at]]
+                (fact if option == "timestamp" else fact.setdefault("context", {}))[option] = payload[
+                    names[at]
+                ]
         for at, link in self._links.items():
             if isinstance(targets := payload.get(names[at]), list):
                 found = (link.of([*cells[:at], each, *cells[at + 1 :]]) for each in targets)
@@ -198,7 +202,9 @@ class Rows:
                 self.columns.append(Column(name, type, example))
             for option in (option for option, its in self._times.items() if its == at):
                 if type not in ("date", "date-time") and not _is_blank(example):
-                    raise Invalid(f"{option}: the column {shown(name)} holds {shown(example)}, which is not a date.")
+                    raise Invalid(
+                        f"{option}: the column {shown(name)} holds {shown(example)}, which is not a date."
+                    )
 
     def _survey(self, asked: Mapping[int, str]) -> tuple[list[Forms], list[Any]]:
         """The forms of each column's cells, and its first value."""
