@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphknow.model import jsontext
 from graphknow.model.record import Record
-from graphknow.model.standing import Standing
+from graphknow.model.standing import Standing, moved
 
 if TYPE_CHECKING:
     from graphknow.store.view import View
 
 # These say together why a record is retired.
 _RETIREMENT = ("retired", "replaced_by", "fell", "merged")
+# And these how confident it is.
+_CONFIDENCE = ("confidence", "anchor", "undecayed")
 # No branch keeps what was erased, or an old version of a document.
 _FINAL = ("erased", "replaced")
 _LATEST = "FROM branch_standings WHERE branch = {} AND record = {} AND seq <= {} ORDER BY seq DESC LIMIT 1"
@@ -69,6 +71,12 @@ def overlaid(view: View, record: int, real: Standing) -> Standing:
     return real._replace(**changes) if changes else real
 
 
+def _keep(view: View, record: Record, changes: dict[str, Any], seq: int) -> None:
+    retired = changes["retired"] or "" if "retired" in changes else None
+    row = view.branch, record.seq, seq, jsontext.dumps(changes), retired
+    view.db.execute("INSERT OR REPLACE INTO branch_standings VALUES (?, ?, ?, ?, ?)", row)
+
+
 def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
     """As `records.restate`, for a real record in a branch.
 
@@ -78,16 +86,43 @@ def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
     db, before, after = view.db, record.standing._asdict(), standing._asdict()
     fields = {name for name in after if after[name] != before[name]}
     fields.update(_RETIREMENT if "retired" in fields else ())
-    changes = _changes(view, record.seq) | {name: after[name] for name in sorted(fields)}
-    retired = changes["retired"] or "" if "retired" in changes else None
-    row = view.branch, record.seq, seq, jsontext.dumps(changes), retired
-    db.execute("INSERT OR REPLACE INTO branch_standings VALUES (?, ?, ?, ?, ?)", row)
+    _keep(view, record, _changes(view, record.seq) | {name: after[name] for name in sorted(fields)}, seq)
     db.execute(
         "INSERT OR IGNORE INTO past SELECT seq, ?, standing, retired FROM records WHERE seq = ?",
         (seq, record.seq),
     )
     untouched = Record(record.seq, record.received, record.header, None).standing.to_text()
     db.execute("UPDATE records SET standing = ? WHERE seq = ? AND standing IS NULL", (untouched, record.seq))
+
+
+def changing(view: View, record: Record) -> list[View]:
+    """For the effect of a real event: its view in each open branch that has changed the record."""
+    if view.branch or not view.settings.has_branches:
+        return []
+    sql = """SELECT DISTINCT branch FROM branch_standings CROSS JOIN branches ON number = branch
+    WHERE record = ? AND closed IS NULL"""
+    return [view.in_branch(branch) for (branch,) in view.db.execute(sql, (record.seq,)).fetchall()]
+
+
+def follow(view: View, record: Record, after: Standing, seq: int) -> None:
+    """A real event gives the record a new standing, which the branches' earlier changes must not hide."""
+    before = record.standing
+    changed = {name for name in after._fields if getattr(after, name) != getattr(before, name)}
+    for branch in changing(view, record):
+        old = _changes(branch, record.seq)
+        new = dict(old)
+        if "cleared" in new:
+            new["cleared"] = sorted({*new["cleared"], *after.cleared})
+        # It only came back from the retirement that it had then.
+        if new.get("retired") in (None, "outvoted") and not changed.isdisjoint(_RETIREMENT):
+            new = {name: value for name, value in new.items() if name not in _RETIREMENT}
+        # All that a branch does to confidence is the one rise for being cited.
+        if "cited" in new and not changed.isdisjoint(_CONFIDENCE):
+            new = {name: value for name, value in new.items() if name not in _CONFIDENCE}
+            if not after.cited:
+                new["confidence"] = moved(after.confidence or 0.0, view.policy.cited)
+        if new != old:
+            _keep(branch, record, new, seq)
 
 
 def restated(view: View, *, purposely: bool = False) -> dict[int, int]:
@@ -105,6 +140,11 @@ def restated_in_open(view: View) -> set[int]:
     """The real records that any open branch has changed."""
     sql = "SELECT record FROM branches CROSS JOIN branch_standings ON branch = number WHERE closed IS NULL"
     return {seq for (seq,) in view.db.execute(sql)}
+
+
+def graphs_made(view: View) -> dict[str, str]:
+    """The graphs that were first written in the view's branch, with their creators."""
+    return dict(view.db.execute("SELECT iri, creator FROM branch_graphs WHERE branch = ?", (view.branch,)))
 
 
 def events_of(view: View) -> list[int]:

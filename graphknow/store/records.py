@@ -324,6 +324,7 @@ def lines_about(text: str, subjects: Collection[str], *, nested: bool = False) -
 def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
     """For an event's effect: the event `seq` gives the record a new standing. The one before it is kept."""
     if view.branch == record.branch or not view.branch:
+        branches.follow(view, record, standing, seq)
         _restate_row(view.db, record, standing, seq)
     else:
         branches.restate(view, record, standing, seq)

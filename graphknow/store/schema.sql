@@ -354,4 +354,5 @@ CREATE TABLE branch_standings (
     retired TEXT,
     PRIMARY KEY (branch, record, seq)
 ) WITHOUT ROWID;
+CREATE INDEX branch_standings_by_record ON branch_standings (record);
 CREATE INDEX branch_standings_raised ON branch_standings (branch) WHERE coalesce(retired, '') = '';

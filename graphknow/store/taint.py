@@ -31,7 +31,7 @@ _SUSPECT = f"""WITH RECURSIVE reached (id) AS (
     UNION SELECT r.id FROM reached {_HEIRS} WHERE r.id NOT IN suspects
 ) INSERT INTO suspects SELECT id FROM reached"""
 _DOWNSTREAM = f"""WITH RECURSIVE reached (id) AS (
-    SELECT id FROM taint_changes WHERE seq IN (SELECT value FROM json_each(?2)) AND id IN suspects
+    SELECT value FROM json_each(?2) WHERE value IN suspects
     UNION SELECT r.id FROM reached {_HEIRS} WHERE record < ?1
 ) SELECT DISTINCT record FROM reached {_HEIRS} WHERE record < ?1 ORDER BY record"""
 _CACHES_KEPT = 32
@@ -68,7 +68,13 @@ def changes_between(view: View, first: int, last: int) -> Iterator[int]:
 
 def downstream_of(view: View, events: Iterable[int], before: int) -> list[int]:
     """The records before the event `before` whose taint these events may have changed, in order."""
-    return [seq for (seq,) in view.db.execute(_DOWNSTREAM, (before, as_json(events)))]
+    changed = view.db.execute(f"SELECT id FROM taint_changes WHERE seq {AMONG}", (as_json(events),))
+    return heirs_of(view, [id for (id,) in changed], before)
+
+
+def heirs_of(view: View, ids: Iterable[str], before: int) -> list[int]:
+    """The records before the event `before` that may inherit a taint by way of these ids, in order."""
+    return [seq for (seq,) in view.db.execute(_DOWNSTREAM, (before, as_json(ids)))]
 
 
 def tainted(view: View, after: int = 0) -> Iterator[tuple[Record, Taints]]:
@@ -179,10 +185,10 @@ class Walk:
                 sources.append(source)
                 if standing.fell and standing.fell <= view.seq and standing.replaced_by != heir.header["id"]:
                     falls.add(Taint(id, standing.fell))
-                if source.seq > heir.seq and source.header["kind"] == "document":
+                if source.header["kind"] == "document" and source.seq >= (read := _read(view, source, heir)):
                     # It was written from an earlier version, and a correction does not mend that.
-                    sources += records.version_before(view, id, source.header["graph"], heir.seq)
-                    if standing.corrected and standing.corrected[1] > heir.seq:
+                    sources += records.version_before(view, id, source.header["graph"], read)
+                    if standing.corrected and standing.corrected[1] >= read:
                         falls.add(Taint(id, standing.corrected[0]))
         return latest_first(falls - _exempt(heir, falls)), sources
 
@@ -221,6 +227,14 @@ class Walk:
             exempt = _exempt(heir, taints)
             return tuple(taint for taint in taints if taint not in exempt) if exempt else taints
         return taints
+
+
+def _read(view: View, document: Record, heir: Record) -> int:
+    """The event before which the heir read the document. A real heir has seen no version of a branch."""
+    if heir.branch or not document.branch:
+        return heir.seq
+    versions = records.versions(view, document.header["id"])
+    return min(heir.seq, *(each.seq for each in versions if each.graph_key == document.graph_key))
 
 
 def _exempt(heir: Record, taints: Iterable[Taint]) -> set[Taint]:

@@ -33,7 +33,7 @@ from graphknow.store.permissions import creator_of
 from graphknow.store.transaction import Transaction
 from graphknow.store.unfiltered import unfiltered
 from graphknow.write import ownership, retirement
-from graphknow.write.validation import Pending
+from graphknow.write.validation import Pending, Rules
 from graphknow.write.writer import Writer
 
 _AT_ONCE = 1000
@@ -61,6 +61,14 @@ def merge(caller: Caller, name: object, note: object, wait: Duration | None) -> 
         return changes
 
     return caller.write(decide, wait)
+
+
+class _Facts(FactAdmission):
+    def prepare_again(self, rules: Rules, pending: Pending) -> Pending:
+        """It keeps the time that the branch showed, and so its expiry and its place among its successors."""
+        fresh = super().prepare_again(rules, pending)
+        fresh.is_undated = False
+        return fresh
 
 
 class _Documents(DocumentAdmission):
@@ -107,18 +115,11 @@ class _Merge:
                         f"{compact(logged.actor)} has written in the branch too, and no agent may make "
                         "another's words real."
                     )
-                if isinstance(event, GraphCreated):
-                    self._create(event)
+                if isinstance(event, GraphCreated) and creator_of(tx.db, event.graph) is None:
+                    tx.append([replace(event, branch=0)])
                 elif isinstance(event, Added | RecordEvent) and not _only_followed(event):
                     tx.claim(event.record["graph"] if isinstance(event, Added) else event.graph)
                 yield logged
-
-    def _create(self, event: GraphCreated) -> None:
-        creator = creator_of(self._tx.db, event.graph)
-        if creator is None:
-            self._tx.append([replace(event, branch=0)])
-        elif creator != event.creator:
-            raise Conflict(f"graph: another agent has made {event.graph} since the branch first wrote to it.")
 
     def _add(self, found: Iterable[Record]) -> None:
         kept = (record for record in found if record.body and "is_part" not in record.header)
@@ -129,9 +130,9 @@ class _Merge:
                         piece.seq
                     )
                 continue
-            admission = FactAdmission(self._tx, True, {}) if kind == "fact" else _Documents(True)
-            # One graph at a time, as any write is.
-            for _, same in groupby(group, lambda record: record.header["graph"]):
+            admission = _Facts(self._tx, True, {}) if kind == "fact" else _Documents(True)
+            # A write is to one graph, and is validated as a whole or not at all.
+            for _, same in groupby(group, lambda each: (each.header["graph"], not each.standing.retired)):
                 for outcome in self._writer.write(admission, list(map(self._pending, same))):
                     self._real[outcome.pending.position] = outcome.record.seq
 
@@ -140,6 +141,9 @@ class _Merge:
         for key in _SET_BY_THE_WRITE:
             header.pop(key, None)  # type: ignore[misc]
         pending = Pending(header, record.detail, record.body or b"", record.stored_triples, record.seq)
+        if record.standing.retired:
+            # It is only history, so taking a record back in the branch gets a merge past a rule.
+            pending.validated = self._tx.settings.rules_changed
         pending.parts = list(
             map(self._pending, records.by_seqs(self._branch, record.header.get("parts", ())))
         )

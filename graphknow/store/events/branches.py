@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from graphknow.store import branches
 from graphknow.store.events import Description, Event, Logged, event
+from graphknow.store.permissions import EVERYONE
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
@@ -43,6 +45,11 @@ class BranchGranted(BranchEvent):
     )
     agent: str
     level: str | None
+
+    def is_shown(self, view: View, at: Logged[Event]) -> bool:
+        """Only the creator knows of other agents' grants."""
+        own = branches.open_to(view.db, view.agent, number=self.branch)
+        return self.agent in (view.agent, EVERYONE) or any(each.creator == view.agent for each in own)
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
         action = "granted access to the branch" if self.level else "revoked access to the branch"

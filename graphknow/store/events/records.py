@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from graphknow.model.record import Header, Record
 from graphknow.model.times import format_time
-from graphknow.store import citations, records, taint
+from graphknow.store import branches, citations, records, taint
 from graphknow.store.events import Description, Event, InGraph, Logged, event
 from graphknow.store.indexes import claims, derivations, edges, indexing, spellings
 from graphknow.store.unfiltered import everything, stored
@@ -266,6 +266,11 @@ def _take_effect(
             _replace(tx, old, record, seq)
         elif not old.standing.retired:
             _retire(tx, old, "superseded", header["id"], seq, harmless=False)
+        else:
+            # A branch may have brought it back.
+            for branch in branches.changing(tx, old):
+                if not (there := records.by_seq(branch, number)).standing.retired:
+                    _retire(branch, there, "superseded", header["id"], seq, harmless=False)
     for id in () if record.is_draft else record.links("source"):
         for source in taint.meant([each for each in records.by_id(tx, id) if each.seq <= seq], record):
             if citations.counts(record, source):
@@ -294,7 +299,7 @@ def _carry_parts(tx: View, document: Record, seq: int) -> None:
             edges.unsettle(tx.db, part)
 
 
-def _retire(tx: Transaction, record: Record, reason: str, by: str | None, seq: int, harmless: bool) -> None:
+def _retire(tx: View, record: Record, reason: str, by: str | None, seq: int, harmless: bool) -> None:
     inherited = taint.cited_by(record) != record.links("source")
     # A loser whose winner changes has not fallen again.
     fell = record.standing.fell if record.standing.retired == reason == "outvoted" else seq

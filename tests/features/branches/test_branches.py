@@ -316,3 +316,144 @@ def test_a_subscriber_in_the_branch_hears_of_both_kinds_of_change(ann, bob):
 def test_a_diff_has_json(ann, bob):
     ann.branch("plan").retract(SUPPLY)
     assert json.loads(json.dumps(ann.branches.diff("plan").to_json()))["tainted"][0]["id"] == ORDER
+
+
+def clashes(kg):
+    return {clash.id: clash.cause for clash in kg.branches.diff("plan").clashes}
+
+
+def test_real_feedback_shows_on_a_fact_that_the_branch_has_cited(kg, ann, bob, clock):
+    kg.policy.set(cited_by=1)
+    plan = ann.branch("plan")
+    plan.add(quota(NEW, 1, sources=[ORDER]))
+    before = clock.advance(minutes=1)
+    clock.advance(minutes=1)
+    ann.feedback(ORDER, "failed")
+    assert [each.get(ORDER).confidence for each in (plan.at(before), plan, kg)] == [0.75, 0.65, 0.6]
+    ann.add(quota("iri://fact/later", 1, sources=[ORDER]))
+    ann.feedback(ORDER, "challenged")
+    assert plan.get(ORDER).confidence == kg.get(ORDER).confidence == 0.5
+    assert kg.check().ok
+
+
+def test_a_record_can_be_reaffirmed_on_both_sides(kg, ann, bob):
+    bob.add(quota(NEW, 1))
+    bob.add(quota(PLAN, 1, sources=[SUPPLY, NEW]))
+    plan = bob.branch("plan")
+    plan.retract(SUPPLY)
+    plan.reaffirm(PLAN)
+    bob.retract(NEW)
+    assert plan.get(PLAN).tainted
+    bob.reaffirm(PLAN)
+    assert not plan.get(PLAN).tainted
+
+
+@pytest.mark.parametrize("reason", ["retracted", "superseded"])
+def test_a_loser_that_the_branch_brought_back_can_still_really_fall(kg, ann, bob, reason):
+    kg.schemas.add("quota", SCHEMA)
+    ann.add(quota(NEW, 7))
+    kg.conflicts.resolve(kg.conflicts.list()[0].id, winner=NEW)
+    plan = ann.branch("plan")
+    plan.retract(NEW)
+    if reason == "retracted":
+        bob.retract(ORDER)
+    else:
+        bob.add(quota(PLAN, 6, supersedes=[ORDER]))
+    assert plan.get(ORDER).reason == reason and ORDER not in ids(plan.find())
+    assert not plan.query(f"ASK {{ <{ORDER}> a gk:Fact }}") and kg.check().ok
+
+
+@pytest.mark.parametrize(("limit", "cause"), [(7, "won a conflict"), (5, "had a duplicate merged")])
+def test_a_retired_record_clashes_once_another_has_really_given_way_to_it(kg, ann, bob, limit, cause):
+    kg.schemas.add("quota", SCHEMA)
+    ann.add(quota(NEW, limit))
+    bob.branch("plan").retract(ORDER)
+    assert clashes(bob) == {}
+    kg.merge_duplicates()
+    for conflict in kg.conflicts.list():
+        kg.conflicts.resolve(conflict.id, winner=ORDER)
+    assert cause in clashes(bob)[ORDER]
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_the_same_fact_on_both_sides_clashes_if_one_side_retracts_it(kg, bob, inside):
+    plan = bob.branch("plan")
+    plan.add(quota(NEW, 1))
+    bob.add(quota(NEW, 1))
+    assert bob.branches.diff("plan").retired == []
+    (plan if inside else bob).retract(NEW)
+    assert list(clashes(bob)) == [NEW]
+
+
+def test_an_erased_successor_and_a_taken_graph_are_clashes(kg, ann, bob):
+    plan = bob.branch("plan")
+    plan.add(quota(NEW, 1, supersedes=[ORDER]))
+    plan.add(quota(PLAN, 1), "deals")
+    kg.erase(NEW)
+    ann.add(quota("iri://fact/squat", 1), "deals")
+    assert list(clashes(bob)) == list(clashes(kg)) == [NEW, "graph:deals"]
+
+
+def test_a_merge_keeps_a_facts_time_and_so_does_not_revive_it(kg, ann, clock):
+    added = ann.branch("plan").add(quota(NEW, 1, ttl=60))
+    clock.advance(hours=1)
+    ann.branches.merge("plan")
+    assert (kg.get(NEW).timestamp, kg.get(NEW).reason) == (added.timestamp, "expired")
+
+
+def test_what_the_branch_has_taken_back_does_not_stop_its_merge(kg, ann):
+    kg.shapes.add(text=SHAPE, name="orders")
+    plan = ann.branch("plan")
+    firm = plan.put({"@id": "entity:acme", "@type": "type:Company"})
+    order = plan.add({"semantic_type": "order", "payload": {"buyer": {"@id": "entity:acme"}}})
+    plan.retract(order.id)
+    plan.retract(firm.id)
+    plan.add(quota(NEW, 1))
+    plan.add(quota(PLAN, 2))
+    kg.schemas.add("quota", {"type": "object", "required": ["unit"]})
+    plan.retract(NEW)
+    with pytest.raises(Invalid, match="unit"):
+        ann.branches.merge("plan")
+    plan.add(quota(ORDER, 2, supersedes=[PLAN], payload={"unit": "calls"}))
+    ann.branches.merge("plan")
+    assert ids(kg.find()) == [ORDER]
+
+
+def test_the_log_tells_only_the_creator_of_other_agents_grants(ann, bob):
+    plan = ann.branch("plan")
+    for agent in ("bob", "cy"):
+        ann.branches.grant("plan", agent)
+    granted = [
+        [entry.details["agent"] for entry in each.log() if entry.kind == "branches.granted"]
+        for each in (plan, bob.branch("plan"))
+    ]
+    assert granted == [["iri://agent/cy", "iri://agent/bob"], ["iri://agent/bob"]]
+
+
+def test_a_merge_does_not_clear_the_taint_from_a_source_that_was_corrected_meanwhile(kg, bob):
+    bob.put({"@id": PLAN, "status": "wrong"})
+    plan = bob.branch("plan")
+    plan.add(quota(NEW, 1, sources=[PLAN]))
+    bob.retract(PLAN)
+    bob.put({"@id": PLAN, "status": "right"})
+    assert plan.get(NEW).tainted and list(clashes(bob)) == [NEW]
+    plan.reaffirm(NEW)
+    bob.branches.merge("plan")
+    assert not kg.get(NEW).tainted
+
+
+def test_a_correction_in_the_branch_taints_what_is_really_written_later(kg, ann, bob):
+    ann.put({"@id": PLAN, "status": "wrong"})
+    plan = ann.branch("plan")
+    plan.retract(PLAN)
+    plan.put({"@id": PLAN, "status": "right"})
+    bob.add(quota(NEW, 1, sources=[PLAN]))
+    assert plan.get(NEW).tainted and not kg.get(NEW).tainted
+    assert ids(ann.branches.merge("plan").tainted) == [NEW] and kg.get(NEW).tainted
+
+
+def test_a_diff_has_the_taint_on_what_first_cites_a_record_after_the_branch_retired_it(ann, bob):
+    ann.branch("plan").retract(ORDER)
+    bob.add(quota(NEW, 1, sources=[ORDER]))
+    bob.add(quota(PLAN, 1, sources=[NEW]))
+    assert ids(ann.branches.diff("plan").tainted) == [NEW, PLAN]
