@@ -44,6 +44,13 @@ def open_to(db: sqlite3.Connection, agent: str | None, **wanted: int | str) -> l
     return list(map(Opened._make, db.execute(sql, {"agent": agent, **wanted})))
 
 
+def named(view: View, number: int) -> tuple[str, str]:
+    """The creator and the name of a branch, which may be closed."""
+    sql = "SELECT creator, name FROM branches WHERE number = ?"
+    creator, name = view.db.execute(sql, (number,)).fetchone()
+    return creator, name
+
+
 def grants_on(view: View, number: int) -> dict[str, str]:
     return dict(view.db.execute("SELECT agent, level FROM branch_grants WHERE branch = ?", (number,)))
 

@@ -55,7 +55,7 @@ def test_each_action_is_a_method_that_writes():
     for name, action in ACTIONS.items():
         method = operations.methods()[name]
         assert not method.mark.reads
-        assert {*action.fields, *action.optional, action.note} <= method.parameters.keys()
+        assert {*action.fields, *action.optional, action.note} - {None} <= method.parameters.keys()
 
 
 def test_a_preview_changes_nothing_and_shows_what_is_then_done(site, ids):

@@ -57,11 +57,11 @@ class Branches(Part):
         return merge(self._caller, name, note, wait)
 
     @writes
-    def drop(self, name: Name, note: Note = None) -> Branch:
+    def drop(self, name: Name) -> Branch:
         """Discards a branch with its changes. For its creator and the operator."""
         from graphknow.features.branches.branches import drop
 
-        return drop(self._caller, name, note)
+        return drop(self._caller, name)
 
     @writes
     def grant(

@@ -9,7 +9,6 @@ import re
 
 from graphknow.caller import Caller
 from graphknow.errors import Conflict, Denied, Invalid, NotFound, did_you_mean, shown
-from graphknow.features.facts.lifecycle import note_body
 from graphknow.model.iri import IRI, acting_agent, agent_iri, compact
 from graphknow.model.results.branch import NO_NESTING, Branch, full_name
 from graphknow.model.times import to_datetime
@@ -99,12 +98,10 @@ def owned(view: View, name: object, action: str) -> Opened:
     return branch
 
 
-def drop(caller: Caller, name: object, note: object) -> Branch:
-    body = note_body(note, "note")
-
+def drop(caller: Caller, name: object) -> Branch:
     def decide(tx: Transaction) -> Branch:
         branch = owned(tx, name, "drop")
-        tx.append([BranchClosed(branch=branch.number, merged=False, body=body)])
+        tx.append([BranchClosed(branch=branch.number, merged=False)])
         return described(tx, branch)
 
     return caller.write(decide)

@@ -70,7 +70,8 @@ def _clashes(real: View, view: View, own: list[Record], firsts: dict[int, int]) 
             if cause := _changed_since(real.at(first, real.now), real, record):
                 yield Clash(id, f"it has {cause} outside the branch")
         elif id and record.standing.retired != "replaced":
-            if not _are_alike(newest.get((id, record.header["graph"])), record):
+            ours = newest.get((id, record.header["graph"]))
+            if not _are_alike(ours, record):
                 yield Clash(id, "it has been written outside the branch too")
     for record in own:
         if record.body is None and record.header["kind"] == "fact" and record.header.get("replaces"):

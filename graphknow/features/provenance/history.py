@@ -33,7 +33,7 @@ _Numbered = tuple[int, Entry]
 def entries_of(view: View, logged: Logged[Event]) -> Iterator[Entry]:
     """What the caller is shown of an event: often nothing."""
     event = logged.event
-    if event.branch in (0, view.branch) and (view.agent is None or event.is_shown(view, logged)):
+    if event.is_logged_in(view.branch) and (view.agent is None or event.is_shown(view, logged)):
         yield from (
             _entry(view, logged, logged.event.KIND, each) for each in logged.event.describe(view, logged)
         )

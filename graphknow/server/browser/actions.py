@@ -59,14 +59,14 @@ def _branch(visit: Visit) -> Subject:
 
 
 class Action(NamedTuple):
-    """`fields` are those of the address that the method takes. `note` is its parameter for the note."""
+    """`fields` are those of the address that the method takes. `note` is its parameter for a note, if any."""
 
     title: str
     meaning: str
     subject: Callable[[Visit], Subject]
     fields: tuple[str, ...]
     optional: tuple[str, ...] = ()
-    note: str = "note"
+    note: str | None = "note"
 
 
 ACTIONS = {
@@ -119,7 +119,7 @@ ACTIONS = {
     "branches.drop": Action(
         "Drop the branch",
         "Its changes are discarded. This cannot be undone.",
-        *(_branch, ("name",)),
+        *(_branch, ("name",), (), None),
     ),
 }
 
@@ -131,7 +131,8 @@ class _Stopped(Exception):
 def _call(name: str, visit: Visit, note: str) -> Callable[[KnowledgeGraph], object]:
     action, method = ACTIONS[name], operations.methods()[name]
     given: dict[str, Any] = {field: visit.required(field) for field in action.fields}
-    given |= {field: visit.get(field) for field in action.optional} | {action.note: note or None}
+    given |= {field: visit.get(field) for field in action.optional}
+    given |= {action.note: note or None} if action.note else {}
     if "ids" in given:
         given["ids"] = given["ids"].split()
     if "names" in given:

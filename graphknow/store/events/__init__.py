@@ -122,6 +122,10 @@ class Event:
     def forget(self, tx: Transaction, seq: int) -> None:
         """Takes out of the state tables what its body put there, as that is erased."""
 
+    def is_logged_in(self, branch: int) -> bool:
+        """Whether it stands in the log of this branch or, for 0, in the real one."""
+        return self.branch in (0, branch)
+
     def is_shown(self, view: View, at: Logged[Event]) -> bool:
         """Whether an agent finds it in the log. The operator finds every event."""
         return False

@@ -1,4 +1,4 @@
-"""The life of a branch. These events stand in the branch itself, so the log outside has no trace of it."""
+"""The life of a branch. These events stand in the branch itself, and the log outside has only a merge."""
 
 from __future__ import annotations
 
@@ -48,8 +48,7 @@ class BranchGranted(BranchEvent):
 
     def is_shown(self, view: View, at: Logged[Event]) -> bool:
         """Only the creator knows of other agents' grants."""
-        own = branches.open_to(view.db, view.agent, number=self.branch)
-        return self.agent in (view.agent, EVERYONE) or any(each.creator == view.agent for each in own)
+        return self.agent in (view.agent, EVERYONE) or branches.named(view, self.branch)[0] == view.agent
 
     def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
         action = "granted access to the branch" if self.level else "revoked access to the branch"
@@ -62,3 +61,14 @@ class BranchClosed(BranchEvent):
 
     SQL = ("UPDATE branches SET closed = :seq WHERE number = :branch",)
     merged: bool
+
+    def is_logged_in(self, branch: int) -> bool:
+        return self.merged
+
+    def is_shown(self, view: View, at: Logged[Event]) -> bool:
+        return branches.named(view, self.branch)[0] == view.agent
+
+    def describe(self, view: View, at: Logged[Event]) -> Iterator[Description]:
+        creator, name = branches.named(view, self.branch)
+        details = {"name": name, "creator": creator if creator != at.actor else None}
+        yield Description("merged the branch", details=details, text=self.note)

@@ -457,3 +457,15 @@ def test_a_diff_has_the_taint_on_what_first_cites_a_record_after_the_branch_reti
     bob.add(quota(NEW, 1, sources=[ORDER]))
     bob.add(quota(PLAN, 1, sources=[NEW]))
     assert ids(ann.branches.diff("plan").tainted) == [NEW, PLAN]
+
+
+def test_the_real_log_tells_the_creator_and_the_operator_of_a_merge(kg, ann, bob):
+    for name in ("plan", "other"):
+        ann.branches.create(name)
+    ann.branches.drop("other")
+    kg.branches.merge("plan", "Agreed on Monday.")
+    for reader in (kg, ann):
+        (entry,) = reader.log(kind="branches")
+        assert (entry.action, entry.text) == ("merged the branch", "Agreed on Monday.")
+        assert entry.details == {"name": "plan", "creator": "iri://agent/ann"}
+    assert bob.log(kind="branches") == []
