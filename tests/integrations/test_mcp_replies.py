@@ -129,6 +129,16 @@ def test_lineage_tells_of_merged_duplicates(kg, ann, bob):
     assert ann.lineage(id=second, direction="dependents")["dependents"][0]["merged"] == [second]
 
 
+def test_a_model_can_infer_and_ask_why(kg, ann):
+    kg.predicates.add("supplies", transitive=True)
+    facts = [kg.relate(one, "supplies", other).id for one, other in ("ab", "bc")]
+    ask = "ASK { entity:a :supplies entity:c }"
+    assert ann.query(sparql=ask)["answer"] and not ann.query(sparql=ask, infer=False)["answer"]
+    proof = ann.lineage(id="a", predicate="supplies", object="c")
+    assert proof["start"]["rule"] == "transitive"
+    assert [node["id"] for node in proof["sources"]][:2] == facts
+
+
 def test_the_example_queries_of_describe_have_rows(kg, ann, tmp_path):
     (tmp_path / "a.ttl").write_text("<x:oslo> a <https://schema.org/City> .")
     kg.load(tmp_path / "a.ttl", "places", public=True)

@@ -15,6 +15,7 @@ from graphknow.sparql.inference import axioms as x
 from graphknow.sparql.inference.axioms import TYPE, Link, Statement
 from graphknow.sparql.inference.rules import is_plain
 from graphknow.sparql.inference.theory import Theory
+from graphknow.sparql.literals import masked_datatype
 from graphknow.sparql.results import Rows
 from graphknow.sparql.rewrite import Fresh
 from graphknow.sparql.unparser import prepared
@@ -23,6 +24,7 @@ Binding = dict[ox.Variable, Any]
 
 _S, _P, _O = map(ox.Variable, "spo")
 _TRUE = ox.Literal(True)
+_OWN_SCOPE = a.Filter, a.Minus, a.Bind, a.Select
 # Any one link puts a node in a domain or a range. So many are compared for the most confident.
 _LINKS_COMPARED = 20
 _NAMES = {
@@ -66,11 +68,17 @@ class Steps:
     def _solutions(self, group: a.Group, binding: Binding, infer: bool = True) -> list[Binding]:
         """Those that agree with the binding, in one order. No query can name a blank node."""
         named = {name: term for name, term in binding.items() if not isinstance(term, ox.BlankNode)}
-        first = a.variables(tuple(takewhile(lambda part: isinstance(part, a.Triple), group.parts)))
-        given = [a.Values((name,), ((term,),)) for name, term in named.items() if name in first]
-        tests = [a.Filter(a.Call("SAMETERM", pair)) for pair in named.items() if pair[0] not in first]
-        parts = (group,) if any(isinstance(part, a.Select) for part in group.parts) else group.parts
-        query = prepared(a.Query("SELECT", a.Select(a.Group((*given, *parts, *tests)), None, "DISTINCT")))
+        tests = [a.Filter(a.Call("SAMETERM", pair)) for pair in named.items()]
+
+        def narrowed(node: Any) -> Any:
+            if not isinstance(node, a.Group):
+                return node
+            first = a.variables(tuple(takewhile(lambda part: isinstance(part, a.Triple), node.parts)))
+            given = [a.Values((name,), ((term,),)) for name, term in named.items() if name in first]
+            return a.Group((*given, *node.parts))
+
+        where = a.Group((a.transform(group, narrowed, skip=_OWN_SCOPE), *tests))
+        query = prepared(a.Query("SELECT", a.Select(where, None, "DISTINCT")))
         rows = cast("Rows", self._caller.inferring(infer).answer(query))
         variables = list(map(ox.Variable, rows.variables))
         found = [
@@ -177,7 +185,7 @@ class Steps:
             parts = (node,) if any(isinstance(part, a.Select) for part in node.parts) else node.parts
             return a.Group((*parts, a.Bind(_TRUE, variable)))
 
-        marked = a.transform(group, mark, skip=(a.Filter, a.Minus, a.Bind, a.Select))
+        marked = a.transform(group, mark, skip=_OWN_SCOPE)
         scope = a.in_scope(group)
         for row in self._solutions(marked, {name: binding[name] for name in binding.keys() & scope}):
             parts = [part for variable, parts in marks.items() if variable in row for part in parts]
@@ -211,7 +219,7 @@ def _unified(head: a.Triple, triple: Statement) -> Binding | None:
 
 def as_stored(term: Any) -> Any:
     """Queries give one spelling for each value, so that 01 and 1 are the same."""
-    if not isinstance(term, ox.Literal):
+    if not isinstance(term, ox.Literal) or masked_datatype(term.datatype.value) != term.datatype.value:
         return term
     (store := ox.Store()).add(ox.Quad(TYPE, TYPE, term))
     return next(iter(store)).object

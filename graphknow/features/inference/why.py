@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from heapq import heappop, heappush
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import pyoxigraph as ox
@@ -25,7 +25,7 @@ from graphknow.model.record import Record
 from graphknow.model.results.proof import Claim, Proof
 from graphknow.model.results.trace import DERIVED_FROM, Edge, Node
 from graphknow.model.standing import Status
-from graphknow.model.terms import term_text
+from graphknow.model.terms import json_value, term_text
 from graphknow.sparql import algebra as a
 from graphknow.sparql import aliases, subsets
 from graphknow.sparql.inference.axioms import BUILT_IN, TRANSITIVE, TYPE, Statement
@@ -211,25 +211,32 @@ def _claim(
 
 
 def _meanings(caller: Caller, predicate: ox.NamedNode, value: object) -> Iterator[Any]:
-    """Text may name an entity or a type, be a value, or spell a number as a command line does."""
-    values = [value]
+    """Text may name an entity or a type, or be a value."""
     if isinstance(value, str) and type(value) in (str, IRI):
         with suppress(Invalid):
             yield ox.NamedNode(given_node(caller, value, "object"))
         with suppress(Invalid):
             yield from [ox.NamedNode(type_iri(value, "object"))] * (predicate == TYPE)
-        with suppress(Invalid):
-            values += [number] if isinstance(number := parse_value(value), int | float) else []
-    for each in values:
-        yield next(parsed(f"{TYPE} {TYPE} {term_text(each, 'object')} .")).object
+    yield next(parsed(f"{TYPE} {TYPE} {term_text(value, 'object')} .")).object
+
+
+def _alike(search: _Search, subject: Any, predicate: ox.NamedNode, value: object) -> Iterator[Any]:
+    """The values that read the same, whatever their datatype or language. A command line has only text."""
+    wanted: list[Any] = [value]
+    with suppress(Invalid):
+        wanted += [parse_value(value)] if isinstance(value, str) else []
+    for _, _, each in search.steps.matching(subject, predicate, None):
+        found = json_value(each) if isinstance(each, ox.Literal) else each
+        if any(found == one and isinstance(found, bool) == isinstance(one, bool) for one in wanted):
+            yield each
 
 
 def why(caller: Caller, subject: object, predicate: object, value: object) -> Proof:
-    start = ox.NamedNode(given_node(caller, subject, "subject"))
     link = TYPE if predicate == "a" else ox.NamedNode(resolve(predicate, FIELD, "predicate"))
     search = _Search(caller)
-    for end in _meanings(caller, link, value):
-        goal = search.canonical(start), link, search.canonical(end)
+    start = search.canonical(ox.NamedNode(given_node(caller, subject, "subject")))
+    for end in chain(_meanings(caller, link, value), _alike(search, start, link, value)):
+        goal = start, link, search.canonical(end)
         if search.steps.matching(*goal) and goal in (best := search.proofs(goal)):
             return search.trace(goal, best)
     raise NotFound(

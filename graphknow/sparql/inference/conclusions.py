@@ -18,7 +18,7 @@ from graphknow.sparql import results, subsets
 from graphknow.sparql.guard import Prepared
 from graphknow.sparql.inference import news
 from graphknow.sparql.inference.rules import Index, Rule
-from graphknow.sparql.inference.theory import Theory
+from graphknow.sparql.inference.theory import COPYING, Theory
 from graphknow.sparql.literals import Traits, masked, split_repeats
 from graphknow.sparql.oxigraph import Dataset, Take, evaluate, materialised, repeats_for
 from graphknow.sparql.partitions import as_quads, insert, parsed
@@ -118,6 +118,8 @@ class Conclusions:
         return found
 
     def conclude(self, rules: list[Rule]) -> None:
+        copying = [rule for rule in rules if rule in COPYING.values()]
+        rules = [rule for rule in rules if rule not in copying]
         self._settle()
         if not all(rule in self._rules for rule in rules):
             for stratum in self._theory.strata(rules):
@@ -126,6 +128,10 @@ class Conclusions:
                         self._rules[rule] = self._whole(rule)
                         self._apply(self._rules[rule])
                 self._settle()
+        for rule in copying:
+            self._apply(self._whole(rule))
+            # The rules have matched these triples already, through the axioms.
+            self._new.clear()
 
     def _whole(self, rule: Rule) -> Prepared:
         return prepared(self._theory.body(rule, self._sees_axioms).query)

@@ -14,7 +14,6 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from graphknow.errors import QueryError
 from graphknow.sparql import algebra as a
 from graphknow.sparql.inference.axioms import SAME_AS, SUBCLASS, TYPE, Axioms, Link
 from graphknow.sparql.rewrite import Fresh, opened, steps_of, totalled, union_of
@@ -124,6 +123,8 @@ class Expansion:
         self._is_narrow, self._free = False, set[ox.Variable]()
         self._from_object = self._is_joined = False
         self.reads: set[Kind] = set()
+        # Those that a path reads, but for which no path can stand. They must be there in full.
+        self.unwritten: set[Kind] = set()
 
     def query(self, query: a.Query) -> a.Query:
         query = opened(query)
@@ -365,10 +366,9 @@ class Expansion:
         if isinstance(path, a.Path) and path.operator != "!":
             return replace(path, parts=tuple(map(self._path, path.parts)))
         if isinstance(path, a.Path) or (path == TYPE and axioms.changes(TYPE)):
-            raise QueryError(
-                "with inference, a path that repeats cannot have rdf:type or a negated set inside it. "
-                "Write that step as a pattern of its own, or pass infer=False."
-            )
+            self.unwritten.add(kind := (None if isinstance(path, a.Path) else TYPE, None))
+            self.reads.add(kind)
+            return path
         links, chains = self._implying(path)
         self.reads.update((link.predicate, None) for link in links)
         step = _alternatives([*map(_step, links), *chains])

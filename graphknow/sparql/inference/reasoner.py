@@ -64,6 +64,8 @@ class _Known:
     def _rewritten(self, query: Prepared) -> tuple[Prepared, list[Rule]]:
         """The query as the axioms have it, and the rules that it needs."""
         theory, found = self.theory, survey(query.text, query.base)
+        if theory.is_empty or query.system_graphs.issuperset(query.default_graphs or [""]):
+            return query, []
         if not (
             found.any_predicate or theory.axioms.same or any(map(theory.can_infer, map(_node, found.iris)))
         ):
@@ -73,8 +75,9 @@ class _Known:
         if isinstance(tree := algebra_of(query), str):
             raise QueryError(f"inference cannot be applied, since {tree}. Simplify it, or pass infer=False.")
         try:
-            tree, reads = theory.rewritten(tree, query.default_graphs is None)
-            return prepared(tree, query), theory.needed(reads)
+            tree, reads, copying = theory.rewritten(tree, query.default_graphs is None)
+            reads = reads.union(*(theory.body(rule).reads for rule in copying))
+            return prepared(tree, query), [*theory.needed(reads), *copying]
         except RecursionError:
             raise QueryError(
                 "it is nested too deeply for inference. Simplify it, or pass infer=False."

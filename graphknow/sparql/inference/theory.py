@@ -23,6 +23,15 @@ RULE = "rule"
 _AXIOM_KINDS = {*((each, None) for each in x.PREDICATES), *((x.TYPE, each) for each in x.CLASSES)}
 
 
+def _copying(predicate: ox.NamedNode | ox.Variable) -> Rule:
+    triple = a.Triple(ox.Variable("s"), predicate, ox.Variable("o"))
+    return Rule("axioms", a.Query("CONSTRUCT", a.Select(a.Group((triple,))), template=(triple,)))
+
+
+# They write out what the axioms give, for a query that cannot be rewritten.
+COPYING: dict[Kind, Rule] = {(x.TYPE, None): _copying(x.TYPE), (None, None): _copying(ox.Variable("p"))}
+
+
 class Declared(NamedTuple):
     """What the operator has set, for all callers. Each axiom comes with the words for where it is from."""
 
@@ -67,6 +76,8 @@ def _accepting(axioms: Axioms) -> Rule:
 class Rewritten(NamedTuple):
     query: a.Query
     reads: set[Kind]
+    # Those of COPYING that it needs.
+    copying: tuple[Rule, ...] = ()
 
 
 class Theory:
@@ -123,7 +134,8 @@ class Theory:
         # A walk along the stored axioms would miss a subclass that only a shapes file has.
         sees_axioms = sees_axioms and not self._has_given_classes
         expansion = Expansion(self.axioms, sees_axioms, self.canonical, self._has_proposals)
-        return Rewritten(expansion.query(query), expansion.reads)
+        tree = expansion.query(query)
+        return Rewritten(tree, expansion.reads, tuple(COPYING[kind] for kind in expansion.unwritten))
 
     @cached_property
     def _has_given_classes(self) -> bool:
@@ -158,17 +170,14 @@ class Theory:
         """The rules that would have no one answer, or might find no end, each with the reason."""
         index, refused = Index((rule, rule.concludes) for rule in self._rules), {}
         for rule in self._rules:
-            try:
-                self.body(rule)
-            except QueryError as error:
-                refused[rule] = error.cause
-                self._rewritten[rule, False] = self._rewritten[rule.negated, False] = Rewritten(
-                    rule.query, set()
-                )
-        for rule in self._rules:
             # An axiom bears on every pattern.
             reads = self.body(rule).reads
-            if rule.negated.parts and rule in self._leading_to(index, self.negates(rule), self.axiom_rules):
+            if self.body(rule).copying:
+                refused[rule] = (
+                    "it has rdf:type or a negated set inside a path that repeats. "
+                    "Write that step as a pattern of its own."
+                )
+            elif rule.negated.parts and rule in self._leading_to(index, self.negates(rule), self.axiom_rules):
                 refused[rule] = (
                     "it negates its own conclusions: what it looks for under NOT EXISTS, MINUS, OPTIONAL, "
                     "LIMIT or an aggregate can follow from them. Conclude another predicate or class."

@@ -230,6 +230,25 @@ def test_why_gives_the_most_confident_proof_and_its_weakest_premise(kg, predicat
         kg.why("d", predicate, "a")
 
 
+def test_a_path_through_any_predicate_sees_conclusions(kg):
+    kg.rules.add("risk", AT_RISK)
+    load(kg, "t:Sound rdfs:subClassOf t:Audited . e:a a t:Sound ; :supplies e:b . e:b :supplies e:c .")
+    assert names(kg.query("SELECT * { ?a a type:AtRisk }")) == ["c"]
+    for _ in range(2):
+        assert names(kg.query("SELECT * { ?s (!rdfs:subClassOf)+ type:Audited }")) == ["a"]
+        assert names(kg.query("SELECT * { ?s (:supplies|a)+ type:AtRisk }")) == ["a", "b", "c"]
+    assert kg.query("ASK FROM <graph:registry> { ?s ?p ?o }")
+
+
+def test_why_takes_a_number_of_any_datatype(kg):
+    kg.rules.add("copy", "CONSTRUCT { ?a :mass ?n } WHERE { ?a :weight ?n }")
+    load(kg, 'e:a :weight 1.50, "7"^^<http://www.w3.org/2001/XMLSchema#int> .')
+    assert kg.why("a", "mass", 7).rules == ["copy"]
+    assert kg.why("a", "mass", 1.5) == kg.why("a", "mass", "1.5")
+    with pytest.raises(NotFound):
+        kg.why("a", "mass", 2)
+
+
 def test_why_names_declarations_and_loaded_axioms(kg):
     kg.predicates.add("measures", inverse="measured_by")
     load(kg, SENSORS)

@@ -85,6 +85,7 @@ def queries(seed):
         "SELECT * {{ ?s {p}/^{q} ?o }}",
         "SELECT * {{ ?s ({p}/{q})+ ?o }}",
         "SELECT DISTINCT * {{ ?s {p}|^{q} ?o }}",
+        "SELECT * {{ {n} ({p}|a)+ ?o FILTER(STRSTARTS(STR(?o), STR(e:))) }}",
         "SELECT * {{ ?s a {c} . ?s {p}* ?o }}",
         "SELECT * {{ ?s a {c} OPTIONAL {{ ?s {p} ?o }} }}",
         "SELECT * {{ ?s {p} ?o FILTER NOT EXISTS {{ ?o a {c} }} }}",
