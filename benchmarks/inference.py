@@ -1,6 +1,7 @@
 """Inference: the first answer on Brick beside owlrl and Fluree, a query by class, and writes under rules.
 
 GRAPHKNOW_TEST_DATA names the folder that has data/brick. --size is the number of triples for the second part.
+owlrl takes minutes, and NO_OWLRL=1 leaves it out.
 """
 
 import os

@@ -138,10 +138,10 @@ def _unknown(view: View, iri: str) -> NotFound:
 
 def _inferred(caller: Caller, iri: str) -> list[str]:
     """One line for each predicate comes before the second for any."""
-    from graphknow.features.inference.inferred import inferred
+    from graphknow.features.inference.inferred import as_it_stands, inferred
 
     groups: dict[Any, list[Any]] = {}
-    for triple in inferred(caller, iri):
+    for triple in inferred(as_it_stands(caller), iri):
         groups.setdefault(triple[1], []).append(triple)
     triples = [each for rank in zip_longest(*groups.values()) for each in rank if each]
     return [f"[inferred] {triple_text(*each)}" for each in triples[:_MOST_LINES]]

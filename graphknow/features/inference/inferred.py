@@ -17,6 +17,7 @@ from graphknow.sparql.inference.theory import Theory
 from graphknow.sparql.results import Rows
 from graphknow.sparql.rewrite import union_of
 from graphknow.sparql.unparser import prepared
+from graphknow.store.indexes import windows
 
 _S, _P, _O = map(ox.Variable, "spo")
 
@@ -52,8 +53,20 @@ def inferred(
     )
 
 
+def as_it_stands(caller: Caller) -> Caller:
+    """Asks about now and about no scenario, unless told otherwise. A query would count every live fact."""
+    outlook = caller.outlook
+    with caller.read() as view:
+        if not windows.has_facts(view):
+            return caller
+        # Unlike the clock, this stays the same from call to call, and so do the conclusions that are kept.
+        is_open = outlook.valid_at is None and not outlook.any_time
+        time = windows.last_boundary(view) if is_open else outlook.valid_at
+    return caller._replace(outlook=outlook._replace(valid_at=time, scenario=outlook.scenario or ""))
+
+
 def of_entity(caller: Caller, name: object, limit: object) -> list[tuple[Any, Any, Any]]:
-    found = inferred(caller, given_node(caller, name, "name"))[: read_limit(limit)]
+    found = inferred(as_it_stands(caller), given_node(caller, name, "name"))[: read_limit(limit)]
     return [
         (to_python(subject), to_python(predicate), to_python(value)) for subject, predicate, value in found
     ]

@@ -16,6 +16,7 @@ from graphknow.caller import Caller
 from graphknow.errors import Invalid, LimitExceeded, NotFound, shown
 from graphknow.features.about.lines import triple_text
 from graphknow.features.facts.given_ids import given_node
+from graphknow.features.inference.inferred import as_it_stands
 from graphknow.features.inference.rules import theory_of
 from graphknow.features.inference.steps import Step, Steps, as_stored
 from graphknow.model.conditions import parse_value
@@ -233,12 +234,15 @@ def _alike(search: _Search, subject: Any, predicate: ox.NamedNode, value: object
 
 def why(caller: Caller, subject: object, predicate: object, value: object) -> Proof:
     link = TYPE if predicate == "a" else ox.NamedNode(resolve(predicate, FIELD, "predicate"))
-    search = _Search(caller)
-    start = search.canonical(ox.NamedNode(given_node(caller, subject, "subject")))
-    for end in chain(_meanings(caller, link, value), _alike(search, start, link, value)):
-        goal = start, link, search.canonical(end)
-        if search.steps.matching(*goal) and goal in (best := search.proofs(goal)):
-            return search.trace(goal, best)
+    node = ox.NamedNode(given_node(caller, subject, "subject"))
+    # The triple may be one that a query gave, or one that `about` did.
+    for asking in dict.fromkeys((caller, as_it_stands(caller))):
+        search = _Search(asking)
+        start = search.canonical(node)
+        for end in chain(_meanings(caller, link, value), _alike(search, start, link, value)):
+            goal = start, link, search.canonical(end)
+            if search.steps.matching(*goal) and goal in (best := search.proofs(goal)):
+                return search.trace(goal, best)
     raise NotFound(
         f"there is no triple {shown(subject)} {shown(predicate)} {shown(value)}, stored or inferred. "
         "Check the names, or see what holds with about."

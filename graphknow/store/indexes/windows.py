@@ -11,7 +11,7 @@ from graphknow.model.fields import link_target
 from graphknow.model.ids import digest
 from graphknow.model.record import Record
 from graphknow.model.scope import is_scoped, scope_of
-from graphknow.model.times import LATEST
+from graphknow.model.times import EARLIEST, LATEST
 from graphknow.store.records import as_json
 
 if TYPE_CHECKING:
@@ -60,6 +60,13 @@ def next_boundary(view: View) -> int:
     first = "SELECT min({0}) FROM windows WHERE predicate != 0 AND {0} > ?1"
     rows = view.db.execute(f"{first.format('start')} UNION ALL {first.format('stop')}", (view.now,))
     return min((time for (time,) in rows if time is not None), default=LATEST)
+
+
+def last_boundary(view: View) -> int:
+    """From this time until now, the same facts have held."""
+    sql = "SELECT max(iif(stop <= ?1, stop, iif(start <= ?1, start, ?2))) FROM windows"
+    (time,) = view.db.execute(sql, (view.now, EARLIEST)).fetchone()
+    return EARLIEST if time is None else int(time)
 
 
 def of_scenarios(view: View) -> list[int]:

@@ -240,6 +240,23 @@ def test_a_path_through_any_predicate_sees_conclusions(kg):
     assert kg.query("ASK FROM <graph:registry> { ?s ?p ?o }")
 
 
+def test_about_infers_from_what_holds_at_the_time_that_it_describes(kg, clock):
+    total = "SELECT ?a (SUM(?n) AS ?b) { ?f gk:subject ?a ; gk:payload/:price ?n } GROUP BY ?a"
+    kg.rules.add("cost", f"CONSTRUCT {{ ?a :cost ?b }} WHERE {{ {total} }}")
+    for price, context in (
+        (1, {"valid_to": "2026-01-01"}),
+        (2, {"valid_from": "2026-01-02", "valid_to": "2027-02-01"}),
+        (4, {"valid_from": "2027-02-02"}),
+        (8, {"scenario": "drought"}),
+    ):
+        kg.add({"semantic_type": "price", "subject": "rice", "payload": {"price": price}, "context": context})
+    assert "rice -cost-> 2" in kg.about("rice") and kg.rules.inferred("rice")[0][2] == 2
+    assert "rice -cost-> 1" in kg.about("rice", valid_at="2025-01-01")
+    assert (len(kg.why("rice", "cost", 2).nodes), len(kg.why("rice", "cost", 15).nodes)) == (1, 4)
+    clock.advance(days=40)
+    assert "rice -cost-> 4" in kg.about("rice")
+
+
 def test_why_takes_a_number_of_any_datatype(kg):
     kg.rules.add("copy", "CONSTRUCT { ?a :mass ?n } WHERE { ?a :weight ?n }")
     load(kg, 'e:a :weight 1.50, "7"^^<http://www.w3.org/2001/XMLSchema#int> .')
