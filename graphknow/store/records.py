@@ -167,9 +167,8 @@ def citing(view: View, ids: Collection[str]) -> Iterator[Record]:
 
 def deprecated_by(view: View, seq: int, time: int, among: Collection[int] | None) -> Iterator[Record]:
     """The real records with a body that have been deprecated ever since the event `seq`, at `time`."""
-    was_live = "SELECT 1 FROM past WHERE record = r.seq AND until > :then AND past.retired IS NULL"
     sql = f"""SELECT {COLUMNS} FROM records r NOT INDEXED {EVENT} WHERE @seen AND r.seq <= :then
-    AND (r.expires <= :time OR (NOT @unretired AND NOT EXISTS ({was_live}))) AND e.body IS NOT NULL
+    AND (r.expires <= :time OR (NOT @unretired AND NOT EXISTS @was_unretired)) AND e.body IS NOT NULL
     {"" if among is None else "AND r.seq IN (SELECT value FROM json_each(:among))"} ORDER BY r.seq"""
     return loaded(view, view.execute(sql, then=seq, time=time, among=as_json(among or ())))
 

@@ -113,6 +113,7 @@ def _with_rule(
         "@listed": listed,
         "@published": f"{there} AND NOT {draft}",
         "@unretired": f"{retired} IS NULL",
+        "@was_unretired": "SELECT 1 FROM past WHERE record = r.seq AND until > :then AND retired IS NULL",
         "@retired": retired,
         "@live": f"{retired} IS NULL AND coalesce(r.expires > :now, 1)",
     }
@@ -238,6 +239,7 @@ class View:
         @retired    why it is retired, or NULL
         @unretired  not superseded, retracted, outvoted, replaced or erased
         @live       unretired, and not expired
+        EXISTS @was_unretired  it really was at some point between the event :then and its last change
 
         The parameters :graphs and :graph_keys are JSON lists of the readable graphs, and of their keys.
         """
