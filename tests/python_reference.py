@@ -27,6 +27,7 @@ TITLES = {
     "Templates": "[Templates](../guides/querying.md#templates)",
     "Branches": "[Branches](../guides/branches.md)",
     "Inference": "[Inference](../guides/inference.md)",
+    "Review": "[Review](../guides/browser.md#correct-what-is-wrong)",
     "Tables": "[Tables](../guides/tables.md)",
     "Messages": "[Conversations and text](../guides/conversations.md)",
     "Prefixes": "[Prefixes](prefixes.md)",
