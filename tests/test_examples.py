@@ -1,5 +1,6 @@
 """The scripts in examples/ run, and tell the story that they promise."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ LINES = {
         "checker: 100 verified, confidence 0.8 -> 0.9",
         "planner: Import 6000 orders in 60 minutes",
         "planner: it rests on ['https://example.org/docs/limits']",
-        '  > {"calls_a_minute": 100, "text": "The orders API allows 100 calls a minute."}',
+        'orders-api rate_limit: {"calls_a_minute": 100, "text": "The orders API allows 100 calls a minute."}',
     ],
 }
 
@@ -29,5 +30,7 @@ LINES = {
 def test_an_example_prints_its_story(name, tmp_path):
     done = subprocess.run([sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert [line for line in done.stdout.splitlines() if line in LINES[name]] == LINES[name]
+    # A recalled line stands between an id and a date, which differ from run to run.
+    lines = [re.sub(r"^\[\w+\] (.*) \(\d{4}-.*", r"\1", line) for line in done.stdout.splitlines()]
+    assert [line for line in lines if line in LINES[name]] == LINES[name]
     assert not any(tmp_path.iterdir())
