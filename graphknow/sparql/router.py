@@ -108,14 +108,7 @@ class _NotHeld(_Unfit):
 
 
 class _Infers(Exception):
-    """The query left it to the policy whether to infer, and the policy says so."""
-
-
-def _as_asked(view: View, question: Question) -> Prepared:
-    # Looking only here spares a point query a reading of its own.
-    if question.outlook.infer is None and view.policy.infer:
-        raise _Infers
-    return aliases.canonical(view, question.query)
+    """The query left it to the policy whether to infer, and the policy has come to say so."""
 
 
 class Router:
@@ -126,6 +119,7 @@ class Router:
         self._in_memory = in_memory
         self._shared = shared.acquire(ledger, in_memory)
         self._subsets = subsets.Subsets()
+        self._inferred_last = True
         self._columns: Columns | None = None
         self._reasoner: Reasoner | None = None
         # The last event at which the store was seen to be small, or None once it is large.
@@ -152,10 +146,21 @@ class Router:
         return self._reasoner
 
     def answer(self, question: Question, within: Limits = _UNLIMITED) -> Any:
-        if not question.outlook.infer:
+        infers = question.outlook.infer
+        if infers is None and self._inferred_last:
+            with self.reading(question)() as view:
+                infers = self._infers(view, question)
+        if not infers:
             with suppress(_Infers):
                 return self._repairing(question, within)
         return self.reasoner.answer(question._replace(outlook=question.outlook._replace(infer=False)), within)
+
+    def _infers(self, view: View, question: Question) -> bool:
+        """While the policy is off, a point query learns so in the one reading that it makes anyway."""
+        if question.outlook.infer is not None:
+            return False
+        self._inferred_last = infers = view.policy.infer
+        return infers
 
     def _repairing(self, question: Question, within: Limits) -> Any:
         try:
@@ -240,15 +245,18 @@ class Router:
         can_do_without: Callable[[View], bool] | None = None,
     ) -> Any:
         """Without a plan, it answers only if the query's constants turn out to be rare."""
-        query, history = question.query, question.history
+        query, history, infers = question.query, question.history, False
         if question.as_of is not None:
             raise _NotHeld("the query reads the past")
         if question.branch:
             raise _NotHeld("the query reads a branch")
 
         def select(projection: Projection, view: View) -> tuple[Projection, int, Dataset | None]:
-            nonlocal query
-            query = _as_asked(view, question)
+            nonlocal query, infers
+            # To raise here would cost the projection.
+            if infers := self._infers(view, question):
+                return projection, projection.rewrites, None
+            query = aliases.canonical(view, question.query)
             if self._meets_windows(view, query, question.outlook):
                 return projection, projection.rewrites, None
             if history and can_do_without and projection.lacks_much_history(view) and can_do_without(view):
@@ -257,6 +265,8 @@ class Router:
             return projection, projection.rewrites, dataset
 
         def attempt(dataset: Dataset | None) -> Any:
+            if infers:
+                raise _Infers
             within.start()
             try:
                 if dataset is None or (dataset.common_is_default and isinstance(algebra_of(query), str)):
@@ -290,7 +300,9 @@ class Router:
 
     def _canonical(self, question: Question) -> Prepared:
         with self.reading(question)() as view:
-            return _as_asked(view, question)
+            if self._infers(view, question):
+                raise _Infers
+            return aliases.canonical(view, question.query)
 
     def _if_rare(self, question: Question, found: Survey, dataset: Dataset) -> Any:
         query, key = question.query, (question.agent, found.skeleton)

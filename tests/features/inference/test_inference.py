@@ -291,6 +291,15 @@ def test_a_query_after_an_add_goes_on_from_what_was_concluded(kg, monkeypatch):
     assert len(pairs(kg)) == 29 and sum(sizes) == 29 + 1
 
 
+def test_the_policy_takes_effect_at_once_and_the_projection_stays(kg):
+    chain(kg)
+    assert pairs(kg, "supplies") == ["ab", "bc"]
+    projection = kg._caller.engine.router.inspect(lambda projection, _: projection)
+    kg.rules.add("chain", CHAIN)
+    assert pairs(kg, "supplies") == pairs(kg, "supplies") == ["ab", "ac", "bc"]
+    assert kg._caller.engine.router.inspect(lambda projection, _: projection) is projection
+
+
 def test_find_lists_loaded_and_inferred_instances(kg, clock):
     load(kg, SENSORS)
     clock.advance(seconds=1)
