@@ -99,7 +99,7 @@ class KnowledgeGraph(
 
     @property
     def is_replica(self) -> bool:
-        """Whether the store is on a stream, so that a call may wait for the network."""
+        """Whether the store is a replica in a cluster. If so, a call may wait for the network."""
         return self._caller.engine.ledger.replicated
 
     @property
@@ -116,12 +116,12 @@ class KnowledgeGraph(
             return to_datetime(view.now)
 
     def refresh(self) -> None:
-        """Catches up, and lets go of what has been erased. Every call does that, so it is for idle time."""
+        """Catches up, and drops copies of erased data. Every call does this, so it is for idle time."""
         with self._caller.read():
             pass
 
     def as_agent(self, name: str) -> KnowledgeGraph:
-        """A handle that reads and writes only what this agent may. It lasts as long as this one."""
+        """Returns a handle with the permissions of this agent. It lasts as long as this one."""
         agent = acting_agent(name)
         if self._caller.agent not in (None, agent):
             raise Denied(f"an agent cannot act as {compact(agent)}. Call as_agent on the operator's handle.")
@@ -170,13 +170,13 @@ def open(
     graph_in_memory: bool = False,
     embedder: Callable[[list[str]], Any] | None = None,
 ) -> KnowledgeGraph:
-    """Opens the store in a folder, and makes it if `create` allows. Without a path, the store is temporary.
+    """Opens the store in a folder, and creates it unless `create` is false. Without a path, it is temporary.
 
-    The handle is the operator's, or with `agent` that agent's. `clock` gives the time, as a datetime or
-    as seconds since 1970. `log`, such as "nats://host/name", makes the folder a replica of that stream,
-    which it then remembers. `graph_in_memory` is for long-lived readers: SPARQL that scans is faster, but
-    the first query builds the whole graph, at about 10 KB of memory a fact. `embedder` turns a list of
-    texts into their vectors, and makes `search` and `recall` match by meaning too.
+    The handle acts as `agent`, or as the operator if there is none. `clock` gives the time, as a datetime or
+    as seconds since 1970. `log`, such as "nats://host/name", makes the folder a replica of that stream, which
+    it then remembers. `graph_in_memory` is for long-lived readers: SPARQL that scans is faster, but the first
+    query builds the whole graph, at about 10 KB of memory a fact. `embedder` turns a list of texts into their
+    vectors, and makes `search` and `recall` match by meaning too.
     """
     if embedder is not None and not callable(embedder):
         raise Invalid(

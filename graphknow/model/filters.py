@@ -113,7 +113,7 @@ class Filters(TypedDict, total=False):
     since: Annotated[
         Moment | None,
         Filter(
-            "Stamped at or after this time: 2027-01-04, or 2h (ago).",
+            "With a timestamp at or after this time: 2027-01-04, or 2h (ago).",
             lambda record, _, time: record.header["time"] >= time,
             _moment,
             format_time,
@@ -123,7 +123,7 @@ class Filters(TypedDict, total=False):
     until: Annotated[
         Moment | None,
         Filter(
-            "Stamped at or before this time.",
+            "With a timestamp at or before this time.",
             lambda record, _, time: record.header["time"] <= time,
             _moment,
             exact_time,
@@ -157,7 +157,7 @@ class Filters(TypedDict, total=False):
     scenario: Annotated[
         str | None,
         Filter(
-            'In this scenario, or with "" in none.',
+            'In this scenario. "" means no scenario.',
             lambda record, _, scenario: record.detail.get("scenario", "") == scenario,
             leaves=lambda scenario: [("@scenario", scenario)] if scenario else [],
         ),
@@ -173,7 +173,7 @@ class Filters(TypedDict, total=False):
     valid_at: Annotated[
         Moment | None,
         Filter(
-            "Holding in the world at this time.",
+            "Valid in the world at this time.",
             lambda record, status, time: scope_of(record.detail, status.ended).holds_at(time),
             lambda given: None if given.value == ANY_TIME else _moment(given),
             format_time,

@@ -244,6 +244,21 @@ def holders(view: View, nodes: Collection[str]) -> list[tuple[int, bool, str, st
     ).fetchall()
 
 
+_PLACES = "SELECT r.time, r.seq, j.value, r.graph FROM json_each(:ids) j CROSS JOIN "
+
+
+def places_with_ids(view: View, ids: Iterable[str], graphs: Collection[str] | None) -> Iterator[Any]:
+    """The time, number, id and graph of each fact and document that has one of the ids."""
+    sql = _PLACES + "records r ON r.id = j.value WHERE r.kind != 'rdf' AND @seen"
+    return view.execute(sql, graphs, ids=as_json(ids))
+
+
+def places_describing(view: View, nodes: Iterable[str], graphs: Collection[str] | None) -> Iterator[Any]:
+    """The same of each live record that describes one of the nodes, with the node in place of the id."""
+    sql = _PLACES + "names ON iri = j.value CROSS JOIN records r NOT INDEXED ON r.seq = record"
+    return view.execute(sql + " WHERE @listed AND @live", graphs, ids=as_json(nodes))
+
+
 def pieces(view: View, graph: str, owner: str | None = None, *, parts: bool = False) -> list[int]:
     """The live pieces of RDF in a graph: everybody's, or just `owner`'s. `parts` adds those of documents."""
     sql = f"""SELECT seq FROM records r INDEXED BY records_of_rdf WHERE r.kind = 'rdf' AND @seen AND @live

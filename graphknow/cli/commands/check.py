@@ -49,8 +49,8 @@ def schemas() -> None:
 def add_schema(added: results.Schema) -> None:
     """Register FILE as the newest version of TYPE's schema.
 
-    Older versions stay, for facts that name one in payload_schema. What their readers will not expect
-    of the new one is listed.
+    Older versions stay, for facts that name one in payload_schema. The command lists the changes that could
+    break readers of the older versions.
 
     \b
     Example:
@@ -172,7 +172,7 @@ def contexts() -> None:
 def add_context(added: results.Context) -> None:
     """Keep a copy of the context at URL.
 
-    The copy is read from FILE. Only without one is URL downloaded. Adding it again replaces the copy.
+    The copy is read from FILE. If you give no FILE, URL is downloaded. Adding it again replaces the copy.
 
     \b
     Examples:

@@ -249,7 +249,7 @@ def revoke(token: Token) -> None:
 
 
 @section.runs("subscribe", "watch", omit="as_of")
-@click.option("--name", metavar="NAME", help="Keep the place under this name, and go on from it next time.")
+@click.option("--name", metavar="NAME", help="Remember the position under this name, and continue from it.")
 @click.option("--limit", type=click.IntRange(0, 2**60), metavar="N", help="Stop after this many changes.")
 def watch(call: Call, limit: int | None) -> None:
     """Print facts as they arrive, expire, are retired or are tainted.
@@ -337,7 +337,7 @@ def set_aside(found: list[SetAside]) -> None:
 
 @subscriptions.shows("subscriptions.retry", key="[KEY]")
 def retry(count: int) -> None:
-    """Deliver again what was set aside: all of it, or the change with this KEY or fact id.
+    """Deliver the set-aside changes again, or only the one with this KEY or fact id.
 
     \b
     Example:
@@ -348,7 +348,7 @@ def retry(count: int) -> None:
 
 @subscriptions.shows("subscriptions.dismiss", key="[KEY]")
 def dismiss(count: int) -> None:
-    """Give up on what was set aside: all of it, or the change with this KEY or fact id.
+    """Discard the set-aside changes, or only the one with this KEY or fact id.
 
     \b
     Example:
@@ -359,7 +359,7 @@ def dismiss(count: int) -> None:
 
 @subscriptions.runs("subscriptions.remove")
 def remove(call: Call, name: str) -> None:
-    """Forget a subscription, its place and what it has set aside.
+    """Delete a subscription, with its position and its set-aside changes.
 
     \b
     Example:
@@ -406,7 +406,7 @@ def join(address: str, store: str, acting_agent: str | None, as_json: bool) -> N
 
 @cluster.command(params=store_options())
 def status(store: str, acting_agent: str | None, as_json: bool) -> None:
-    """Catch up, and show the stream, the hash of its last event and its servers.
+    """Update the replica, and show its stream, its last event's hash and its servers.
 
     \b
     Example:
@@ -417,7 +417,7 @@ def status(store: str, acting_agent: str | None, as_json: bool) -> None:
 
 @cluster.command(params=store_options())
 def leave(store: str, acting_agent: str | None, as_json: bool) -> None:
-    """Make a replica a store of its own, with what it holds now.
+    """Turn a replica into a local store, with the data that it has now.
 
     It needs no broker, and changes nothing there. Once the store has been written to, it cannot join the
     same stream again.

@@ -69,7 +69,7 @@ def check(call: Call) -> None:
 
 @section.runs("erase", ids="ID...")
 def erase(call: Call) -> None:
-    """Remove the content of facts or documents for good.
+    """Remove the content of facts or documents permanently.
 
     A tombstone keeps each one's id, type, producer, times and links. The IRI of a graph erases the RDF
     that was loaded into it. Any other IRI erases the loaded triples, intents, registered entries and
@@ -117,7 +117,7 @@ def _summary(forgotten: Forgotten) -> str:
 @section.runs("forget", aliases="--alias")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def forget(call: Call, yes: bool) -> None:
-    """Remove a person, or another entity, for good.
+    """Remove a person, or another entity, permanently.
 
     It erases the records and loaded triples that are about the entity or link to it. In everything else a
     pseudonym takes the place of the name. It lists all this, and asks before it acts. Backups made earlier

@@ -77,9 +77,9 @@ def count(total: int) -> None:
 def find(call: Call, limit: int | None, everything: bool, format: str | None) -> None:
     """List the facts and documents that pass every filter, newest first.
 
-    A nested field is named with dots (address.city), and an array matches by any of its items. --where
-    takes = and also >, >=, <, <= and !=, or the filter as JSON. Without --limit or --all, a list shows the
-    newest 20, and the other formats hold all.
+    A nested field is named with dots (address.city), and an array matches by any of its items. --where takes
+    = and also >, >=, <, <= and !=, or the filter as JSON. Without --limit or --all, the list format shows the
+    newest 20, and the other formats show everything.
 
     \b
     Examples:

@@ -199,8 +199,8 @@ def merge(merged: results.Merged) -> None:
     """Keep one fact and supersede its duplicates.
 
     It merges the facts that you name. Without ids it merges those that say the same, in each group that
-    `duplicates` lists with the same options. A fact that is only similar stays until you name it. The
-    lineage of the kept fact takes in that of the others.
+    `duplicates` lists with the same options. A fact that is only similar stays until you name it. The lineage
+    of the kept fact includes that of the others.
 
     \b
     Examples:
@@ -320,7 +320,7 @@ def register(location: Location, storage_layer: str) -> None:
 
 @registry.shows("registry.unregister", storage_layer="--layer")
 def unregister(location: Location, storage_layer: str) -> None:
-    """Take back a register.
+    """Remove an entry that `register` made.
 
     \b
     Example:
@@ -360,7 +360,7 @@ def by_type(locations: list[Location], type: str) -> None:
 
 @registry.shows("registry.duplicates")
 def registry_duplicates(locations: list[Location]) -> None:
-    """List the IRIs that stand in several graphs.
+    """List the IRIs that are in several graphs.
 
     \b
     Example:

@@ -51,9 +51,9 @@ _INDENT = 11
 
 @section.shows("feedback")
 def feedback(given: results.Feedback) -> None:
-    """Tell how a fact held up, and move its confidence.
+    """Report whether a fact was right, which changes its confidence.
 
-    An agent's feedback of one kind counts once, and a producer cannot raise its own.
+    Each agent's feedback of one kind counts once. A producer cannot raise the confidence of its own record.
 
     \b
     Example:
@@ -145,7 +145,7 @@ def _print_conflict(conflict: results.Contradiction) -> None:
     help="Leave out the possible ones, which no schema declares.",
 )
 def list_conflicts(found: list[results.Contradiction]) -> None:
-    """List conflicts, each with its values from the best down.
+    """List conflicts, each with its best value first.
 
     \b
     Example:
@@ -174,9 +174,10 @@ def get_conflict(conflict: results.Contradiction) -> None:
 
 @conflicts.runs("conflicts.resolve", id="[ID]")
 def resolve(call: Call, id: str | None, winner: str | None) -> None:
-    """Outvote the losers of a conflict, or of all but the possible ones.
+    """Resolve a conflict, and deprecate the facts that lose.
 
-    A conflict whose best side leads by too little stays open.
+    Without ID, it tries every conflict except those of the kind "possible". If the best side's lead is too
+    small, the conflict stays open.
 
     \b
     Example:
@@ -211,7 +212,7 @@ def reopen(conflict: results.Contradiction) -> None:
 
 
 @section.runs("believe")
-@click.option("--evidence", is_flag=True, help="Show each fact's part, as --subject does too.")
+@click.option("--evidence", is_flag=True, help="Show how each fact counts. --subject implies this.")
 def believe(
     call: Call, type: str, field: str, subject: str | None, method: str | None, evidence: bool
 ) -> None:

@@ -16,7 +16,7 @@ section = Group("Model the world")
 
 @section.group()
 def entities() -> None:
-    """Make several names one entity, and part them again.
+    """Merge several names into one entity, or split them again.
 
     \b
     Example:
@@ -57,9 +57,9 @@ def similar(candidates: list[Candidate]) -> None:
 
 @entities.shows("entities.merge", names="NAMES...", into="--into")
 def merge(entity: Entity) -> None:
-    """Make names one entity. Every read follows, and stored records do not change.
+    """Merge names into one entity. All reads use the merge, but stored records do not change.
 
-    The operator and arbiters merge. Another agent's call is a proposal.
+    Only the operator and arbiters can merge. A call by any other agent proposes the merge.
 
     \b
     Example:
@@ -85,7 +85,7 @@ def split(entity: Entity) -> None:
 
 @entities.shows("entities.proposals")
 def proposals(listed: list[Proposal]) -> None:
-    """List each owl:sameAs whose two names are not yet one entity.
+    """List the proposed merges, which are owl:sameAs links between separate entities.
 
     \b
     Example:
@@ -108,7 +108,7 @@ def accept(entity: Entity) -> None:
 
 @section.group()
 def predicates() -> None:
-    """Declare what holds for the predicates of relations.
+    """Declare the properties of a predicate, such as being exclusive.
 
     \b
     Example:
@@ -147,7 +147,7 @@ def list_predicates(listed: list[Predicate]) -> None:
 
 @predicates.shows("predicates.remove")
 def remove(predicate: Predicate) -> None:
-    """Take a declaration back. The relations stay.
+    """Remove a declaration. The relations stay.
 
     \b
     Example:

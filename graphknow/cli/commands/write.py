@@ -49,14 +49,14 @@ section = Group("Write")
 def add(call: Call, files: tuple[str, ...], skip_invalid: bool) -> None:
     """Validate facts, or the rows of a table, and store them.
 
-    Each of FILES holds one JSON object, an array, or JSON Lines. With "-" or no file, stdin is read; JSON
-    may also stand in place of a file. All of them go in one commit: if a record is refused, nothing is
-    stored and no store is created. A fact with its own fact_id or timestamp is stored once however often
-    it is added. With --type, equal records are all kept, and a file that is added again adds only its
-    new records.
+    Each of FILES holds one JSON object, an array, or JSON Lines. With "-" or no file, stdin is read. You can
+    also give JSON text instead of a file. All of them go in one commit: if a record is refused, nothing is
+    stored and no store is created. A fact with its own fact_id or timestamp is stored once however often it
+    is added. With --type, equal records are all kept, and a file that is added again adds only its new
+    records.
 
-    A CSV, TSV, Excel or Parquet file gives a fact for each row, in a commit of its own. Their type is
-    --type, or else the file's name. The options from --subject on are for tables.
+    A CSV, TSV, Excel or Parquet file gives a fact for each row, in a commit of its own. Their type is --type,
+    or else the file's name. --subject and the options after it apply to tables.
 
     \b
     Examples:
@@ -150,8 +150,8 @@ def _add_one(
 def relate(call: Call, object: str, literal: bool | None) -> None:
     """State a link between two entities, as a fact.
 
-    The triple SUBJECT PREDICATE OBJECT stands in the graph for as long as a live fact asserts it. Each is a
-    short name or an IRI. With --literal, OBJECT is read as JSON if it is JSON, and else as text.
+    The triple SUBJECT PREDICATE OBJECT is in the graph for as long as a live fact asserts it. Each is a short
+    name or an IRI. With --literal, OBJECT is read as JSON if it is JSON, and else as text.
 
     \b
     Examples:
@@ -170,9 +170,9 @@ def relate(call: Call, object: str, literal: bool | None) -> None:
 def put(call: Call, files: tuple[str, ...]) -> None:
     """Store JSON-LD documents, replacing those with the same @id.
 
-    Each of FILES holds one document, an array of them, or JSON Lines. With "-" or no file, stdin is read;
-    JSON may also stand in place of a file. All of them go in one commit. A document without an @context
-    is in the unified one. An earlier version stays in history, and the same content changes nothing.
+    Each of FILES holds one document, an array of them, or JSON Lines. With "-" or no file, stdin is read. You
+    can also give JSON text instead of a file. All of them go in one commit. A document without an @context
+    uses the built-in context. An earlier version stays in history, and the same content changes nothing.
 
     \b
     Examples:
@@ -294,7 +294,7 @@ def _print_changed(changed: Changed) -> None:
 def publish(record: Fact | Document) -> None:
     """Show a draft to the other readers of its graph.
 
-    Only now does it retire what it supersedes.
+    This deprecates the facts that it supersedes.
 
     \b
     Example:
@@ -307,7 +307,8 @@ def publish(record: Fact | Document) -> None:
 def retract(record: Fact | Document) -> None:
     """Deprecate a fact or document, and taint what derives from it.
 
-    Only its producer or the operator may. It is kept: get, lineage and --history still show it.
+    Only its producer or the operator can do this. The record is kept, so get, lineage and --history still
+    show it.
 
     \b
     Example:
@@ -318,9 +319,9 @@ def retract(record: Fact | Document) -> None:
 
 @section.shows("reaffirm")
 def reaffirm(record: Fact | Document) -> None:
-    """Say that a tainted fact still holds.
+    """Confirm that a tainted fact is still right.
 
-    What was tainted only through it is cleared too.
+    The facts that were tainted only through it are cleared too.
 
     \b
     Example:

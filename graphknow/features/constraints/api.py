@@ -26,7 +26,8 @@ class Schemas(Part):
     ) -> Schema:
         """Registers a schema, given as a dict, a file or a Pydantic model, as the newest version of a type.
 
-        Older versions stay, for facts that name one. `.breaks` tells what their readers will not expect.
+        Older versions stay, for facts that name one. `.breaks` lists the changes that could break readers of
+        the older versions.
         """
         from graphknow.features.constraints import schemas
 
@@ -64,7 +65,7 @@ class Shapes(Part):
                 "What to call them. For a file, the default is its name without the extension.", required=True
             ),
         ] = None,
-        validate_only: Annotated[bool, Arg("Refuse no write: only validate checks them.")] = False,
+        validate_only: Annotated[bool, Arg("Do not check writes. Only validate uses these shapes.")] = False,
         lenient: Annotated[bool, Arg("Skip the parts that cannot run, and name them.")] = False,
     ) -> ShapeFile:
         """Adds the shapes in a Turtle file, or in `text`. `.broken` counts the stored nodes that break them.

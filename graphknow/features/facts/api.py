@@ -74,9 +74,9 @@ class FactsApi(Part):
     ) -> Fact:
         """Validates a fact and stores it. When this returns it is on disk, and every process sees it.
 
-        The same id with the same content changes nothing. `wait` is how long to wait for another
-        agent's intent to end. An instance of a Pydantic model or a dataclass is a payload: its type is the
-        one that has the model as its schema, or else the name of its class.
+        The same id with the same content changes nothing. `wait` is how long to wait for another agent's
+        intent to end. You can also pass an instance of a Pydantic model or a dataclass as the payload. The
+        fact then gets the type that has this model as its schema, or else the name of the class.
         """
         from graphknow.features.facts.add import add, fact_of
 
@@ -96,16 +96,16 @@ class FactsApi(Part):
         type: Annotated[str | None, Arg("Take plain records, as the payloads of facts of this type.")] = None,
         source: Annotated[
             str | Path | None,
-            Arg("Name the input, so that what it held last time is not added again.", "NAME"),
+            Arg("Name the input, so that its earlier records are not added again.", "NAME"),
         ] = None,
         draft: Draft = False,
         wait: Wait = None,
     ) -> Added:
-        """Stores any number of facts in one commit: all or nothing, or with "skip" all the valid ones.
+        """Stores many facts in one commit. One invalid fact fails the call, unless `on_error` is "skip".
 
-        With `type`, the items are plain records that become payloads. Equal ones are all kept.
-        `source` is a name or a file's path: what its previous load stored is not stored again.
-        An item that is a GraphknowError counts as a fact that was refused for that cause.
+        With `type`, the items are plain records that become payloads. Equal records are all kept. `source`
+        names the input, and the records of the previous load under that name are not stored again. An item
+        that is a GraphknowError counts as a fact that was refused for that cause.
         """
         from graphknow.features.facts.add import add_many
 
@@ -128,8 +128,8 @@ class FactsApi(Part):
     ) -> Fact:
         """Adds a fact that also puts the triple itself in the graph, for as long as a live fact asserts it.
 
-        Text as the object names an entity, unless `literal`. `fields` are a fact's own (`confidence`,
-        `ttl`, ...), those of its `context`, and `producer`, `sources` and `source_kind`.
+        A string as the object names an entity, unless `literal` is true. `fields` can be the fields of a fact
+        (`confidence`, `ttl`, ...) or of its `context`, and also `producer`, `sources` and `source_kind`.
         """
         from graphknow.features.facts.add import relation
 
@@ -137,7 +137,7 @@ class FactsApi(Part):
 
     @writes
     def publish(self, id: Id, *, graph: HoldingGraph = None, wait: Wait = None) -> Fact | Document:
-        """Shows a draft to the other readers of its graph. Only now does it retire what it supersedes."""
+        """Shows a draft to the other readers of its graph. This deprecates the facts that it supersedes."""
         from graphknow.features.facts.lifecycle import publish
 
         return publish(self._caller, id, graph, wait)
@@ -153,14 +153,14 @@ class FactsApi(Part):
 
     @writes
     def reaffirm(self, id: Id, note: Note = None, *, graph: HoldingGraph = None) -> Fact | Document:
-        """Says that a tainted fact still holds. What was tainted only through it is cleared too."""
+        """Confirms that a tainted fact is right. This also clears the facts tainted only through it."""
         from graphknow.features.facts.lifecycle import reaffirm
 
         return reaffirm(self._caller, id, note, graph)
 
     @reads
     def get(self, id: Id, graph: HoldingGraph = None, *, wait: AuditWait = None) -> Fact | Document:
-        """The fact or document with this id, deprecated or not. `graph` chooses if several hold the id."""
+        """The record with this id, even if it is deprecated. Pass `graph` if several have the id."""
         return read.get(self._caller, id, graph, wait)
 
     @reads

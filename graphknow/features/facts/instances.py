@@ -27,11 +27,6 @@ from graphknow.store.registry import is_registrable
 from graphknow.store.view import View
 
 _AT_ONCE = 500
-_PLACES = "SELECT r.time, r.seq, j.value, r.graph, {} FROM json_each(:ids) j CROSS JOIN "
-_OWN = _PLACES.format("1") + "records r ON r.id = j.value WHERE r.kind != 'rdf' AND @seen"
-_NAMING = _PLACES.format("0") + (
-    "names ON iri = j.value CROSS JOIN records r NOT INDEXED ON r.seq = record WHERE @listed AND @live"
-)
 
 
 class Place(NamedTuple):
@@ -84,11 +79,11 @@ def places(view: View, criteria: Criteria, members: Collection[str] | None) -> l
         }
         return sorted(found.values(), key=order)
     nodes = set(filter(is_registrable, members))
-    own = list(map(Place._make, view.execute(_OWN, graphs, ids=records.as_json(nodes))))
+    own = [Place._make((*row, True)) for row in records.places_with_ids(view, nodes, graphs)]
     nodes -= {each.id for each in own}
     # One that only stands as an object has no record to take a time from.
     found = {node: Place(0, 0, node, criteria.graph or COMMON_GRAPH, False) for node in nodes}
-    naming = sorted(map(Place._make, view.execute(_NAMING, graphs, ids=records.as_json(nodes))))
+    naming = sorted(Place._make((*row, False)) for row in records.places_describing(view, nodes, graphs))
     return sorted([*own, *(found | {each.id: each for each in naming}).values()], key=order)
 
 

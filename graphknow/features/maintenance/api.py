@@ -44,7 +44,7 @@ class MaintenanceApi(Part):
         """Removes the content of facts and documents from every file of the store, with all their versions.
 
         Ids, types, producers, times and links stay as tombstones. The IRI of a graph erases all the RDF that
-        was ever loaded into it, and any other IRI the loaded triples, intents, registered entries and
+        was ever loaded into it. Any other IRI erases the loaded triples, intents, registered entries and
         subscription filters that name it. It rewrites the ledger, so give many ids to one call.
         """
         from graphknow.features.maintenance.erase import erase
@@ -62,7 +62,7 @@ class MaintenanceApi(Part):
         ] = (),
         dry_run: Annotated[bool, Arg("List what would go, and change nothing.")] = False,
     ) -> Forgotten:
-        """Removes an entity for good, so that its name is in no file of the store.
+        """Removes an entity permanently, so that its name is in no file of the store.
 
         It erases the records whose subject or link is the entity, and the loaded triples that name it,
         history included. Anywhere else a pseudonym takes the place of the name, in text and in ids.

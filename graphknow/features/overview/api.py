@@ -40,7 +40,7 @@ class OverviewApi(Part):
     ) -> Description:
         """A node's links in and out, with at most `limit` values for each predicate.
 
-        A short name is that of an entity, else of an agent, else of a type.
+        A short name is tried as an entity, an agent and a type, in that order.
         """
         from graphknow.features.overview.describe import describe
 
@@ -53,9 +53,9 @@ class OverviewApi(Part):
         params: Params = None,
         **filters: Unpack[Filters],
     ) -> list[str]:
-        """Sentences on why a query, or else `find` with these filters, gave nothing. There may be none.
+        """Explains why a query, or `find` with these filters, returned nothing. The list may be empty.
 
-        They name each type or field that nothing readable has, and suggest the nearest name.
+        It names each type or field that no readable record has, and suggests the nearest name.
         """
         from graphknow.features.overview import hints
 

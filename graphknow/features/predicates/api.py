@@ -44,7 +44,7 @@ class Predicates(Part):
 
     @writes
     def remove(self, name: Name) -> Predicate:
-        """Takes a declaration back. The relations stay. For the operator."""
+        """Removes a declaration. The relations stay. For the operator."""
         from graphknow.features.predicates import predicates
 
         return predicates.remove(self._caller, name)

@@ -50,7 +50,7 @@ class Queries(Part):
         scenario: str | None = None,
         infer: bool | None = None,
     ) -> tuple[Answer, bool]:
-        """A worker process's answer, and whether it is whole. A SELECT without a LIMIT stops at `rows`."""
+        """Runs a query in a worker, and says if the answer is complete. Without LIMIT, it stops at `rows`."""
         from graphknow.features.queries.limited import head
 
         return head(
@@ -69,7 +69,7 @@ class Queries(Part):
         infer: Infer = None,
         timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
     ) -> list[str]:
-        """The store's scenarios, if the query's aggregate mixes one with other facts."""
+        """Lists the store's scenarios if the query's aggregate mixes a scenario with other facts."""
         from graphknow.features.queries.scenarios import mixed_scenarios
 
         return mixed_scenarios(
