@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from hashlib import blake2b
 from io import TextIOWrapper
@@ -16,7 +16,6 @@ from pyoxigraph import RdfFormat
 
 from graphknow.caller import Caller
 from graphknow.errors import Busy, Denied, Invalid, LimitExceeded, NotFound, shown
-from graphknow.features.documents.contexts import contexts_of
 from graphknow.features.prefixes.prefixes import forget, learn
 from graphknow.features.rdf.editor import Editor, check_links
 from graphknow.features.rdf.pieces import Staged, check_literals, tagged, untagged
@@ -87,7 +86,7 @@ def source_of(
     return Source([(file, format_of(file, syntax)) for file, syntax in files], options, progress)
 
 
-def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Staged, caller: Caller) -> Read:
+def stage(source: Source, graph: str, staged: Staged, caller: Caller) -> Read:
     """The triples that the files put in no named graph are staged for `graph`."""
     names: set[str | None] = set()
     dropped: list[str] = []
@@ -100,7 +99,7 @@ def stage(source: Source, graph: str, contexts: Mapping[str, bytes], staged: Sta
             with opened(path, syntax, source.options.base) as file:
                 languages.update(file.languages)
                 if syntax == RdfFormat.JSON_LD:
-                    batches = _json_ld(file, source.options, contexts, dropped)
+                    batches = _json_ld(file, source.options, caller, dropped)
                 else:
                     batches = read_lines(file, syntax, source.options.base, prefixes)
                 for name, lines in _with_own_blank_nodes(batches, graph, caller):
@@ -144,7 +143,8 @@ def _check_graph(name: str | None, others: int) -> None:
         checked(name, "a graph's name")
 
 
-def _json_ld(file: RdfFile, options: Options, contexts: Mapping[str, bytes], dropped: list[str]) -> Batches:
+def _json_ld(file: RdfFile, options: Options, caller: Caller, dropped: list[str]) -> Batches:
+    from graphknow.features.documents.contexts import contexts_of
     from graphknow.jsonld.convert import convert
 
     reader = TextIOWrapper(file.content, encoding="utf-8")
@@ -154,6 +154,8 @@ def _json_ld(file: RdfFile, options: Options, contexts: Mapping[str, bytes], dro
         raise LimitExceeded(
             f"JSON-LD is read whole, up to {JSONLD_CHARACTERS:,} characters. Split it, or save it as N-Quads."
         )
+    with caller.read() as view:
+        contexts = contexts_of(view)
     converted = convert(jsontext.parse(text), file.digest, lambda: contexts, options)
     dropped += converted.dropped
     for name, lines in converted.graphs.items():
@@ -172,10 +174,9 @@ def load(
     with caller.read() as view:
         if target not in view.access.writable:
             check_may_create(view.db, view.access, target)
-        contexts = contexts_of(view)
     with closing(Staged(folder)) as staged:
         try:
-            read = stage(source, target, contexts, staged, caller)
+            read = stage(source, target, staged, caller)
         except OSError as error:
             raise store_error(folder, error) from None
         if replace and not staged.triples:
