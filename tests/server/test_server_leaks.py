@@ -141,7 +141,7 @@ class Pair:
             yield f"{response.status_code} {headers}\n{text if is_json else in_order(text)}"
 
     def check(self, agent, name, given, outcomes=None):
-        outcomes = outcomes or outcomes_of(name.replace("/graphs", "export"), call(*given.values()))
+        outcomes = outcomes or outcomes_of(name.replace("/graphs", "export"), call(*given.values(), **given))
         print(agent, name, given)
         audits = agent == "auditor" and any(word in str((name, given)) for word in AUDITS)
         self.twins.assert_alike(*self.answers(agent, name, given, outcomes), audits=audits)
@@ -203,7 +203,7 @@ def test_no_write_tells_the_stores_apart(tmp_path):
             questions = pair.questions(name)
             errors = (REFUSALS | OWN_REFUSALS).get(name, [None] * len(questions))
             for given, error in zip(questions, errors, strict=True):
-                pair.check("revoked", name, given, {error})
+                pair.check("revoked", name, given, None if name == "find" else {error})
 
 
 @pytest.mark.parametrize("name", ["/sparql", "/mcp", "query"])

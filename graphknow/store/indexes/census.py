@@ -58,12 +58,12 @@ class Group(NamedTuple):
 def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) -> Iterator[Group]:
     """What `find(history=True)` gives. The old versions of documents need `history`.
 
-    If there are many, `sampled` counts only the newest of each layout, and without `history` only live ones.
+    `sampled` counts only the newest listed records of each layout, and without `history` only live ones.
     """
-    if view.execute(f"SELECT total(size) FROM ({_SIZES})", graphs).fetchone()[0] <= _FEW:
-        counts = _ONE_BY_ONE.format(_ALL)
-    elif sampled and not view.is_past:
+    if sampled and not view.is_past:
         counts = _ONE_BY_ONE.format(_NEWEST)
+    elif view.execute(f"SELECT total(size) FROM ({_SIZES})", graphs).fetchone()[0] <= _FEW:
+        counts = _ONE_BY_ONE.format(_ALL)
     else:
         counts = _CORRECTED.format(_CHANGED)
     for *layout, owner, live, size in view.execute(_GROUPS.format(counts), graphs, history=history):

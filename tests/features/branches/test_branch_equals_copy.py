@@ -150,6 +150,8 @@ def played(folder, seed):
 
 def without_ledger_numbers(text):
     text = re.sub(r'"seq": \d+|seq=\d+', "", text)
+    # A hint lists the producers of a sample, and a branch's records are sampled apart from the real ones.
+    text = re.sub(r"The producers are [^\"']*", "", text)
     return re.sub(r"\bconflict:\w+", "conflict", text)
 
 
