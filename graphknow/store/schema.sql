@@ -250,8 +250,9 @@ CREATE INDEX elsewhere_by_until ON elsewhere (until) WHERE until IS NOT NULL;
 -- A checksum of each class that a listed document or piece of RDF gives to a node.
 -- None of the record's named nodes sorts before `first`.
 CREATE TABLE listed_classes (
-    class INTEGER, first TEXT, record INTEGER, PRIMARY KEY (class, first, record)
+    class INTEGER, first TEXT, record INTEGER, is_rdf INTEGER NOT NULL, PRIMARY KEY (class, first, record)
 ) WITHOUT ROWID;
+CREATE INDEX listed_classes_of_rdf ON listed_classes (class) WHERE is_rdf;
 
 -- The predicates of the listed links in each graph, once for each direction.
 CREATE TABLE listed_predicates (

@@ -24,7 +24,7 @@ from serving import events_in, served
 from test_leaks import AUDITS, conflict_ids, in_order, outcomes_of
 from test_mcp_leaks import CALLS, check_outcome
 
-from graphknow import Denied, NotFound
+from graphknow import Denied, Invalid, NotFound
 from graphknow.api import codec
 from graphknow.api.operations import methods
 from graphknow.server import browser
@@ -203,7 +203,9 @@ def test_no_write_tells_the_stores_apart(tmp_path):
             questions = pair.questions(name)
             errors = (REFUSALS | OWN_REFUSALS).get(name, [None] * len(questions))
             for given, error in zip(questions, errors, strict=True):
-                pair.check("revoked", name, given, None if name == "find" else {error})
+                # By now the agent has records of its own under some of the hidden ids.
+                is_page = name == "find" and "after" in given
+                pair.check("revoked", name, given, {None, NotFound, Invalid} if is_page else {error})
 
 
 @pytest.mark.parametrize("name", ["/sparql", "/mcp", "query"])

@@ -42,8 +42,9 @@ def classes_in(record: Record, nodes: Collection[str] | None = None) -> dict[str
 def loaded_instances(view: View, class_: str, graphs: list[str] | None) -> Iterator[tuple[Record, list[str]]]:
     """The pieces of loaded RDF that give nodes the class, oldest first, each with those nodes."""
     sql = (
-        "SELECT record FROM listed_classes CROSS JOIN records r NOT INDEXED ON r.seq = record "
-        f"WHERE class = :class_ AND {_LOADED} UNION {unindexed('r.seq', _LOADED)}"
+        "SELECT record FROM listed_classes INDEXED BY listed_classes_of_rdf "
+        "CROSS JOIN records r NOT INDEXED ON r.seq = record "
+        f"WHERE class = :class_ AND is_rdf AND {_LOADED} UNION {unindexed('r.seq', _LOADED)}"
     )
     seqs = [seq for (seq,) in view.execute(sql, graphs, class_=checksum(class_))]
     marker = _TYPED + f"{class_}> .".encode()
@@ -60,16 +61,18 @@ def _first(record: Record) -> str:
     return min([node for node in record.detail.get("subjects", ()) if node[0] != "_"], default="")
 
 
-def _rows(records: Iterable[Record]) -> Iterator[tuple[int, str, int]]:
+def _rows(records: Iterable[Record]) -> Iterator[tuple[int, str, int, bool]]:
     for record in records:
         if record.header["kind"] != "fact" and (names := set(_CLASS.findall(record.body or b""))):
-            first = _first(record)
-            yield from ((each, first, record.seq) for each in set(map(crc32, names)))
+            first, is_rdf = _first(record), record.header["kind"] == "rdf"
+            yield from ((each, first, record.seq, is_rdf) for each in set(map(crc32, names)))
 
 
 def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    db.executemany("INSERT INTO listed_classes VALUES (?, ?, ?)", _rows(records))
+    db.executemany("INSERT INTO listed_classes VALUES (?, ?, ?, ?)", _rows(records))
 
 
 def forget(db: sqlite3.Connection, records: Iterable[Record]) -> None:
-    db.executemany("DELETE FROM listed_classes WHERE (class, first, record) = (?, ?, ?)", _rows(records))
+    db.executemany(
+        "DELETE FROM listed_classes WHERE (class, first, record, is_rdf) = (?, ?, ?, ?)", _rows(records)
+    )
