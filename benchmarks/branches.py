@@ -2,12 +2,14 @@
 
 import statistics
 from contextlib import closing
+from functools import partial
 from itertools import count
 
 from harness import announce, duration, elapsed, fact, fact_id, facts, report, scratch, start, verdict
 from peers import SPARQL_PREFIXES, Fluree, Graphknow
 from sparql_queries import FACTS
 
+import graphknow
 from graphknow.sparql.router import forced
 
 CHANGES = BRANCHES = 100
@@ -77,6 +79,18 @@ def inside(kg, branch, fluree, theirs, size):
         yield name, duration(ours), duration(outside), target, *peers
 
 
+def beside(kg, plain, size):
+    """Both stores first get the same real facts since the branches were written."""
+    new = count(2 * size)
+    for store in (kg, plain):
+        store.add_many(facts(200, size + 1000))
+    timed = {name: (read, rounds) for name, (read, _, rounds) in reads(size).items()}
+    timed["`add`"] = lambda store, round: store.add(fact(next(new))), 200
+    for name, (read, rounds) in timed.items():
+        times = in_turns([partial(read, store) for store in (kg, plain)], rounds)
+        yield name, *map(duration, times), f"{times[0] / times[1]:.2f}x"
+
+
 def main():
     size = start(__doc__, 100_000)
     with scratch() as folder, closing(Graphknow(folder)) as ours, closing(Fluree(folder)) as fluree:
@@ -89,16 +103,11 @@ def main():
         with forced("oxigraph"):
             kg.query("ASK {}")
 
-        def outside():
-            timed = {name: (read, rounds) for name, (read, _, rounds) in reads(size).items()}
-            timed["`add`"] = lambda kg, round: kg.add(fact(next(new))), 200
-            return {
-                name: in_turns([lambda n, read=read: read(kg, n)], rounds)[0]
-                for name, (read, rounds) in timed.items()
-            }
-
         announce("timing")
-        alone, names = outside(), (f"plan-{number}" for number in count())
+        kg.backup(folder / "plain")
+        plain, names = graphknow.open(folder / "plain"), (f"plan-{number}" for number in count())
+        with forced("oxigraph"):
+            plain.query("ASK {}")
         making, adding = in_turns(
             [lambda _: kg.branch(next(names)), lambda _: kg.add(fact(next(new)))], BRANCHES - 2
         )
@@ -121,11 +130,10 @@ def main():
 
         for each in kg.branches.list()[:BRANCHES]:
             change(kg.branch(each.name), None, size, 10)
-        rows = [
-            (name, duration(time), duration(alone[name]), f"{time / alone[name]:.2f}x")
-            for name, time in outside().items()
-        ]
-        report((f"Beside {BRANCHES} branches", "With them", "Before them", "Ratio"), rows)
+        report(
+            (f"Beside {BRANCHES} branches", "With them", "A copy without", "Ratio"), beside(kg, plain, size)
+        )
+        plain.close()
 
         times = elapsed(kg.branches.diff, "tried"), elapsed(kg.branches.merge, "tried")
         their_times = elapsed(fluree.ledger.merge_preview, "tried"), elapsed(fluree.ledger.merge, "tried")

@@ -160,6 +160,13 @@ def events_of(view: View) -> list[int]:
     return [seq for (seq,) in view.db.execute(sql, (view.branch, view.seq))]
 
 
+def records_after(view: View, seq: int) -> list[int]:
+    """The numbers of the records that were written in any branch after an event."""
+    sql = """SELECT seq FROM branches CROSS JOIN branch_events ON branch = number
+    WHERE kind = 'records.added' AND seq > ?1 AND coalesce(closed > ?1, 1)"""
+    return [seq for (seq,) in view.db.execute(sql, (seq,))]
+
+
 def only_retires(view: View) -> bool:
     """Whether the view's branch has done nothing to real records but retire them."""
     sql = "SELECT 1 FROM branch_standings WHERE branch = ? AND coalesce(retired, '') = ''"

@@ -54,7 +54,9 @@ class Snapshot:
                 relation = self._visible(table.name, table.kind, graphs, table)
                 relation.terms["p"] = self.statement.constant(NODE, predicate)
                 if not self.exactly or self.has_rows(relation):
-                    found.append(Scan(table.kind, relation, not counted or self._tables.is_unique(table)))
+                    found.append(
+                        Scan(table.kind, relation, not counted or self._tables.is_unique(table, self._view))
+                    )
         return found
 
     def keys(self, nodes: list[str | None]) -> list[int | None] | None:

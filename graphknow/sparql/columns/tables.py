@@ -45,6 +45,7 @@ _CACHED_PREDICATES = 500
 _CACHED_VIEWS = 128
 _RECENT_NODES = 50_000
 _FEW = 8
+_REAL = "abs(r) NOT IN (SELECT r FROM cache.of_branches)"
 _TAINTS = (TAINTED, TAINTED_BY)
 CHANGING = sorted({*STATUS, *_TAINTS})
 
@@ -67,7 +68,9 @@ class Row(NamedTuple):
 
 @dataclass(slots=True)
 class Table:
-    """It has r, g, s, o and `changes`. If it is `unique`, no triple is there twice; None is unknown.
+    """It has r, g, s, o and `changes`. If it is `unique`, no two real records give it the same triple.
+
+    `all_unique` says the same of the records of branches too. For both, None is unknown.
 
     If it is `keyed`, it also has `s_key`, the highest of which is `last_key`, and for nodes `o_key`.
     """
@@ -77,6 +80,7 @@ class Table:
     rows: int = 0
     graphs: set[str] = field(default_factory=set)
     unique: bool | None = None
+    all_unique: bool | None = None
     has_direct: bool = False
     keyed: bool = False
     last_key: int = 0
@@ -236,6 +240,10 @@ class Tables:
         self._canonical: dict[str, str] = {}
         self._aliases = 0
         self._places: dict[tuple[bool, int], _Places] = {}
+        # The records of all branches, up to an event.
+        self._of_branches: set[int] = set()
+        self._branches_until = 0
+        self.db.execute("CREATE TABLE cache.of_branches (r INTEGER)")
         self._texts: dict[int, str] = {}
         self._kinds: dict[str, set[str]] = {}
         self._uncompressed = 0
@@ -254,6 +262,7 @@ class Tables:
     def of(self, view: View, predicate: str, subject: str | None) -> list[Table]:
         """The tables of a predicate, with every row that the view may hold, at least of this subject."""
         self._follow_aliases(view)
+        self._follow_branches(view)
         # A long chain of records has quadratically many causes.
         subject = subject if predicate == TAINTED_BY else None
         key: tuple[str, object] = predicate, predicate in STATUS and (view.is_past, view.branch)
@@ -307,7 +316,7 @@ class Tables:
             changes = f"{column} = ?" + f", {column}_key = {key}" * table.keyed
             sql = f"UPDATE {table.name} SET {changes} WHERE {column} = ?"
             if self.db.execute(sql, [name, alias]).fetchall() != [(0,)]:
-                table.unique, table.last_key = None, max(table.last_key, key)
+                table.unique, table.all_unique, table.last_key = None, None, max(table.last_key, key)
 
     def _renamed(self, rows: str) -> str:
         """SQL for these rows under canonical names, with those of owl:sameAs for the aliases."""
@@ -369,12 +378,25 @@ class Tables:
         ((table.last_key,),) = self.db.execute(f"SELECT coalesce(max(s_key), 0) FROM {name}").fetchall()
         table.name, table.keyed, table.appender = name, True, None
 
-    def is_unique(self, table: Table, among: str = "true") -> bool:
+    def is_unique(self, table: Table, view: View) -> bool:
+        """A merged branch has a twin of each of its real records, which must not slow the queries outside."""
         if table.unique is None:
-            triple = f"hash({'s_key' if table.keyed else 's'}, o)"
-            sql = f"SELECT count(*) = count(DISTINCT {triple}) FROM {table.name} WHERE {among}"
-            ((table.unique,),) = self.db.execute(sql).fetchall()
-        return bool(table.unique)
+            table.unique = self._has_no_twins(table, _REAL)
+        if view.branch and table.all_unique is None:
+            table.all_unique = table.unique and self._has_no_twins(table, "true")
+        return bool(table.all_unique if view.branch else table.unique)
+
+    def _has_no_twins(self, table: Table, among: str) -> bool:
+        triple = f"hash({'s_key' if table.keyed else 's'}, o)"
+        sql = f"SELECT count(*) = count(DISTINCT {triple}) FROM {table.name} WHERE {among}"
+        return bool(self.db.execute(sql).fetchall()[0][0])
+
+    def _follow_branches(self, view: View) -> None:
+        if view.settings.has_branches and view.head > self._branches_until:
+            if new := branches.records_after(view, self._branches_until):
+                self._of_branches.update(new)
+                self.db.execute("INSERT INTO cache.of_branches SELECT unnest(?::INTEGER[])", [new])
+            self._branches_until = view.head
 
     def _follow(self, view: View, predicate: str, known: _Predicate, *, however_far: bool = False) -> bool:
         """False, with nothing done, if loading it again is the quicker way."""
@@ -444,7 +466,6 @@ class Tables:
         values: list[tuple[Any, ...]] = [
             (row.r, row.g, row.s, KINDS[table.kind].read(row.o), row.changes) for row in rows
         ]
-        was_unique, table.unique = table.unique, table.unique and None
         if table.keyed:
             nodes = [(row.s, row.o) if table.kind == NODE else (row.s,) for row in rows]
             keys = self.nodes.keys({text for each in nodes for text in each})
@@ -455,13 +476,17 @@ class Tables:
         table.rows += len(rows)
         table.has_direct |= any(row.r < 0 for row in rows)
         table.graphs.update(row.g for row in rows)
-        if table.keyed:
-            subjects = {keys[row.s] for row in rows}
-            if was_unique and min(subjects) > table.last_key:
-                table.unique = len({row[2:4] for row in values}) == len(values)
-            elif was_unique and len(subjects) <= _FEW:
-                self.is_unique(table, f"s_key IN ({', '.join(map(str, subjects))})")
-            table.last_key = max(table.last_key, *subjects)
+        table.all_unique = table.all_unique and None
+        if real := [row for row in values if abs(row[0]) not in self._of_branches]:
+            was_unique, table.unique = table.unique, table.unique and None
+            if table.keyed:
+                subjects = {keys[row[2]] for row in real}
+                if was_unique and min(subjects) > table.last_key:
+                    table.unique = len({row[2:4] for row in real}) == len(real)
+                elif was_unique and len(subjects) <= _FEW:
+                    among = f"{_REAL} AND s_key IN ({', '.join(map(str, subjects))})"
+                    table.unique = self._has_no_twins(table, among)
+                table.last_key = max(table.last_key, *subjects)
 
     def _drop(self, key: tuple[str, object]) -> None:
         if known := self._predicates.pop(key, None):

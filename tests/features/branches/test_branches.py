@@ -7,6 +7,7 @@ from leaks import SCHEMA, SHAPE, quota
 import graphknow
 from graphknow import Conflict, Denied, Invalid, NotFound
 from graphknow.errors import Busy
+from graphknow.sparql.router import forced
 
 SUPPLY, ORDER, PLAN = "iri://fact/supply", "iri://fact/order", "iri://plan/q3"
 NEW = "iri://fact/new"
@@ -469,3 +470,25 @@ def test_the_real_log_tells_the_creator_and_the_operator_of_a_merge(kg, ann, bob
         assert (entry.action, entry.text) == ("merged the branch", "Agreed on Monday.")
         assert entry.details == {"name": "plan", "creator": "iri://agent/ann"}
     assert bob.log(kind="branches") == []
+
+
+@pytest.mark.local_only
+def test_a_merged_branch_leaves_no_twins_for_the_columns_to_sort_out(kg):
+    def counts(handle):
+        with forced("columns"):
+            return [handle.query("SELECT (COUNT(*) AS ?n) { ?p :limit ?limit }")[0]["n"] for _ in range(2)]
+
+    kg.add(quota(ORDER, 1))
+    assert counts(kg) == [1, 1]
+    for name in ("merged", "other"):
+        kg.branch(name).add(quota(NEW, 2))
+    kg.branch("other").add(quota(ORDER, 1), "copies")
+    assert (counts(kg), counts(kg.branch("other"))) == ([1, 1], [2, 2])
+    kg.branches.merge("merged")
+    assert counts(kg) == [2, 2]
+    tables = kg._caller.engine.router.columns._tables
+    assert [table.unique for known in tables._predicates.values() for table in known.tables.values()] == [
+        True
+    ]
+    kg.add(quota(NEW, 2), "copies")
+    assert counts(kg) == [2, 2]
