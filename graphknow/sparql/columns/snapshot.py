@@ -32,7 +32,7 @@ class Snapshot:
         self._tables = tables
         self._view = view
         self._history = history
-        self._hidden: list[tuple[str, int]] | None = None
+        self._hidden: list[tuple[str, int, int]] | None = None
 
     def scans(
         self, subject: str | None, predicate: str | None, graphs: frozenset[str], *, counted: bool
@@ -78,11 +78,18 @@ class Snapshot:
             conditions.append(f"{x}.g IN {statement.parameter(wanted, 'VARCHAR[]')}")
         if self._hidden is None:
             masks = self._tables.hidden(self._view, self._history)
-            self._hidden = [(statement.parameter(mask, "BLOB"), len(mask) * 8) for mask in masks]
+            self._hidden = [
+                (statement.parameter(mask, "BLOB"), len(mask) * 8, len(mask.rstrip(b"\0")) * 8)
+                for mask in masks
+            ]
         numbers = [f"abs({x}.r)", *[f"greatest(-{x}.r, 0)"] * (table is None or table.has_direct)]
-        for (mask, size), number in zip(self._hidden, numbers, strict=False):
-            if size:
-                conditions.append(f"get_bit({mask}::BIT, greatest({size - 1} - {number}, 0)) = 0")
+        for (mask, size, span), number in zip(self._hidden, numbers, strict=False):
+            shown = f"get_bit({mask}::BIT, greatest({size - 1} - {number}, 0)) = 0"
+            if span * 2 < size:
+                # Only recent records are hidden, as those of open branches are. To compare is quicker.
+                conditions.append(f"CASE WHEN {number} < {size - span} THEN true ELSE {shown} END")
+            elif size:
+                conditions.append(shown)
         keyed = table and table.keyed
         terms: Terms = {
             "s": Term({NODE: f"{x}.s"}, True, f"{x}.s_key" if keyed else None),
