@@ -85,7 +85,8 @@ class User:
 
     def confirm(self, preview, remark):
         expect(self.page.locator("main")).to_contain_text(preview)
-        self.type("Note", remark)
+        if remark:
+            self.type("Note", remark)
         self.use(self.page.locator(".confirm button"))
         expect(self.page.get_by_role("status")).to_contain_text("It is done")
         self.follow("Continue")
@@ -214,7 +215,7 @@ def test_review_merge_and_drop_a_branch(site, user):
     user.follow("bold")
     expect(user.page.locator("main h2")).to_have_text(["Retires 1 record", "Taints 2 records"])
     user.follow("Drop…")
-    user.confirm("It would taint nothing", "too bold")
+    user.confirm("It would taint nothing", None)
     user.follow("mild")
     user.follow("Merge…")
     user.confirm("It would taint 1 record", "agreed")

@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from operator import attrgetter
 
 import pytest
@@ -182,10 +183,16 @@ def test_no_read_tells_the_stores_apart(pair, name):
 @pytest.mark.parametrize(
     "name", [name for name in READS if name in methods() and methods()[name].form == "json"]
 )
-def test_a_remote_handle_is_sent_nothing_that_tells_the_stores_apart(pair, name):
+def test_a_remote_handle_is_sent_nothing_that_tells_the_stores_apart(pair, name, request):
     """A result travels with its private fields, so the bytes are compared and not what the handle shows."""
     operation, answered = methods()[name], 0
     questions = [call(id) for id in conflict_ids(pair.twins)] if name == "conflicts.get" else READS[name]
+    if name in ("branches.diff", "branches.get"):
+        # In the full store, private facts derive from what this branch retracts.
+        for kg in (pair.twins.full, pair.twins.bare):
+            kg.as_agent("revoked").branch("own").retract(ROOT)
+            request.addfinalizer(partial(kg.branches.drop, "own"))
+        questions = [*questions, call("own")]
     for arguments, options in questions:
         given = operation.signature.bind(None, *arguments, **options).arguments
         del given["self"]

@@ -87,7 +87,7 @@ def recall(
     ] = 1000,
     **filters: Any,
 ) -> Json | str:
-    """Search what the agents know, in plain words, best match first. Start here. Each line is [id], what
+    """Search what the agents know, in plain words, best first. Start here. Each line is [id], what
     was said (in JSON, or as links: a -p-> b), then its date and marks. TAINTED: it derives
     from a retired fact. DISPUTED: another fact contradicts it. Long content is cut at …
     """
