@@ -88,7 +88,7 @@ def test_links_lead_somewhere_and_the_readme_names_every_page():
 def test_links_to_sections_lead_to_a_heading():
     def headings(page):
         titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+        return {re.sub(r"\]\([^)]*\)|[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
     for page in PAGES.values():
         for target, section in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text("utf-8")):
