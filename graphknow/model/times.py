@@ -36,6 +36,7 @@ _PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _PARTS = re.compile(rf"(?:{_PART.pattern}){{1,6}}")
 _ISO_DURATION = re.compile(rf"p((?:{_NUMBER}[wd]){{0,2}})(?:t((?:{_NUMBER}[hms]){{1,3}}))?")
 _WHOLE_SECOND = re.compile(r"[t ,][0-9]{1,2}:[0-9]{2}:[0-9]{2}(?![.,0-9])")
+_ZONED_DATE = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(Z|[+-](?:0[0-9]|1[0-4]):[0-9]{2})")
 _MONTH_NAMES = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
 _MONTHS = _MONTH_NAMES.split()
 _YEAR, _MONTH, _DAY = "(?P<year>[0-9]{4})", r"(?P<month>[A-Z]{3,9})\.?", "(?P<day>[0-9]{1,2})"
@@ -83,6 +84,9 @@ def parse_time(value: object, field: str, *, end_of_day: bool = False) -> int:
     No zone means UTC. A date alone is its first or, on request, its last instant.
     """
     text = str(value).strip().upper() if isinstance(value, str | date) else ""
+    # An xsd:date may have a zone, which Python would read as the time of day.
+    if zoned := _ZONED_DATE.fullmatch(text):
+        text = f"{zoned[1]}T00:00{zoned[2]}"
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -94,7 +98,7 @@ def parse_time(value: object, field: str, *, end_of_day: bool = False) -> int:
             raise Invalid(
                 f"{field}: {shown(value)} {cause}. Write 2027-01-04T10:00:00Z or 2027-01-04."
             ) from None
-    is_whole_day = end_of_day and len(text) <= len("2027-01-04")
+    is_whole_day = end_of_day and (zoned or len(text) <= len("2027-01-04"))
     return _in_range(from_datetime(moment) + (DAY - 1 if is_whole_day else 0), field)
 
 

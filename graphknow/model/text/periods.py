@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from calendar import isleap
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -76,7 +77,7 @@ def periods_in(text: str, now: int) -> list[Period]:
             # There is no 30 February.
             with suppress(ValueError, OverflowError):
                 periods = [Period(*map(from_datetime, each)) for each in _spans(match.groupdict(), today)]
-                found += [_bounded(periods[0], bound[0].lower().strip())] if bound else periods
+                found += [_bounded(periods[0], bound[0].lower().strip())] if bound and periods else periods
     if len(found) == 2 and _RANGE.search(text[:500]):
         edges = [time for period in found for time in period if time not in (EARLIEST, LATEST)]
         return [Period(min(edges), max(edges))]
@@ -113,7 +114,9 @@ def _spans(said: dict[str, str | None], today: datetime) -> Iterator[tuple[datet
     )
     for year in years:
         if "day" in parts:
-            yield _ago(0, "day", datetime(year, month, int(parts["day"]), tzinfo=UTC))
+            day = int(parts["day"])
+            if (month, day) != (2, 29) or isleap(year):
+                yield _ago(0, "day", datetime(year, month, day, tzinfo=UTC))
         elif "quarter" in parts:
             yield _months(year, int(parts["quarter"]) * 3 - 2, 3)
         else:
