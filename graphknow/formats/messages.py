@@ -168,8 +168,9 @@ def _add_call(turn: Turn, given: object) -> None:
     given_arguments = (_field(tool, key) for key in ("arguments", "input", "args", "action"))
     arguments: Any = next((each for each in given_arguments if each is not None), {})
     if isinstance(arguments, str):
-        with suppress(GraphknowError, ValueError):
-            arguments = jsontext.loads(arguments.encode())
+        # Text that cannot be read without loss is kept as it is.
+        with suppress(GraphknowError):
+            arguments = jsontext.capture(jsontext.parse(arguments))[0]
     # As text, so that a key such as @id in the arguments makes no link.
     name = str(_field(tool, "name") or _kind(call))
     turn.tool_calls.append(
@@ -178,6 +179,5 @@ def _add_call(turn: Turn, given: object) -> None:
 
 
 def _json(value: object) -> str:
-    return jsontext.dumps(
-        jsontext.capture_fact({"payload": {"content": value}})[0]["payload"]["content"]
-    ).decode()
+    fact = jsontext.capture({"payload": {"content": value}})[0]
+    return jsontext.dumps(fact["payload"]["content"]).decode().lstrip()
