@@ -338,7 +338,8 @@ def _read_number(type: str, mark: str, drops_unit: bool, cell: Any) -> float | s
         if text[-1:] in ("-", ")") and form_of(text) == "negative":
             text = "-" + text.strip("()-")
         form = str(found.lastgroup) if (found := _FORM(text)) else ""
-        if form == "code" and len(text) < 40 and " " not in text:
+        # A code is a number if the caller says so. A hash such as 12e4567890 would have millions of digits.
+        if form == "code" and len(text) < 40 and re.fullmatch(rf"\+?[0-9]+{_EXPONENT}", text):
             form = "exponent"
         if form not in _NUMBERS or form in _MISFITS[mark]:
             _no_value(cell, "a number" + f" with {shown(mark)} before its decimals" * (form in _NUMBERS))

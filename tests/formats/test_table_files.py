@@ -161,3 +161,11 @@ def test_a_workbook(read, tmp_path):
         read(path)
     with pytest.raises(Invalid, match="sheet 'Sales Copy', row 5, column 'price': '#REF!'"):
         read(path, sheet="Sales Copy")
+
+
+@pytest.mark.parametrize("type", ["integer", "decimal", "number"])
+@pytest.mark.parametrize("cell", ["12e45678", "1e9999999999999999999999"])
+def test_a_hash_is_no_number_with_an_exponent(read, cell, type):
+    assert read("k,v\na,12E3\nb,007\n", types={"v": type})[0]["payload"]["v"] == 12_000
+    with pytest.raises(Invalid, match=f"row 2, column 'v': '{cell}' is not a number"):
+        read(f"k,v\na,{cell}\n", types={"v": type})
