@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, lru_cache
 from hashlib import blake2b
+from sys import intern
 from typing import NamedTuple
 
 from pyoxigraph import BlankNode, Literal, RdfFormat, Triple, parse
@@ -69,7 +70,9 @@ def as_given(text: str) -> tuple[str, dict[int, str]]:
     return _SKIPPED.sub("", text), {int(position): why for position, why in _SKIPPED.findall(text)}
 
 
-def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
+# Each check of a new file builds a graph of its own from the same text.
+@lru_cache(maxsize=4)
+def read_turtle(text: str) -> tuple[tuple[str, str, str], ...]:
     """The triples of a shapes file that count. Blank nodes and relative IRIs are named after its text."""
     text, skipped = as_given(text)
     key = blake2b(text.encode(), digest_size=6).hexdigest()
@@ -78,14 +81,14 @@ def read_turtle(text: str) -> Iterator[tuple[str, str, str]]:
     def term(node: object) -> str:
         if type(node) is Triple:
             raise Invalid("shapes cannot hold triple terms (<< >>). Take them out.")
-        return labels.setdefault(node, f"_:s{key}n{len(labels)}") if type(node) is BlankNode else str(node)
+        if type(node) is BlankNode:
+            return labels.setdefault(node, f"_:s{key}n{len(labels)}")
+        return intern(str(node))
 
     try:
         quads = parse(_PREAMBLE + text, RdfFormat.TURTLE, base_iri=f"iri://shapes/{key}/")
-        for position, quad in enumerate(quads):
-            triple = term(quad.subject), str(quad.predicate), term(quad.object)
-            if position not in skipped:
-                yield triple
+        triples = ((term(quad.subject), term(quad.predicate), term(quad.object)) for quad in quads)
+        return tuple(triple for position, triple in enumerate(triples) if position not in skipped)
     except SyntaxError as error:
         cause = ascii(error.msg.partition(": ")[2] or error.msg)[1:-1]
         raise Invalid(f"broken Turtle at line {error.lineno}: {cause}. Mend that line.") from None
@@ -102,11 +105,12 @@ class ShapeGraph(Triples):
         super().__init__()
         for text in texts:
             self.extend(read_turtle(text))
-        names = {shape: shape_name(shape) for shape in self._find_shapes() if shape[0] == "_"}
+        found = self._find_shapes()
+        names = {shape: shape_name(shape) for shape in found if shape[0] == "_"}
         triples = list(self)
         self.subjects.clear()
         self.extend((names.get(s, s), p, names.get(o, o)) for s, p, o in triples)
-        self.shapes = self._find_shapes()
+        self.shapes = [names.get(shape, shape) for shape in found]
         for shape in self.shapes:
             if any(map(self._is_class, self.objects(shape, TYPE))):
                 self.extend([(shape, TARGET_CLASS, shape)])
