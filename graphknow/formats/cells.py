@@ -24,9 +24,8 @@ _MISSING = frozenset(
 )
 _ABSENT = ("", "NaN", "nan")
 _BOOLEANS = {"true": True, "false": False}
-_ASKED_BOOLEANS = _BOOLEANS | {
-    word: word in "yes true 1" for word in ("yes", "no", "y", "n", "t", "f", "1", "0")
-}
+_ASKED_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "y": True, "n": False}
+_ASKED_BOOLEANS |= {"t": True, "f": False, "1": True, "0": False}
 _PLAIN = str.maketrans("０１２３４５６７８９．，＋－−\xa0\u202f\u2009’", "0123456789.,+--   '")
 _EXPONENT = "(?:[eE][+-]?[0-9]{1,3})?"
 _WHOLE = "(?:0|[1-9][0-9]*)"
@@ -55,6 +54,9 @@ _NUMBERS = {*_FORMS, "float"} - {"code", "date", "error", "boolean"}
 _DOUBTFUL = {"points", "spaces", "negative"}
 _DATES = {"date", "date-time", "day-first", "month-first", "either_date"}
 _BY_MARK = {".": {"point", "whole_point", "commas"}, ",": {"comma", "whole_comma"}}
+# By decimal mark: the forms that do not go with it, and the translation to a number as Python writes it.
+_MISFITS = {".": {*_BY_MARK[","], "points", "negative"}, ",": {*_BY_MARK["."], "negative"}}
+_BARE = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _UNIT = re.compile(r"([+-]?)([$€£¥₹]?) ?(-?[0-9][0-9., ]*?)( ?[%$€£¥₹]| [^\s0-9]{1,12})?").fullmatch
 _DAY_AND_MONTH = re.compile(
     r"([0-9]{1,2})([/.-])([0-9]{1,2})\2([0-9]{4}|(?<=/)[0-9]{2})(,? [0-9].*)?"
@@ -72,11 +74,8 @@ _STRAYS = 0.05
 
 def text_of(cell: Any) -> str:
     if type(cell) is str:
-        return (
-            cell.strip()
-            if cell.isascii()
-            else unicodedata.normalize("NFC", cell.strip().replace("\xa0", " "))
-        )
+        text = cell.strip()
+        return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
     return "" if cell is None else str(cell)
@@ -101,12 +100,9 @@ def form_of(cell: str | float) -> str:
     if found := _DAY_AND_MONTH(text):
         first, second = int(found[1]), int(found[3])
         if 0 < min(first, second) <= 12 and max(first, second) <= 31:
-            order = "day-first" if first > 12 or (found[2] == "." and second <= 12) else "month-first"
-            return (
-                "either_date"
-                if len(found[4]) == 2 or (max(first, second) <= 12 and found[2] != ".")
-                else order
-            )
+            if len(found[4]) == 2 or (max(first, second) <= 12 and found[2] != "."):
+                return "either_date"
+            return "day-first" if second <= 12 else "month-first"
     elif (_HAS_YEAR(text) or _SHORT_YEAR(text)) and (moment := _moment(text, None)):
         return "date-time" if isinstance(moment, datetime) else "date"
     if (found := _UNIT(text)) and (found[2] or found[4]):
@@ -255,7 +251,7 @@ def types_option(column: str, type: str) -> str:
 def _order(forms: Forms, style: Style, as_text: str) -> str | None:
     orders = {style.dates} if style.dates else forms.orders or style.orders
     if len(orders) == 1:
-        return orders.copy().pop()
+        return next(iter(orders))
     if examples := [
         shown(cell) for form, cell in forms.examples.items() if form in _DATES - {"date", "date-time"}
     ]:
@@ -272,7 +268,7 @@ def _mark(forms: Forms, style: Style, as_text: str) -> str:
     marks = forms.marks or style.marks
     # Among decimal points, 1,2 may as well be a list.
     if marks == {"."} or marks == style.marks | forms.marks == {","}:
-        return marks.copy().pop()
+        return next(iter(marks))
     doubts = {"either_comma", "comma", "whole_comma"}
     doubts |= {"either_point"} if style.separator == ";" or "," in marks else set()
     if example := next((cell for form, cell in forms.examples.items() if form in doubts), None):
@@ -288,7 +284,7 @@ def _read_text(cell: Any) -> str | None:
     return None if text in _ABSENT else text
 
 
-def _no_value(cell: Any, expected: str) -> None:
+def _refuse_unless_missing(cell: Any, expected: str) -> None:
     if form_of(cell) not in ("absent", "missing"):
         raise ValueError(f"{shown(text_of(cell))} is not {expected}")
 
@@ -296,7 +292,7 @@ def _no_value(cell: Any, expected: str) -> None:
 def _read_boolean(words: dict[str, bool], cell: Any) -> bool | None:
     value = words.get(text_of(cell).lower())
     if value is None:
-        _no_value(cell, "true or false")
+        _refuse_unless_missing(cell, "true or false")
     return value
 
 
@@ -314,9 +310,8 @@ def _read_date(order: str | None, has_time: bool, cell: Any) -> str | None:
     if isinstance(moment, datetime) and not has_time:
         moment = moment.date() if moment.time() == datetime.min.time() else None
     if moment is None:
-        _no_value(
-            cell, f"a date{' or time' * has_time}{f' with the {order}'.replace('-', ' ') if order else ''}"
-        )
+        expected = "a date or time" if has_time else "a date"
+        _refuse_unless_missing(cell, f"{expected} with the {order.replace('-', ' ')}" if order else expected)
         return None
     return moment.isoformat() + "T00:00:00" * (has_time and not isinstance(moment, datetime))
 
@@ -342,7 +337,9 @@ def _read_number(type: str, mark: str, drops_unit: bool, cell: Any) -> float | s
         if form == "code" and len(text) < 40 and re.fullmatch(rf"\+?[0-9]+{_EXPONENT}", text):
             form = "exponent"
         if form not in _NUMBERS or form in _MISFITS[mark]:
-            _no_value(cell, "a number" + f" with {shown(mark)} before its decimals" * (form in _NUMBERS))
+            _refuse_unless_missing(
+                cell, "a number" + f" with {shown(mark)} before its decimals" * (form in _NUMBERS)
+            )
             return None
         if form != "integer" or "'" in text:
             text = text.translate(_BARE[mark])
@@ -356,7 +353,3 @@ def _read_number(type: str, mark: str, drops_unit: bool, cell: Any) -> float | s
     if type == "integer" and number != number.to_integral_value():
         raise ValueError(f"{shown(text_of(cell))} is not a whole number")
     return int(number) if type == "integer" else decimal_as_json(number)
-
-
-_MISFITS = {".": {*_BY_MARK[","], "points", "negative"}, ",": {*_BY_MARK["."], "negative"}}
-_BARE = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}

@@ -71,9 +71,18 @@ def legible(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="replace")
 
 
+def is_gzipped(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def extension_of(path: PathLike) -> str:
+    """Of a.CSV.gz it is "csv"."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix[1:]
+
+
 def table_format(name: PathLike) -> str | None:
     """The format that a file's extension tells, if it is that of a table."""
-    return _TABLE_EXTENSIONS.get(Path(Path(name).name.lower().removesuffix(".gz")).suffix[1:])
+    return _TABLE_EXTENSIONS.get(extension_of(name))
 
 
 def name_of(path: PathLike) -> str:

@@ -166,8 +166,7 @@ class _Reader:
             except LimitExceeded as error:
                 raise _Broken(error, self._cursor.line) from None
             if size > limits.RECORD_BYTES:
-                cause = f"the record is over the limit of {limits.RECORD_BYTES // 2**20} MiB. Split it."
-                raise _Broken(LimitExceeded(cause), self._cursor.line)
+                raise _Broken(jsontext.too_large(), self._cursor.line)
             size = min(size * 2, limits.RECORD_BYTES + _LONGEST_TOKEN)
         self._cursor.advance(end)
         self._window = max(min(end * 2, limits.RECORD_BYTES), _SMALLEST_WINDOW)

@@ -6,8 +6,10 @@ import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain, filterfalse, groupby, islice
+from itertools import chain, filterfalse, groupby
 from operator import itemgetter
+
+from graphknow.model.batches import batched
 
 IN_MEMORY = 16 * 2**20
 _BLOCK_LINES = 512
@@ -36,16 +38,14 @@ def sorted_blocks(batches: Iterable[list[str]], in_memory: int = IN_MEMORY) -> I
         )
         unsorted = chain(iter(lines), chain.from_iterable(batches))
         del lines
-        while block := list(islice(unsorted, _BLOCK_LINES)):
+        for block in batched(unsorted, _BLOCK_LINES):
             db.execute("INSERT INTO lines VALUES " + ",".join(["(?)"] * len(block)), block)
         # The order of UTF-8 bytes is that of Python's strings.
         yield from _distinct_blocks(map(itemgetter(0), db.execute("SELECT line FROM lines ORDER BY line")))
 
 
 def _distinct_blocks(lines: Iterable[str]) -> Iterator[list[str]]:
-    distinct = map(itemgetter(0), groupby(lines))
-    while block := list(islice(distinct, _BLOCK_LINES)):
-        yield block
+    return batched(map(itemgetter(0), groupby(lines)), _BLOCK_LINES)
 
 
 def without(blocks: Iterable[list[str]], others: Iterable[list[str]]) -> Iterator[list[str]]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import PurePath
-
 from pyoxigraph import RdfFormat
 
 from graphknow.errors import Invalid, did_you_mean, shown
-from graphknow.formats.files import PathLike, path_of
+from graphknow.formats.files import PathLike, extension_of, path_of
 
 FORMATS = {
     "turtle": RdfFormat.TURTLE,
@@ -17,6 +15,7 @@ FORMATS = {
     "rdfxml": RdfFormat.RDF_XML,
     "jsonld": RdfFormat.JSON_LD,
 }
+LINE_SYNTAXES = (RdfFormat.N_TRIPLES, RdfFormat.N_QUADS)
 _EXTENSIONS = {
     "ttl": "turtle",
     "nt": "ntriples",
@@ -29,13 +28,9 @@ _EXTENSIONS = {
 }
 
 
-def is_gzipped(path: PathLike) -> bool:
-    return PurePath(path).suffix.lower() == ".gz"
-
-
 def format_of(path: PathLike, name: str | None) -> RdfFormat:
     """The syntax that `name` gives, such as "turtle", "ttl" or "JSON-LD"; else the one of the extension."""
-    extension = PurePath(path_of(path).name.lower().removesuffix(".gz")).suffix[1:]
+    extension = extension_of(path_of(path))
     key = extension if name is None else str(name).lower().replace("-", "").replace("/", "")
     if syntax := FORMATS.get(_EXTENSIONS.get(key, key)):
         return syntax

@@ -20,9 +20,10 @@ from typing import IO, Any, NamedTuple, cast
 import pyoxigraph as ox
 
 from graphknow.errors import GraphknowError, Invalid, LimitExceeded
-from graphknow.formats.files import STDIN, PathLike, complaints_about, name_of, path_of
-from graphknow.formats.rdf_formats import is_gzipped
+from graphknow.formats.files import STDIN, PathLike, complaints_about, is_gzipped, name_of, path_of
+from graphknow.formats.rdf_formats import LINE_SYNTAXES
 from graphknow.model import limits
+from graphknow.model.batches import batched
 from graphknow.model.languages import tags_in
 
 BLANK_GRAPHS = "graph:blank/"
@@ -129,7 +130,7 @@ def _told_with(name: str, syntax: ox.RdfFormat) -> Iterator[None]:
 
 def _syntax_error(message: str, syntax: ox.RdfFormat) -> str:
     cure = "Mend it there, or name its syntax with --format (format=)."
-    if "No scheme found" in message and syntax not in (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS):
+    if "No scheme found" in message and syntax not in LINE_SYNTAXES:
         cure = "That is a relative IRI: write it in full, or pass --base (base=)."
     elif "UTF-8" in message or re.search("[\0\ufffd]", message):
         cure = "Save it as UTF-8."
@@ -146,9 +147,9 @@ def read_lines(
     At the end, `prefixes` gains those that the file declares.
     """
     quads = ox.parse(file.content, syntax, base_iri=base)
-    labels = _Labels(file.digest, are_stable=syntax in (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS))
+    labels = _Labels(file.digest, are_stable=syntax in LINE_SYNTAXES)
     if syntax.supports_datasets:
-        while batch := list(islice(quads, _BATCH)):
+        for batch in batched(quads, _BATCH):
             yield from _by_graph(batch, labels)
     else:
         while written := ox.serialize(islice(quads, _BATCH), format=ox.RdfFormat.N_TRIPLES):

@@ -20,11 +20,10 @@ from uuid import uuid4
 import pyoxigraph as ox
 
 from graphknow.errors import Invalid, shown
-from graphknow.formats.files import STDIN, PathLike, complaints_about, path_of
-from graphknow.formats.rdf_formats import is_gzipped
+from graphknow.formats.files import STDIN, PathLike, complaints_about, is_gzipped, path_of
+from graphknow.formats.rdf_formats import LINE_SYNTAXES
 from graphknow.model.context import FIELD, PREFIXES, RDF, XSD
 
-_LINE_SYNTAXES = (ox.RdfFormat.N_TRIPLES, ox.RdfFormat.N_QUADS)
 # Letters that every edition of XML allows in a name: Latin, Greek, Cyrillic, kana, Chinese and Hangul.
 _LETTERS = "A-Za-z_À-ÖØ-öø-ıΑ-ΡΣ-ώА-яぁ-ゔァ-ヺ一-龥가-힣"
 # It reads an IRI backwards.
@@ -74,7 +73,7 @@ def write(
     texts: Iterable[str], syntax: ox.RdfFormat, file: IO[bytes], prefixes: dict[str, str] | None = None
 ) -> None:
     """`texts` are whole lines of N-Triples, or of N-Quads if the syntax has graphs."""
-    if syntax in _LINE_SYNTAXES:
+    if syntax in LINE_SYNTAXES:
         file.writelines(map(str.encode, texts))
         return
     tags = _SpelledTags(file)

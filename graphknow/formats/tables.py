@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid, did_you_mean, shown
 from graphknow.formats.cells import form_of, is_text, text_of
-from graphknow.formats.files import STDIN, complaints_about, legible, path_of, table_format
+from graphknow.formats.files import STDIN, complaints_about, is_gzipped, legible, path_of, table_format
 from graphknow.model import limits
 
 # A row's number, counted from 1 as a spreadsheet counts, and its cells.
@@ -93,9 +93,9 @@ def _as_file(source: Any, stack: ExitStack) -> Path:
     stream: Any = sys.stdin.buffer if source == STDIN else source
     if isinstance(stream, str | os.PathLike):
         path = path_of(source, "source")
-        if path.suffix.lower() != ".gz" and path.is_file():
+        if not is_gzipped(path) and path.is_file():
             return path
-        stream = stack.enter_context(gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))  # noqa: SIM115
+        stream = stack.enter_context(gzip.open(path) if is_gzipped(path) else path.open("rb"))  # noqa: SIM115
     mode, encoding = ("w", "utf-8") if isinstance(stream.read(0), str) else ("wb", None)
     copy = stack.enter_context(NamedTemporaryFile(mode, encoding=encoding, prefix="graphknow-"))  # noqa: SIM115
     try:
@@ -146,7 +146,8 @@ def _text(path: Path, name: str, format: str, encoding: str | None) -> Table:
     if separator == "\t":
         # Most writers of TSV do not quote, so that a cell may begin with a quotation mark.
         try:
-            Counter(1 for _ in rows(separator, **dialect))
+            for _ in rows(separator, **dialect):
+                pass
         except Invalid:
             dialect = {"quoting": csv.QUOTE_NONE}
     return Table(name, lambda: rows(separator, **dialect), separator=separator)

@@ -7,6 +7,7 @@ from json.encoder import encode_basestring as quoted
 from typing import Any
 
 from graphknow.errors import Invalid, shown
+from graphknow.jsonld.frames import as_list
 from graphknow.jsonld.nesting import check_nesting
 from graphknow.jsonld.terms import CLASSES, ENVELOPE, FIELDS, predicate_of
 from graphknow.jsonld.triples import RDF_TYPE, Triples, literal, relative_iri
@@ -134,7 +135,7 @@ class UnifiedExpansion(Expansion):
 
     def _keyword(self, name: str, subject: str, place: str, key: str, value: Any, depth: int) -> None:
         if key == "@type":
-            for kind in value if type(value) is list else [value]:
+            for kind in as_list(value):
                 iri = CLASSES.get(kind) if type(kind) is str else None
                 self._lines.append(f"{subject} {RDF_TYPE} <{iri or type_iri(kind, '@type')}> .\n")
         elif key == "@graph":
@@ -145,7 +146,7 @@ class UnifiedExpansion(Expansion):
     def _members(self, graph: str | None, place: str, members: Any, depth: int) -> None:
         outer = self._graph, self._lines
         self._graph, self._lines = graph, self._triples.lines[graph]
-        for index, member in enumerate(members if type(members) is list else [members]):
+        for index, member in enumerate(as_list(members)):
             here = f"{place}/~graph/{index}"
             if not is_plain_node(member):
                 self.deferred[graph].append(member)

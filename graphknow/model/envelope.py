@@ -54,6 +54,10 @@ _STORES_OWN = {
 }
 _EXAMPLE = '{"semantic_type": "note", "payload": {"text": "..."}}'
 _ABSENT = (None, "")
+# Looking for misspellings is slow, so among more unknown keys than this only exact matches count.
+_MOST_CHECKED = 1000
+# In `provenance` these describe the source, not the fact.
+_ALLOWED_IN_PROVENANCE = frozenset({"id", "type", "timestamp"})
 
 
 def read_envelope(fact: Any, graph: str, agent: str | None, now: int) -> tuple[Header, Detail]:
@@ -218,15 +222,9 @@ def _unknown(given: dict[str, Any], known: frozenset[str], place: str) -> dict[s
             raise Invalid(f"{key}: only the store sets this. {_STORES_OWN[key]}.")
         if len(others) <= _MOST_CHECKED or key in _RIGHT_FORM:
             meant = _meant(key[:64])
-            if meant and not (place and key in _AT_HOME_ANYWHERE):
+            if meant and not (place and key in _ALLOWED_IN_PROVENANCE):
                 raise Invalid(f"{place}{shown(key)[1:-1]}: a fact has no such field. Write it as {meant}.")
     return others
-
-
-# Spelling is compared pair by pair, so a flood of keys is matched exactly only.
-_MOST_CHECKED = 1000
-# In `provenance` these describe the source, not the fact.
-_AT_HOME_ANYWHERE = frozenset({"id", "type", "timestamp"})
 
 
 @lru_cache(maxsize=4096)

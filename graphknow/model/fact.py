@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphknow.model.iri import IRI, compact
 from graphknow.model.record import Record
-from graphknow.model.standing import Status
+from graphknow.model.standing import Status, causes_of
 from graphknow.model.times import format_time, to_datetime
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class Stored:
     @property
     def tainted_by(self) -> list[IRI]:
         """The retracted, superseded or outvoted facts that it derives from, most recent first."""
-        return list({IRI(taint.cause): None for taint in self._status.taints})
+        return list(map(IRI, causes_of(self._status.taints)))
 
     @property
     def cursor(self) -> str:

@@ -11,7 +11,7 @@ from graphknow.model.iri import derived, encode_key, entity_iri
 from graphknow.model.jsontext import pointer_step
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import object_type
-from graphknow.model.standing import Status
+from graphknow.model.standing import Status, causes_of
 from graphknow.model.times import format_time
 
 _LINK_TERMS = {"source": "source_fact_ids"}
@@ -40,7 +40,7 @@ def to_jsonld(record: Record, status: Status) -> dict[str, Any]:
         "replaced_by": status.replaced_by,
         "merged_into": status.replaced_by if status.merged else None,
         "tainted": bool(status.taints) or None,
-        "tainted_by": list({taint.cause: None for taint in status.taints}) or None,
+        "tainted_by": causes_of(status.taints) or None,
         "payload_schema": detail.get("schema"),
         "payload": _Nodes(derived(id, "payload"), detail.get("hints", {})).root(record.content),
         **{
@@ -99,11 +99,8 @@ class _Nodes:
         hint = self._hints.get(pointer)
         if isinstance(value, str):
             return _typed(typed_text(value, hint), value)
-        return (
-            _typed(decimal_term(value), value)
-            if hint == "decimal" and type(value) is not bool
-            else _number(value)
-        )
+        is_decimal = hint == "decimal" and type(value) is not bool
+        return _typed(decimal_term(value), value) if is_decimal else _number(value)
 
     def _list(self, place: str, items: list[Any], pointer: str) -> dict[str, str]:
         cells = [*(f"{place}/~{index}" for index in range(len(items))), f"{RDF}nil"]

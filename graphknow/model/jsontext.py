@@ -17,7 +17,7 @@ from graphknow.model.iri import id_in
 
 # orjson reads an integer past 64 bits as a float, so text that holds one starts with a space.
 _HAS_BIG_INTEGER = b" "
-_TOO_DEEP = f"the JSON is nested deeper than the limit of {limits.NESTING} levels. Flatten it."
+TOO_DEEP = f"the JSON is nested deeper than the limit of {limits.NESTING} levels. Flatten it."
 _BIGGEST = 10**limits.INTEGER_DIGITS
 _QUOTED = 12
 _NOT_JSON = {
@@ -58,9 +58,13 @@ def capture(value: object, types: dict[str, str] | None = None) -> tuple[Any, by
     return copy, text
 
 
+def too_large() -> LimitExceeded:
+    return LimitExceeded(f"the record is over the limit of {limits.RECORD_BYTES // 2**20} MiB. Split it.")
+
+
 def _within_limit(text: bytes) -> bytes:
     if len(text) > limits.RECORD_BYTES:
-        raise LimitExceeded(f"the record is over the limit of {limits.RECORD_BYTES // 2**20} MiB. Split it.")
+        raise too_large()
     return text
 
 
@@ -90,7 +94,7 @@ def path_text(path: tuple[str | int, ...]) -> str:
 
 def _plain(value: object, path: tuple[str | int, ...], allowance: list[int], types: dict[str, str]) -> Any:
     if len(path) > limits.NESTING + 1:
-        raise LimitExceeded(_TOO_DEEP)
+        raise LimitExceeded(TOO_DEEP)
     allowance[0] -= 1
     if allowance[0] < 0:
         raise LimitExceeded(f"the record has over {limits.RECORD_VALUES:,} values. Split it.")
@@ -193,7 +197,7 @@ def parse_next(text: str, start: int) -> tuple[Any, int]:
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:
-        raise LimitExceeded(_TOO_DEEP) from None
+        raise LimitExceeded(TOO_DEEP) from None
 
 
 def parse(text: str) -> Any:
@@ -201,7 +205,7 @@ def parse(text: str) -> Any:
     try:
         return _DECODER.decode(text)
     except RecursionError:
-        raise LimitExceeded(_TOO_DEEP) from None
+        raise LimitExceeded(TOO_DEEP) from None
     except json.JSONDecodeError as error:
         raise Invalid(
             f"broken JSON at line {error.lineno}, column {error.colno}: {problem(error)}."

@@ -24,7 +24,7 @@ from graphknow.model.expand import (
 )
 from graphknow.model.iri import derived, entity_iri
 from graphknow.model.record import Detail, Header, Record
-from graphknow.model.standing import Status, Taint
+from graphknow.model.standing import Status, Taint, causes_of
 from graphknow.model.terms import term_text, to_python
 from graphknow.model.times import LATEST, format_time
 
@@ -110,15 +110,12 @@ def relation_line(detail: Detail, payload: dict[str, Any]) -> str:
     predicate, value = payload.get("predicate"), payload.get("object")
     if "subject" not in detail or type(predicate) is not dict or not is_link(predicate):
         raise Invalid('a relation needs a subject and a payload.predicate {"@id": IRI}. Use relate.')
+    hint = object_type(detail).get("/object")
     if type(value) is dict and is_link(value):
         term = f"<{entity_iri(value['@id'], 'object')}>"
-    elif type(value) is str and (hint := object_type(detail).get("/object")):
+    elif type(value) is str and hint:
         term = typed_text(value, hint)
-    elif (
-        isinstance(value, int | float)
-        and type(value) is not bool
-        and "decimal" in object_type(detail).values()
-    ):
+    elif isinstance(value, int | float) and type(value) is not bool and hint == "decimal":
         term = decimal_term(value)
     elif isinstance(value, str | int | float):
         term = term_text(value, "object")
@@ -162,7 +159,7 @@ def status_text(header: Header, status: Status) -> str:
 
 
 def taint_text(id: str, taints: Iterable[Taint]) -> str:
-    causes = [f"<{id}>{_P['tainted_by']}<{cause}> .\n" for cause in {taint.cause: 0 for taint in taints}]
+    causes = [f"<{id}>{_P['tainted_by']}<{cause}> .\n" for cause in causes_of(taints)]
     return f"<{id}>{_P['tainted']}{TRUE} .\n{''.join(causes)}" if causes else ""
 
 

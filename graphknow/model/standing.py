@@ -66,6 +66,11 @@ def latest_first(taints: Iterable[Taint]) -> tuple[Taint, ...]:
     return tuple(sorted(taints, key=lambda taint: (-taint.fell, taint.cause)))
 
 
+def causes_of(taints: Iterable[Taint]) -> list[str]:
+    """Each once, though it may have fallen twice."""
+    return list(dict.fromkeys(taint.cause for taint in taints))
+
+
 def united(given: Iterable[Taints]) -> Taints:
     parts = list({id(part): part for part in given if part}.values())
     if len(parts) == 1:

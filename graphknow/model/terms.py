@@ -70,6 +70,8 @@ _FORMS: tuple[tuple[str, str, Callable[[str], object]], ...] = (
 )
 _READERS = {XSD + name: (form, read) for names, form, read in _FORMS for name in names.split()}
 _STRING = XSD + "string"
+# Each form is compiled when it is first needed.
+_matchers: dict[str, Callable[[str], object]] = {}
 
 
 def to_python(term: Term | None) -> Any:
@@ -82,9 +84,6 @@ def to_python(term: Term | None) -> Any:
     if type(term) is ox.BlankNode:
         return BlankNode(term)
     return None if term is None else tuple(map(to_python, term))
-
-
-_matchers: dict[str, Callable[[str], object]] = {}
 
 
 def json_value(term: ox.NamedNode | ox.Literal) -> Any:

@@ -53,9 +53,8 @@ def simplified(value: Any) -> tuple[Any, str | None]:
     if isinstance(value, Decimal):
         return decimal_as_json(value), "decimal"
     if isinstance(value, set | frozenset):
-        return sorted(
-            value, key=lambda item: (0, item) if type(item) in (int, float) else (1, str(item))
-        ), None
+        items = sorted(value, key=lambda item: (0, item) if type(item) in (int, float) else (1, str(item)))
+        return items, None
     if isinstance(value, UUID | PurePath) or (library in _TEXT_MODULES and not is_model(value)):
         return str(value), None
     if hasattr(type(value), "model_dump"):

@@ -6,9 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from heapq import nsmallest
 from typing import Any, NamedTuple, TypeVar
 
-from graphknow.errors import Invalid
-from graphknow.model.expand import is_link
-from graphknow.model.iri import entity_iri
+from graphknow.model.fields import link_target
 
 # Bounds the memory for a long chain of summaries, each of which adds a source to all the earlier ones.
 ROOTS_COMPARED = 256
@@ -42,11 +40,8 @@ def value_key(value: Any) -> Hashable:
     if kind is not dict:
         scalar: Hashable = int(value) if kind is float and value.is_integer() else value
         return scalar
-    if is_link(value):
-        try:
-            return ("link", str(entity_iri(value["@id"])))
-        except Invalid:
-            pass
+    if target := link_target(value):
+        return ("link", str(target))
     return ("object", *((name, value_key(value[name])) for name in sorted(value)))
 
 

@@ -91,7 +91,8 @@ class RustShacl:
         self._text, self._rdfs = shapes, rdfs
         rows = list(split(shapes))
         self._datatypes = {value[1:-1] for _, key, value in rows if key == sh("datatype")}
-        self._bounds = "".join(value for _, key, value in rows if key in map(sh, BOUNDS))
+        bounds = set(map(sh, BOUNDS))
+        self._bounds = "".join(value for _, key, value in rows if key in bounds)
         self._has_pairs = any(sh(name) in shapes for name in PAIRS)
         self._has_unusual_bound = bool(_UNUSUAL.search(self._bounds))
 

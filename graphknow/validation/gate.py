@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from graphknow.model.context import GK
 from graphknow.model.iri import owner_of
@@ -13,7 +13,7 @@ from graphknow.validation.engines import Engine, compile_shapes
 from graphknow.validation.findings import VIOLATION
 from graphknow.validation.messages import message
 from graphknow.validation.probe import Probe, Question, Traced
-from graphknow.validation.reach import plan
+from graphknow.validation.reach import link_predicates, plan
 from graphknow.validation.shape_graph import (
     TARGET_CLASS,
     TARGET_NODE,
@@ -26,9 +26,6 @@ from graphknow.validation.shape_graph import (
 from graphknow.validation.surroundings import Neighbours, Surroundings
 from graphknow.validation.triples import TYPE, Triples, line, only, sh, split
 
-if TYPE_CHECKING:
-    from graphknow.validation.surroundings import Neighbours
-
 # The shapes that aim at each (kind of target, term).
 Aimed = dict[tuple[str, str], list[str]]
 _TYPES = rf"{re.escape(TYPE)} (<[^> ]*>|_:[^ ]*) \.\n"
@@ -36,6 +33,8 @@ _FACT_SHAPE = f"<{GK}FactShape>"
 
 
 class Selection:
+    """Some targets of a shapes graph, with the shapes that they need."""
+
     def __init__(self, graph: ShapeGraph, targets: Sequence[Target]) -> None:
         self._targets = targets
         self.aimed: Aimed = {}
@@ -51,8 +50,6 @@ class Selection:
 
     @cached_property
     def _links(self) -> re.Pattern[str] | None:
-        from graphknow.validation.reach import link_predicates, plan
-
         links = link_predicates(plan(self._graph, shape) for shape in self._graph.shapes)
         links.update(target.term for target in self._targets if target.kind == TARGET_OBJECTS)
         return re.compile(f"(?:{'|'.join(map(re.escape, links))}) <([^> ]*)>") if links else None
@@ -115,7 +112,7 @@ class Gate:
         return Selection(self._graph, [each for each in targets if each.shape != without])
 
     @cached_property
-    def _judge(self) -> RecordChecker:
+    def _checker(self) -> RecordChecker:
         return RecordChecker(self._graph, self._own)
 
     def looks_outside(self, text: str, open_subjects: bool = False) -> bool:
@@ -149,13 +146,14 @@ class Gate:
 
     def _check_alone(self, batch: Batch, selection: Selection) -> dict[int, str]:
         text = _joined(batch)
-        hierarchy, quickest = self._hierarchy(text, None)[1] if self._graph.hierarchy else "", selection
+        hierarchy = self._hierarchy(text, None)[1] if self._graph.hierarchy else ""
+        quickest = selection
         if not hierarchy and all(each.has_envelope for each in batch.values()):
             classes = self._classes.intersection(re.findall(_TYPES, text))
             quickest = self._for_classes(classes, _FACT_SHAPE)
         if self._passes(quickest, text, hierarchy):
             return {}
-        return self._judge.refusals(batch, selection, None)
+        return self._checker.refusals(batch, selection, None)
 
     def _check_in_place(self, batch: Batch, neighbours: Neighbours) -> dict[int, str]:
         refusals: dict[int, str] = {}
@@ -165,9 +163,9 @@ class Gate:
             plain = {position: each for position, each in whole.items() if not selection.links_out(each.text)}
             if plain and self._passes(selection, _joined(plain), hierarchy):
                 whole = {position: each for position, each in whole.items() if position not in plain}
-            refusals = self._judge.refusals(whole, selection, neighbours) if whole else {}
+            refusals = self._checker.refusals(whole, selection, neighbours) if whole else {}
         if shared := {position: each for position, each in batch.items() if each.open_subjects}:
-            refusals |= self._judge.refusals(shared, self._users, neighbours)
+            refusals |= self._checker.refusals(shared, self._users, neighbours)
             # The built-in shapes are about one record, whatever others say of its subjects.
             refusals |= self._check_alone(shared, self._built_in)
         return refusals
@@ -179,8 +177,6 @@ class Gate:
 
     def _hierarchy(self, text: str, neighbours: Neighbours | None) -> tuple[set[str], str]:
         """The types in `text` with all above them, and the triples that tell so."""
-        from graphknow.validation.surroundings import Surroundings
-
         above = Surroundings(self._graph, neighbours)
         classes = above.fetch_superclasses(re.findall(_TYPES, text))
         return classes, "".join([line(*triple) for triple in above])
@@ -204,7 +200,7 @@ def without_repeats(candidates: Sequence[Candidate]) -> list[dict[int, Candidate
 
 
 class RecordChecker:
-    """`local` holds the shapes that never look beyond the record."""
+    """Tells which records of a batch break a shape, and why. The `local` shapes never look beyond one."""
 
     def __init__(self, graph: ShapeGraph, local: Container[str]) -> None:
         self._local = local
@@ -213,9 +209,7 @@ class RecordChecker:
         self._plans = {shape: plan(graph, shape) for shape in graph.shapes}
         self._read_by = cache(lambda shape: graph.reads([shape]))
 
-    def refusals(
-        self, batch: Mapping[int, Candidate], selection: Selection, neighbours: Neighbours | None
-    ) -> dict[int, str]:
+    def refusals(self, batch: Batch, selection: Selection, neighbours: Neighbours | None) -> dict[int, str]:
         aimed = selection.aimed
         data = Surroundings(
             self._graph, neighbours, {each.id for each in batch.values() if not each.open_subjects}

@@ -30,7 +30,7 @@ _WITH_EFFECT = [
     "uniqueItems", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum",
     "multipleOf", "allOf", "anyOf", "oneOf", "x-list", "x-exclusive", "x-key", "x-interval",
 ]  # fmt: skip
-_TYPED_FORMATS = ("date-time", "date", "iri")
+TYPED_FORMATS = ("date-time", "date", "iri")
 _MOST_ERRORS = 3
 _FEW_VALUES = 2000
 _REPEATS_FOR_ERRORS = 10_000
@@ -159,9 +159,7 @@ def check_keywords(root: Subschema) -> None:
 def count_values(value: object, depth: int = 1) -> int:
     """Also refuses deep nesting: the validator recurses in native code, where that ends the process."""
     if depth > limits.NESTING:
-        raise LimitExceeded(
-            f"the JSON is nested deeper than the limit of {limits.NESTING} levels. Flatten it."
-        )
+        raise LimitExceeded(jsontext.TOO_DEEP)
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     count = len(items)
     for item in items:
@@ -191,7 +189,7 @@ class CompiledSchema:
             raise self._malformed(error) from None
         text = jsontext.dumps([schema, *self.uses.values()])
         self._gives_hints = b'"x-list"' in text or any(
-            f'"format":"{name}"'.encode() in text for name in _TYPED_FORMATS
+            f'"format":"{name}"'.encode() in text for name in TYPED_FORMATS
         )
 
     @cached_property
@@ -258,7 +256,7 @@ class CompiledSchema:
             said = entry["annotations"]
             if isinstance(said, dict) and said.get("x-list") is True:
                 yield entry["instanceLocation"], "list"
-            elif said in _TYPED_FORMATS and entry["schemaLocation"].endswith("/format"):
+            elif said in TYPED_FORMATS and entry["schemaLocation"].endswith("/format"):
                 yield entry["instanceLocation"], str(said)
 
 

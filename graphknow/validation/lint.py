@@ -201,9 +201,9 @@ def _flaws(graph: ShapeGraph) -> list[Flaw]:
 
 def _uses(graph: ShapeGraph, keys: Collection[str]) -> Iterator[tuple[Flaw, list[str]]]:
     """Each constraint with one of `keys`, as a flaw without a cause, and the shapes that it takes."""
+    counts = (sh("qualifiedMinCount"), sh("qualifiedMaxCount"))
     for shape in graph.shapes:
         for key in keys:
-            counts = (sh("qualifiedMinCount"), sh("qualifiedMaxCount"))
             for value in graph.objects(shape, key):
                 flaw = Flaw(shape, (key, *counts), "") if key == QUALIFIED else Flaw(shape, [key], "", value)
                 yield flaw, graph.members(value) if key in TAKES_SHAPES else [value]

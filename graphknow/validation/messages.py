@@ -29,7 +29,7 @@ _RULES = {
     "Datatype": ("{value} is not a valid {limit}", "Give a value of that type"),
     "NodeKind": (
         "{value} is not of the kind {limit}",
-        'A link is written {{"@id": "..."}}; the rest are literals',
+        'A link is written {"@id": "..."}; the rest are literals',
     ),
     "MinCount": ("needs at least {limit} value(s)", "Add what is missing"),
     "MaxCount": ("may have at most {limit} value(s)", "Remove the others"),
@@ -136,17 +136,10 @@ def problem_text(graph: ShapeGraph, traced: Traced) -> str:
         "value": "the object" if _place(value) else term_text(value),
         "limit": _limit_text(graph, finding.shape, component) if component in _RULES else "",
     }
-    cure = cure.format()
-    if (
-        component == "Datatype"
-        and (given := literal(value))
-        and (kind := compact(given.datatype.value)) != words["limit"]
-    ):
-        problem = (
-            f"{{value}} is an {kind}, not {{limit}}"
-            if kind.startswith("xsd:") and kind.isascii()
-            else problem
-        )
+    if component == "Datatype" and (given := literal(value)):
+        kind = compact(given.datatype.value)
+        if kind != words["limit"] and kind.startswith("xsd:") and kind.isascii():
+            problem = f"{{value}} is an {kind}, not {{limit}}"
     if finding.message and (
         graph.value(finding.shape, sh("message")) or component == "SPARQL" or ":" in component
     ):

@@ -9,7 +9,7 @@ from jsonschema_rs import is_valid
 
 from graphknow.errors import shown
 from graphknow.model import jsontext
-from graphknow.validation.json_schema import REFERENCES, Subschema
+from graphknow.validation.json_schema import REFERENCES, TYPED_FORMATS, Subschema
 from graphknow.validation.triples import closure
 
 _NUMBERS = frozenset({"integer", "number"})
@@ -32,7 +32,6 @@ _TO_KEEP = [
     "contains", "minContains", "maxContains", "prefixItems", "patternProperties", "propertyNames",
     "dependentRequired", "dependentSchemas", "dependencies",
 ]  # fmt: skip
-_TYPED_FORMATS = ("date-time", "date", "iri")
 
 
 class _Promise:
@@ -189,20 +188,17 @@ def _of_value(before: _Promise, after: _Promise) -> Iterator[str]:
 
 def _in_rdf(before: _Promise, after: _Promise) -> Iterator[str]:
     """Changes that leave the JSON alone, and still break queries."""
-    if not before.said("format") and (
-        typed := [each for each in after.said("format") if each in _TYPED_FORMATS]
-    ):
+    typed = [each for each in after.said("format") if each in TYPED_FORMATS]
+    if typed and not before.said("format"):
         yield f"now has the format {typed[0]}, so queries no longer see it as text"
     if (is_list := any(after.said("x-list"))) != any(before.said("x-list")):
         yield f"is {'now' if is_list else 'no longer'} an rdf:List (x-list), which queries read differently"
 
 
 def _named(types: frozenset[str]) -> str:
-    return (
-        "anything"
-        if types == _ALL_TYPES
-        else " or ".join(sorted(types - {"integer"} if "number" in types else types))
-    )
+    if types == _ALL_TYPES:
+        return "anything"
+    return " or ".join(sorted(types - {"integer"} if "number" in types else types))
 
 
 def _listed(options: set[str]) -> str:

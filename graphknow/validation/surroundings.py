@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container, Iterable, Mapping
-from typing import TYPE_CHECKING
 
 from graphknow.model.iri import owner_of
+from graphknow.validation.reach import Plan, Route
 from graphknow.validation.shape_graph import ShapeGraph
 from graphknow.validation.triples import SUBCLASS, TYPE, Triples, split
-
-if TYPE_CHECKING:
-    from graphknow.validation.reach import Plan, Route
 
 ANY = "*"
 # Takes the predicates that are wanted of each node, and gives at least those lines of N-Triples,

@@ -12,7 +12,6 @@ from graphknow.model.context import RDF, RDFS, SH
 TYPE = f"<{RDF}type>"
 FIRST = f"<{RDF}first>"
 REST = f"<{RDF}rest>"
-NIL = f"<{RDF}nil>"
 SUBCLASS = f"<{RDFS}subClassOf>"
 
 _T = TypeVar("_T")

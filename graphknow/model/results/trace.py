@@ -30,7 +30,7 @@ ACTIONS = {
     "refuted_by": "refutes",
     "refines": "refined by",
     "supersedes": "superseded by",
-    "merged": "merged into",
+    MERGED: "merged into",
     MERGED_INTO: "merged",
 }
 
@@ -179,11 +179,30 @@ class Trace(Result):
 
     def to_mermaid(self) -> str:
         """A Mermaid flowchart, with arrows from sources to what derives from them."""
-        return mermaid(self)
+        names = _names(self)
+        lines = ["flowchart TD"]
+        for name, node in names.values():
+            texts = (_MERMAID_SYNTAX.sub(lambda match: f"#{ord(match[0])};", text) for text in _label(node))
+            lines.append(
+                f'  {name}["{"<br>".join(texts)}"]' + (f":::{look}" if (look := _look(node)) else "")
+            )
+        for source, action, dependent in _arrows(self, names):
+            lines.append(f"  {source} {f'-. {action} .->' if action else '-->'} {dependent}")
+        lines += [f"  classDef {look} fill:{colour},color:#000" for look, colour in _COLOURS.items()]
+        return "\n".join([*lines, "  style n0 stroke-width:3px", ""])
 
     def to_dot(self) -> str:
         """The same for Graphviz."""
-        return dot(self)
+        names = _names(self)
+        lines = [f"digraph {self.direction} {{", "  node [shape=box];"]
+        for name, node in names.values():
+            label = "\\n".join(text.translate(_DOT_ESCAPES) for text in _label(node))
+            fill = f', style=filled, fillcolor="{_COLOURS[look]}"' if (look := _look(node)) else ""
+            lines.append(f'  {name} [label="{label}"{fill}];')
+        for source, action, dependent in _arrows(self, names):
+            style = f' [label="{action}", style=dashed]' if action else ""
+            lines.append(f"  {source} -> {dependent}{style};")
+        return "\n".join([*lines, "  n0 [penwidth=3];", "}", ""])
 
     def branches(self) -> Iterator[Branch]:
         """The edges as a tree, depth first. A node is opened under the one that it was first reached from."""
@@ -225,28 +244,3 @@ def _names(trace: Trace) -> dict[str, tuple[str, Node]]:
 def _arrows(trace: Trace, names: dict[str, tuple[str, Node]]) -> Iterator[tuple[str, str, str]]:
     for dependent, relation, source in trace.edges:
         yield names[source][0], "" if relation == DERIVED_FROM else ACTIONS[relation], names[dependent][0]
-
-
-def mermaid(trace: Trace) -> str:
-    names = _names(trace)
-    lines = ["flowchart TD"]
-    for name, node in names.values():
-        label = "<br>".join(_MERMAID_SYNTAX.sub(lambda m: f"#{ord(m[0])};", text) for text in _label(node))
-        lines.append(f'  {name}["{label}"]' + (f":::{look}" if (look := _look(node)) else ""))
-    for source, action, dependent in _arrows(trace, names):
-        lines.append(f"  {source} {f'-. {action} .->' if action else '-->'} {dependent}")
-    lines += [f"  classDef {look} fill:{colour},color:#000" for look, colour in _COLOURS.items()]
-    return "\n".join([*lines, "  style n0 stroke-width:3px", ""])
-
-
-def dot(trace: Trace) -> str:
-    names = _names(trace)
-    lines = [f"digraph {trace.direction} {{", "  node [shape=box];"]
-    for name, node in names.values():
-        label = "\\n".join(text.translate(_DOT_ESCAPES) for text in _label(node))
-        fill = f', style=filled, fillcolor="{_COLOURS[look]}"' if (look := _look(node)) else ""
-        lines.append(f'  {name} [label="{label}"{fill}];')
-    for source, action, dependent in _arrows(trace, names):
-        style = f' [label="{action}", style=dashed]' if action else ""
-        lines.append(f"  {source} -> {dependent}{style};")
-    return "\n".join([*lines, "  n0 [penwidth=3];", "}", ""])

@@ -23,7 +23,7 @@ def as_text(text: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, dict) and is_link(value):
         return compact(str(value["@id"]))
-    return as_text(value) if isinstance(value, str) else jsontext.dumps(value).decode()
+    return as_text(value) if isinstance(value, str) else jsontext.dumps(value).decode().lstrip()
 
 
 def _first_fields(record: Record) -> dict[str, Any]:

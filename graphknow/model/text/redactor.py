@@ -163,12 +163,9 @@ class Redactor:
         # A name of several words is also found among others in camel case, as in callAnnLeeBack.
         for found in self._joined.finditer(plain):
             start, end = starts[found.start()], ends[found.end() - 1]
-            if (
-                sum(map(str.isupper, text[start:end])) > 1
-                and text[start].isupper()
-                and text[end - 1].islower()
-            ):
-                yield from [(start, end)] * (not text[end : end + 1].islower())
+            starts_word = text[start].isupper() and sum(map(str.isupper, text[start:end])) > 1
+            if starts_word and text[end - 1].islower() and not text[end : end + 1].islower():
+                yield start, end
 
     def text(self, text: str, *, quoted: bool = False) -> str:
         """`quoted` text has escapes, and may have its quotes or angle brackets."""

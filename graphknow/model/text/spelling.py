@@ -119,9 +119,9 @@ def keys_of(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if not words:
         return (), ()
     own = " ".join((_sound(name.letters), *name.numbers))
-    kept, sought = [own], [own]
     if name.numbers:
         return (own,), (own,)
+    kept, sought = [own], [own]
     if _may_be_acronym(name):
         sought.append(f"{ONLY_SOUGHT}{name.letters}")
     for initials in sorted(_initials(name)):

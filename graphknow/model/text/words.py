@@ -101,15 +101,13 @@ def spelt(text: str) -> str:
 
 def written_forms(text: str) -> Iterator[tuple[str, str]]:
     """The words that folding changes, each as a token and in small letters as it is written."""
-    for word in (
-        () if text.isascii() else dict.fromkeys(_WRITTEN.findall(unicodedata.normalize("NFKC", text)))
-    ):
-        if (
-            not word.isascii()
-            and (token := fold(word).lower()) != (word := word.replace("İ", "i").lower())
-            and " " not in token
-        ):
-            yield token, word
+    if text.isascii():
+        return
+    for word in dict.fromkeys(_WRITTEN.findall(unicodedata.normalize("NFKC", text))):
+        if not word.isascii():
+            token, written = fold(word).lower(), word.replace("İ", "i").lower()
+            if token != written and " " not in token:
+                yield token, written
 
 
 def transcribed(word: str) -> str | None:
