@@ -8,7 +8,7 @@ import io
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from graphknow.cli.output import note
+from graphknow.cli.progress import status_line
 from graphknow.errors import GraphknowError, did_you_mean, shown
 
 # The modules of commands/, in the order of the help. A command is looked for in "read" first.
@@ -98,9 +99,11 @@ class _Commands(click.Group):
         return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> None:
+        is_typing = "-" in ctx.args and sys.stdin.isatty()
         try:
             try:
-                super().invoke(ctx)
+                with nullcontext() if is_typing else status_line.shown():
+                    super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except GraphknowError as error:

@@ -16,7 +16,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
@@ -24,7 +24,7 @@ import click
 
 import graphknow
 from graphknow.api.operations import Operation, Parameter, methods
-from graphknow.cli.output import clock_if_slow, print_json, showing_prefixes
+from graphknow.cli.output import print_json, showing_prefixes
 from graphknow.errors import Invalid, shown
 from graphknow.model.conditions import parse_value, parse_where
 from graphknow.model.times import SECOND, parse_duration
@@ -96,13 +96,7 @@ class Call:
         """Calls the method."""
 
         def work(kg: graphknow.KnowledgeGraph) -> Any:
-            arguments = self.arguments | changes
-            # It has a bar of its own, or uses the terminal itself.
-            is_seen = "progress" in arguments or any(
-                type(each) is str and each == "-" for each in arguments.values()
-            )
-            with nullcontext() if is_seen else clock_if_slow("Working"):
-                return self._operation.call(kg, **arguments)
+            return self._operation.call(kg, **self.arguments | changes)
 
         return self.first_write(work) if self._store == "first write" else work(self.kg)
 

@@ -5,17 +5,14 @@ from __future__ import annotations
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
 from functools import cache
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from graphknow.model.iri import IRI, compact
 from graphknow.model.jsonout import iso, render
-
-T = TypeVar("T")
 
 # Control characters, what reorders or breaks a line, and half surrogate pairs. Tabs and newlines are apart.
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
@@ -105,78 +102,6 @@ def _field(value: object) -> str:
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """`1 fact`, `4,910 facts`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-@contextmanager
-def progress(
-    items: Iterable[T], description: str, total: int | None = None, *, then: str | None = None
-) -> Iterator[Iterable[T]]:
-    """`items`, counted by a bar on stderr while they are consumed. Only a terminal gets the bar.
-
-    `then` describes the work that goes on after the last item.
-    """
-    if not sys.stderr.isatty():
-        yield items
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    bar = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True)
-    task = bar.add_task(one_line(description), total=total)
-
-    def counting() -> Iterator[T]:
-        for done, item in enumerate(items, 1):
-            bar.update(task, completed=done)
-            yield item
-        bar.update(task, description=then)
-
-    with bar:
-        yield counting()
-
-
-@contextmanager
-def fraction_bar(description: str, *, then: str | None = None) -> Iterator[Callable[[float], None]]:
-    """A bar of 100 steps, and the function that takes the fraction that is done."""
-    with progress(range(100), description, 100, then=then) as steps:
-        ahead, reached = iter(steps), 0
-
-        def advance(fraction: float) -> None:
-            nonlocal reached
-            reached += len(list(islice(ahead, max(0, int(fraction * 101) - reached))))
-
-        yield advance
-
-
-@contextmanager
-def clock_if_slow(description: str) -> Iterator[None]:
-    """For work of unknown length: after a second, a terminal shows that it goes on, and for how long."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    import threading
-
-    done = threading.Event()
-
-    def show() -> None:
-        if not done.wait(1):
-            from rich.console import Console
-            from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-            columns = SpinnerColumn(), description, TimeElapsedColumn()
-            with Progress(
-                *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-            ) as bar:
-                bar.add_task("", total=None)
-                done.wait()
-
-    thread = threading.Thread(target=show, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @contextmanager

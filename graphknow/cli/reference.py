@@ -25,8 +25,8 @@ Every command takes these options after its name, and `--help`.
 | `--json` | Print JSON, with every value exactly as stored |
 | `--branch NAME` | Work in this [branch](../guides/branches.md). A write makes it if there is none |
 
-Reading never creates a store. Results go to stdout;
-progress, hints and errors go to stderr. Both are UTF-8.
+Reading never creates a store. Results go to stdout, and hints and errors to stderr. Both are UTF-8. If stderr
+is a terminal, a command that has printed nothing for a second shows there what it is doing, and for how long.
 
 | Exit status | Meaning |
 |---|---|

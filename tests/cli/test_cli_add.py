@@ -1,13 +1,9 @@
 import json
-import os
-import pty
 import resource
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
-from cli_runner import COMMAND, environment, invoke, ok, run
+from cli_runner import invoke, ok, run
 
 import graphknow
 from graphknow.api import folders
@@ -173,21 +169,6 @@ def test_the_writer_is_told_of_conflicts(kg):
     first = kg.add(counts[0])
     assert f"contradicts {first.id}" in invoke("add", json.dumps(counts[1]), store=kg.path).err
     assert "2 facts in conflict" in invoke("add", json.dumps(counts[2:]), store=kg.path).err
-
-
-@pytest.mark.slow
-def test_a_terminal_gets_a_progress_bar(store, tmp_path):
-    ours, theirs = pty.openpty()
-    words = [*COMMAND, "add", saved(tmp_path / "a.jsonl", GOOD, GOOD), "--store", store]
-    with subprocess.Popen(words, stderr=theirs, stdout=subprocess.PIPE, env=environment(TERM="xterm")) as add:
-        os.close(theirs)
-        seen = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                seen += chunk
-        assert add.stdout.read() == b"Added 2 facts.\n"
-    os.close(ours)
-    assert b"Storing" in seen
 
 
 @pytest.mark.slow

@@ -36,6 +36,7 @@ from graphknow.cli.print_table import (
     print_fields,
     print_table,
 )
+from graphknow.cli.progress import status_line
 from graphknow.cli.records import print_entry
 from graphknow.errors import (
     GraphknowError,
@@ -86,6 +87,7 @@ def mcp(store: str, agent: str, timeout: str | None, branch: str | None) -> None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with graphknow.open(store, agent=agent) as kg:
         waiting = " It waits for an MCP client on stdin. Ctrl-C stops it." if sys.stdin.isatty() else ""
+        status_line.stop()
         note(f"Serving {kg.path} as {kg.agent}.{waiting}")
         # A KeyboardInterrupt would wait for the thread that reads stdin. Every answered write is on disk.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -174,6 +176,7 @@ def _serve(kg: graphknow.KnowledgeGraph, settings: Settings, as_json: bool) -> N
     from graphknow.server.process import Server
 
     def ready() -> None:
+        status_line.stop()
         if as_json:
             print_json_line({"url": server.url, "sign_in": server.sign_in_link})
             return
@@ -263,6 +266,7 @@ def watch(call: Call, limit: int | None) -> None:
     """
     # A closed pipe or a full disk is no fault of the change, so none is ever set aside.
     with call.run(attempts=sys.maxsize) as changes:
+        status_line.stop()
         if sys.stderr.isatty():
             note("Watching. Ctrl-C stops.")
         before = signal.signal(signal.SIGTERM, lambda *_: changes.stop())
@@ -449,6 +453,7 @@ def bus(address: str | None, store: str, acting_agent: str | None, as_json: bool
         graphknow.open(store, agent=acting_agent) as kg,
         Gateway(kg, address, lambda line: note(one_line(line))) as gateway,
     ):
+        status_line.stop()
         subject = gateway.address.subject
         subjects = {"in": subject("in", "AGENT"), "facts": subject("facts", "TYPE")}
         before = signal.signal(signal.SIGTERM, lambda *_: gateway.stop())

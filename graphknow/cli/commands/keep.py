@@ -13,11 +13,11 @@ from graphknow.cli.command import (
 from graphknow.cli.output import (
     counted,
     echo,
-    fraction_bar,
     note,
     one_line,
     print_json,
 )
+from graphknow.cli.progress import status_line
 
 if TYPE_CHECKING:
     from graphknow.api.results import Forgotten
@@ -131,10 +131,12 @@ def forget(call: Call, yes: bool) -> None:
         for line in _listed(planned):
             note(line)
         question = f"Forget {one_line(', '.join(planned.names))} for good ({_summary(planned)})?"
+        status_line.pause()
         try:
             click.confirm(question, abort=True, err=True)
         except click.Abort:
             raise click.ClickException("nothing was forgotten. Answer y, or pass --yes.") from None
+        status_line.begin("Forgetting")
     forgotten = call.run()
     if call.as_json:
         print_json(forgotten)
@@ -160,8 +162,7 @@ def prune(call: Call) -> None:
     Example:
       graphknow prune --older-than 90d --dry-run
     """
-    with fraction_bar("Pruning", then="Compacting") as advance:
-        pruned = call.run(progress=advance)
+    pruned = call.run(progress=status_line.bar("Pruning", then="Compacting"))
     if call.as_json:
         print_json(pruned)
     elif pruned.dry_run:

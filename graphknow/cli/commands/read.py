@@ -31,6 +31,7 @@ from graphknow.cli.print_table import (
     print_fields,
     print_heading,
 )
+from graphknow.cli.progress import is_piped, status_line
 from graphknow.cli.records import print_entry, print_record, print_sheet
 from graphknow.errors import (
     Invalid,
@@ -200,6 +201,8 @@ def export(call: Call, file: str, format: str | None) -> None:
             echo(f"Wrote {counted(exported.triples, 'triple')} to {one_line(file)}, as {exported.syntax}.")
         return
     format = format or ("jsonld" if call.as_json else "turtle")
+    if is_piped():
+        status_line.stop()
     if not sys.stdout.isatty():
         call.run(path=STDIN, format=format)
         return

@@ -20,7 +20,6 @@ from graphknow.cli.output import (
     note,
     one_line,
     print_json,
-    progress,
     summary,
 )
 from graphknow.cli.print_table import (
@@ -28,6 +27,7 @@ from graphknow.cli.print_table import (
     screen_width,
     wrap,
 )
+from graphknow.cli.progress import status_line
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 
 if TYPE_CHECKING:
@@ -105,8 +105,10 @@ def semantic() -> None:
 
 
 def _with_bar(batches: Sequence[int]) -> Iterator[int]:
-    with progress(batches, "Embedding", len(batches)) as counting:
-        yield from counting
+    advance = status_line.bar("Embedding")
+    for done, batch in enumerate(batches, 1):
+        yield batch
+        advance(done / len(batches))
 
 
 def _print_status(status: results.SemanticStatus) -> None:

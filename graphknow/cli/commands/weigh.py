@@ -14,7 +14,6 @@ from graphknow.cli.output import (
     counted,
     display,
     echo,
-    fraction_bar,
     note,
     one_line,
     print_json,
@@ -28,6 +27,7 @@ from graphknow.cli.print_table import (
     screen_width,
     wrap,
 )
+from graphknow.cli.progress import status_line
 from graphknow.errors import (
     GraphknowError,
     Invalid,
@@ -188,8 +188,7 @@ def resolve(call: Call, id: str | None, winner: str | None) -> None:
         return
     if winner is not None:
         raise click.UsageError("--winner needs the id of a conflict.")
-    with fraction_bar("Resolving") as advance:
-        outcomes = call.run(progress=advance)
+    outcomes = call.run(progress=status_line.bar("Resolving"))
     if call.as_json:
         print_json(outcomes)
     for index, conflict in enumerate(() if call.as_json else outcomes):

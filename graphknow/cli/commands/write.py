@@ -21,13 +21,12 @@ from graphknow.cli.output import (
     counted,
     display,
     echo,
-    fraction_bar,
     note,
     one_line,
     print_json,
-    progress,
     stoppable,
 )
+from graphknow.cli.progress import status_line
 from graphknow.cli.records import note_resemblance, print_outcome
 from graphknow.errors import (
     GraphknowError,
@@ -113,8 +112,8 @@ def _add(
     if len(first) == 1 and how.keys().isdisjoint(("type", "source")) and not skip_invalid:
         return _add_one(kg, first[0], inputs, how)
     try:
-        with progress(chain(first, records), "Checking", then="Storing") as counting:
-            return kg.add_many(counting, on_error="skip" if skip_invalid else "raise", **how).to_json(), None
+        counting = status_line.counting(chain(first, records), "Checking", then="Storing")
+        return kg.add_many(counting, on_error="skip" if skip_invalid else "raise", **how).to_json(), None
     except GraphknowError as error:
         raise error if error.position is None else inputs.place(error.position).blame(error) from None
 
@@ -214,8 +213,8 @@ def _put(kg: KnowledgeGraph, inputs: Inputs, how: dict[str, Any]) -> tuple[dict[
                 **counts,
                 "dropped": [{"position": 0, "cause": cause} for cause in document.dropped],
             }, document
-        with progress(chain(first, records), "Checking", then="Storing") as counting:
-            return kg.put_many(counting, **how).to_json(), None
+        counting = status_line.counting(chain(first, records), "Checking", then="Storing")
+        return kg.put_many(counting, **how).to_json(), None
     except GraphknowError as error:
         position = 0 if is_one else error.position
         raise error if position is None else inputs.place(position).blame(error) from None
@@ -236,8 +235,7 @@ def load(call: Call, files: tuple[str, ...]) -> None:
     """
 
     def work(kg: KnowledgeGraph) -> Changed:
-        with fraction_bar("Reading", then="Storing") as advance:
-            return kg.load(files, progress=advance, **call.arguments)
+        return kg.load(files, progress=status_line.bar("Reading", then="Storing"), **call.arguments)
 
     # A first write may have to be done twice, and a pipe can be read only once.
     has_pipe = any(file == STDIN or Path(file).is_fifo() for file in files)
