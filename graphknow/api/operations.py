@@ -146,6 +146,7 @@ class Operation:
         self.mark: Mark | None = getattr(function, "mark", None)
         self.name = (self.mark and self.mark.name) or attribute
         self.reads = bool(self.mark and self.mark.reads)
+        self.writes = bool(self.mark and not self.mark.reads)
         self.form = self.mark.form if self.mark else None
 
     @cached_property

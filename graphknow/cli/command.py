@@ -77,7 +77,8 @@ class Call:
 
     def _in_branch(self, kg: graphknow.KnowledgeGraph) -> graphknow.KnowledgeGraph:
         name = self._values.get("branch")
-        return kg if name is None else kg.branch(name, create=not self._operation.reads)
+        writes = self._operation.writes or self._store != "existing"
+        return kg if name is None else kg.branch(name, create=writes)
 
     @property
     def agent(self) -> str | None:

@@ -65,12 +65,10 @@ class _Request(ExitStack):
         if any(not isinstance(message[key], kind) for key, kind in kinds.items() if key in message):
             raise Invalid(_MALFORMED)
         self.message, self.call = message, message["call"]
-        kg = self._exchange.bearer.kg
-        kg = kg if message.get("agent") is None else kg.as_agent(message["agent"])
-        branch = message.get("branch") or self._exchange.service.settings.branch
-        if branch is not None and not self.call.startswith("branches."):
-            kg = kg.branch(branch, create=False)
-        self.kg = kg if message.get("as_of") is None else kg.at(message["as_of"])
+        # A remote handle has made its branch already.
+        self.kg = self._exchange.handle(
+            message.get("as_of"), message.get("branch"), agent=message.get("agent"), operation=self.call
+        )
 
     def scratch(self, known_as: str) -> Path:
         """A new path with the file's own name, which may tell its syntax. Errors give the client's name."""

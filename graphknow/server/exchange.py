@@ -23,6 +23,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def takes_branch(operation: str) -> bool:
+    """Those that manage branches stand outside them all, and must work when the server's own is gone."""
+    return not operation.startswith("branches.")
+
+
 class Service:
     """What all requests share."""
 
@@ -64,17 +69,27 @@ class Exchange:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     def handle(
-        self, as_of: str | None = None, branch: str | None = None, *, writes: bool = False
+        self,
+        as_of: str | None = None,
+        branch: str | None = None,
+        *,
+        writes: bool = False,
+        agent: str | None = None,
+        operation: str = "",
     ) -> KnowledgeGraph:
         """In `branch`, else in the URL's or the server's. Only a request that `writes` makes one."""
-        query = self.scope["query_string"]
-        if branch is None:
-            named = form_of(query).get("branch", []) if b"branch" in query else []
-            if len(named) > 1:
-                raise Invalid("branch: it is given twice. Keep one.")
-            branch = named[0] if named else self.service.settings.branch
-        kg = self.bearer.kg if branch is None else self.bearer.kg.branch(branch, create=writes)
+        kg = self.bearer.kg if agent is None else self.bearer.kg.as_agent(agent)
+        branch = self._usual_branch() if branch is None else branch
+        if branch is not None and takes_branch(operation):
+            kg = kg.branch(branch, create=writes)
         return kg if as_of is None else kg.at(as_of)
+
+    def _usual_branch(self) -> str | None:
+        query = self.scope["query_string"]
+        named = form_of(query).get("branch", []) if b"branch" in query else []
+        if len(named) > 1:
+            raise Invalid("branch: it is given twice. Keep one.")
+        return named[0] if named else self.service.settings.branch
 
     async def body(self) -> bytes:
         if self.scope["method"] not in ("POST", "PUT"):

@@ -25,7 +25,7 @@ from graphknow.model.source import Upload
 from graphknow.model.times import Moment
 from graphknow.server import settings
 from graphknow.server.errors import JSON, Refusal
-from graphknow.server.exchange import Exchange
+from graphknow.server.exchange import Exchange, takes_branch
 from graphknow.server.forms import check_values, form_of, text_of
 from graphknow.server.media import response_with
 from graphknow.sparql.results import ROW_FORMATS, TRIPLE_FORMATS
@@ -62,7 +62,7 @@ class Route:
     def parameters(self) -> dict[str, Parameter]:
         """The method's own, and those that any route of its kind takes."""
         own = self.operation.parameters | (_FORMAT if self.form == "query" else {})
-        own |= {} if self.name.startswith("branches.") else BRANCH
+        own |= BRANCH if takes_branch(self.name) else {}
         return own | (AS_OF if self.operation.reads and self.form != "events" else {})
 
     @property
@@ -115,8 +115,8 @@ class Route:
 
     def handle(self, exchange: Exchange, given: dict[str, Any]) -> KnowledgeGraph:
         """Takes the time and the branch out of the arguments."""
-        writes = not self.operation.reads and self.form != "events"
-        return exchange.handle(given.pop("as_of", None), given.pop("branch", None), writes=writes)
+        as_of, branch = given.pop("as_of", None), given.pop("branch", None)
+        return exchange.handle(as_of, branch, writes=self.operation.writes, operation=self.name)
 
     def limit_times(self, given: dict[str, Any], limits: settings.Settings) -> None:
         if "wait" in given:

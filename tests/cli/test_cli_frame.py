@@ -72,3 +72,9 @@ def test_get_imports_no_heavy_library(tmp_path):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "sqlite3" in imported
     assert not imported & {"rich", "rdflib", "pyld", "pyshacl", "shacl", "numpy", "graphknow.sparql"}
+
+
+@pytest.mark.parametrize("command", ["backup", "vault export"])
+def test_copying_the_store_makes_no_branch(kg, tmp_path, command):
+    result = invoke(*command.split(), tmp_path / "copy", "--branch", "misspelt", store=kg.path)
+    assert "no open branch" in result.err and kg.branches.list() == []

@@ -190,3 +190,13 @@ def test_plain_records_are_new_unless_their_source_is_named(ann):
     rows = {"facts": [{"units": 1}] * 2, "type": "stock"}
     bodies = [rows, rows, rows | {"source": "till"}, rows | {"source": "till"}]
     assert [ok(ann.post("/api/add_many", json=body))["added"] for body in bodies] == [2, 2, 2, 0]
+
+
+def test_branches_are_managed_from_outside_the_servers_own(kg):
+    kg.branch("plan").add(stock(1))
+    with served(kg, branch="plan") as server:
+        ann, operator = server.client("ann"), server.client()
+        assert ok(ann.get("/api/branches/list")) == []
+        ok(operator.post("/api/branches/merge", json={"name": "plan"}))
+        assert ok(operator.get("/api/branches/list")) == []
+        refused(operator.post("/api/branches/drop", json={"name": "plan"}), 404, "no open branch")
