@@ -44,11 +44,12 @@ _ERROR = {
     },
 }
 _ANSWERS: Json = {name: {} for name in MEDIA_TYPES.values()}
-_RDF: Json = {syntax.media_type: {"schema": {"type": "string"}} for syntax in FORMATS.values()}
+_FILE = {"schema": {"type": "string"}}
+_RDF: Json = {syntax.media_type: _FILE for syntax in FORMATS.values()}
 _CONTENTS: dict[str, Json] = {"query": _ANSWERS, "download": _RDF, "events": {"text/event-stream": {}}}
 _REMARKS = {
     "query": "The answer is W3C SPARQL JSON, in which triples are rows, unless `format` says otherwise.",
-    "upload": "Here the RDF is the body, as its Content-Type or `format` says. Arguments go in the URL.",
+    "upload": "Here the file is the body, as its Content-Type or `format` says. Arguments go in the URL.",
     "download": "Here the file is the answer. It is TriG unless `format` names another syntax.",
     "events": "Here each change is a server-sent event. The header Last-Event-ID takes the place of `after`.",
 }
@@ -110,7 +111,8 @@ def _path(route: Route) -> Json:
         "requestBody": {"required": bool(schema["required"]), "content": {JSON: {"schema": schema}}}
     }
     if form == "upload":
-        posted = {**in_url, "requestBody": {"required": True, "content": _RDF}}
+        content = dict.fromkeys(route.uploads, _FILE)
+        posted = {**in_url, "requestBody": {"required": True, "content": content}}
     return {
         method.lower(): {
             "operationId": route.name.replace(".", "_") + "_by_url" * (method == "GET"),

@@ -44,7 +44,7 @@ _FORMAT = parameters_in(
     {"format": Annotated[Literal[ROW_FORMATS + TRIPLE_FORMATS], Arg("The answer's syntax. Default: json.")]}
 )
 _TABLES = {"text/csv": "csv", "text/tab-separated-values": "tsv", "application/vnd.apache.parquet": "parquet"}
-_UPLOADS = {syntax.media_type: name for name, syntax in FORMATS.items()}
+_RDF = {syntax.media_type: name for name, syntax in FORMATS.items()}
 
 
 class Route:
@@ -64,6 +64,11 @@ class Route:
         own = self.operation.parameters | (_FORMAT if self.form == "query" else {})
         own |= BRANCH if takes_branch(self.name) else {}
         return own | (AS_OF if self.operation.reads and self.form != "events" else {})
+
+    @property
+    def uploads(self) -> dict[str, str]:
+        """If its body is a file, the format for each media type."""
+        return _TABLES if self.name == "add_table" else _RDF
 
     @property
     def usage(self) -> str:
@@ -136,7 +141,7 @@ class Route:
     def _call(self, exchange: Exchange, body: bytes) -> Response:
         kg, given = self._read(exchange, b"" if self.form == "upload" else body)
         if self.form == "upload":
-            given["format"] = given.get("format") or _syntax(exchange.media_type)
+            given["format"] = given.get("format") or _format(exchange.media_type, self.uploads)
             with scratch_file("the body") as path:
                 path.write_bytes(body)
                 return Response(render(self.operation.call(kg, Upload(path, None), **given)), media_type=JSON)
@@ -204,13 +209,12 @@ def scratch_file(known_as: str) -> Iterator[Path]:
             raise type(error)(error.cause.replace(str(path), known_as), error.position) from None
 
 
-def _syntax(media_type: str) -> str:
-    if media_type in _TABLES:
-        return _TABLES[media_type]
-    syntax = RdfFormat.from_media_type(media_type)
-    if syntax is None or syntax.media_type not in _UPLOADS:
-        raise Refusal(415, f"send one of these as the Content-Type, or pass ?format=: {', '.join(_UPLOADS)}.")
-    return _UPLOADS[syntax.media_type]
+def _format(media_type: str, formats: Mapping[str, str]) -> str:
+    if syntax := RdfFormat.from_media_type(media_type):
+        media_type = syntax.media_type
+    if media_type not in formats:
+        raise Refusal(415, f"send one of these as the Content-Type, or pass ?format=: {', '.join(formats)}.")
+    return formats[media_type]
 
 
 def download(file: IO[bytes], syntax: RdfFormat) -> Response:

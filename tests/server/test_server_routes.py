@@ -129,6 +129,14 @@ def test_rdf_goes_in_and_out_as_the_body(ann):
     refused(ann.get("/api/export?format=csv"), 400, "not one of turtle")
 
 
+def test_a_table_goes_in_as_the_body(ann):
+    url, rows = "/api/add_table?type=stock", "sku,units\nA-1,12\n"
+    assert ok(ann.post(url, content=rows, headers={"Content-Type": "text/csv"}))["added"] == 1
+    refused(ann.post(url, content=rows), 415, "text/csv")
+    described = ok(ann.get("/openapi.json"))["paths"]["/api/add_table"]["post"]["requestBody"]["content"]
+    assert "text/csv" in described and "text/turtle" not in described
+
+
 def test_no_route_opens_a_path_or_a_url(operator, server, tmp_path):
     assert not {"path", "dir", "file", "model"} & {
         name for each in API_ROUTES.values() for name in each.parameters
