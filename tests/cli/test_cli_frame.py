@@ -30,6 +30,18 @@ def test_every_command_has_help_with_an_example_of_its_own_options(path):
     assert max(map(len, help.splitlines())) <= 80
 
 
+def test_the_commands_that_the_browser_suggests_are_well_formed():
+    templates = Path(graphknow.__file__).parent / "server/browser/templates"
+    found = re.findall(
+        r'command\("(.+?)"\)', "".join(file.read_text("utf-8") for file in templates.iterdir())
+    )
+    assert found
+    for suggested in found:
+        line = f"graphknow {suggested}"
+        (path,) = (path for path in COMMANDS if line.startswith(path + " "))
+        assert COMMANDS[path].command.make_context(path, line.removeprefix(path).split()).args == []
+
+
 def test_the_reference_is_current():
     page = (Path(__file__).parents[2] / "docs/reference/cli.md").read_text("utf-8")
     assert page == reference() + "\n", "Run: python -m graphknow.cli.reference > docs/reference/cli.md"

@@ -376,9 +376,7 @@ def test_a_field_that_is_given_twice_is_not_dropped_in_silence(operator):
 
 
 def test_only_the_operator_is_told_where_the_store_is(site, operator):
-    assert (
-        f"registry register IRI LAYER --store {site.kg.path}" in view(operator, "/registry", type="no").text
-    )
+    assert f"--layer LAYER --store {site.kg.path}" in view(operator, "/registry", type="no").text
     assert "--store STORE --agent cy" in view(site.client("cy"), "/registry", type="no").text
 
 
