@@ -125,7 +125,7 @@ class KnowledgeGraph(
         agent = acting_agent(name)
         if self._caller.agent not in (None, agent):
             raise Denied(f"an agent cannot act as {compact(agent)}. Call as_agent on the operator's handle.")
-        return KnowledgeGraph(self._caller._replace(agent=agent))
+        return type(self)(self._caller._replace(agent=agent))
 
     def at(self, time: Moment) -> KnowledgeGraph:
         """A read-only handle on what the store knew at `time`, under today's permissions."""

@@ -33,7 +33,6 @@ from graphknow.errors import Denied, GraphknowError, Invalid, StoreError, shown
 from graphknow.features.intents.intents import Intent
 from graphknow.features.subscriptions.subscription import Subscription, read_seconds
 from graphknow.formats.files import STDIN, complaints_about, name_of, path_of
-from graphknow.model.iri import acting_agent, compact
 from graphknow.model.results.branch import NO_NESTING
 from graphknow.model.results.change import Change
 from graphknow.model.source import source_name
@@ -217,6 +216,7 @@ class _OwnMethods(KnowledgeGraph):
     """Those that are no operation, and yet work from afar."""
 
     _caller: Any
+    as_agent = KnowledgeGraph.as_agent
 
     @property
     def path(self) -> Path:
@@ -232,12 +232,6 @@ class _OwnMethods(KnowledgeGraph):
 
     def refresh(self) -> None:
         """It holds nothing of the store."""
-
-    def as_agent(self, name: str) -> KnowledgeGraph:
-        agent = acting_agent(name)
-        if self._caller.agent not in (None, agent):
-            raise Denied(f"an agent cannot act as {compact(agent)}. Call as_agent on the operator's handle.")
-        return type(self)(self._caller._replace(agent=agent))
 
     def at(self, time: Moment) -> KnowledgeGraph:
         # The server's clock says when "2h" was, and that time stays.

@@ -96,7 +96,7 @@ class Transport:
             except _NotDone as error:
                 cause = f"{error} Nothing was done."
             except (OSError, HTTPException) as error:
-                cause = f"{self.url} gave no answer: {error or type(error).__name__}."
+                cause = f"{self.url} gave no answer: {error}."
                 if not may_repeat:
                     raise Unreachable(
                         f"{cause} The call may or may not have been done: look before you repeat it."

@@ -79,6 +79,11 @@ def print_heading(text: str) -> None:
     click.secho(one_line(text), bold=True)
 
 
+def print_indented(text: str, indent: int = 2) -> None:
+    for line in wrap(one_line(text), screen_width() - indent):
+        echo(" " * indent + line)
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Rows of Python values. Text wraps; an IRI, number or time is never cut or broken.
 

@@ -83,15 +83,12 @@ def _each(name: str, values: Iterable[object]) -> Iterator[tuple[str, object]]:
         yield "" if index else name, value
 
 
-def print_entry(record: Fact | Document, remarks: Sequence[str] = (), text: str | None = None) -> None:
-    """A record in a list: its whole id, then who said it, then the start of its content.
-
-    `remarks` such as "score 3.2" join the second line, and `text` stands in for the content.
-    """
+def print_entry(record: Fact | Document) -> None:
+    """A record in a list: its whole id, then who said it, then the start of its content."""
     print_heading(f"{display(record.id)}  {display(record.type)}")
     room = screen_width() - len(_INDENT)
-    print_wrapped([*map(display, remarks), *_remarks(record)], _INDENT)
-    content = summary(content_of(record)) if text is None else display(text)
+    print_wrapped(list(_remarks(record)), _INDENT)
+    content = summary(content_of(record))
     # Wrapping is slow, so only what can be shown is wrapped.
     start = wrap(content[: room * (_SUMMARY_LINES + 1)], room)
     lines = [*start[: _SUMMARY_LINES - 1], cut(" ".join(start[_SUMMARY_LINES - 1 :]), room)]

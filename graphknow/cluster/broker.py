@@ -34,25 +34,9 @@ if [int(number) for number in re.findall(r"\d+", __version__)] < [2, 17]:
     )
 
 T = TypeVar("T")
-
-_CANCEL_SECONDS = 0.05
-
-
-async def gather(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Like `asyncio.gather`, but a failure stops the others."""
-    first, *rest = calls
-    if not rest:
-        return [await first]
-    tasks = [asyncio.ensure_future(call) for call in (first, *rest)]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-
-
 Reply = dict[str, Any]
 
+_CANCEL_SECONDS = 0.05
 _FIRST_WAIT_SECONDS = 1.0
 _PAUSE_SECONDS = 0.05
 _TRANSIENT = (errors.Error, OSError, TimeoutError)
@@ -69,6 +53,19 @@ _FULL = {
 }
 _STORE_FAILED = 10077
 _DEFAULT_PORT = 4222
+
+
+async def gather(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Like `asyncio.gather`, but a failure stops the others."""
+    first, *rest = calls
+    if not rest:
+        return [await first]
+    tasks = [asyncio.ensure_future(call) for call in (first, *rest)]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 class LoopThread:

@@ -137,8 +137,8 @@ class Stream:
     async def last(self, subject: str) -> Message | None:
         return await self._get(last_by_subj=subject)
 
-    async def first(self, subject: str, after: int = 0) -> Message | None:
-        return await self._get(seq=after + 1, next_by_subj=subject)
+    async def first(self, subject: str) -> Message | None:
+        return await self._get(seq=1, next_by_subj=subject)
 
     async def append(self, subject: str, data: bytes, after: int | None = None) -> int | None:
         """The new message's position. None if the stream does not end at `after`."""

@@ -9,6 +9,7 @@ import asyncio
 import inspect
 import os
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -36,8 +37,7 @@ if TYPE_CHECKING:
     from graphknow.api.results import Subscription
 
 _ROUTES = {route.operation.attribute: route for route in API_ROUTES.values()}
-# Seconds between two looks at the token of an open subscription, and looks between two signs of life.
-_LOOK, _HEARTBEAT = 0.5, 30
+_ENDED = "the server has ended this subscription. Subscribe again."
 _MALFORMED = "the request is not one of graphknow.connect. Other clients use the routes under /api/."
 
 
@@ -222,7 +222,7 @@ def _subscribe(exchange: Exchange, subscribe: Callable[[], Subscription]) -> ASG
 
         async with service.streams.of(exchange.bearer.kg.agent):
             subscription = service.subscriptions[key] = await exchange.in_thread(subscribe)
-            gone, looks = asyncio.ensure_future(exchange.gone()), 0
+            gone, sent_at = asyncio.ensure_future(exchange.gone()), time.monotonic()
             try:
                 position = await exchange.in_thread(lambda: subscription.position)
                 await send(
@@ -230,10 +230,12 @@ def _subscribe(exchange: Exchange, subscribe: Callable[[], Subscription]) -> ASG
                 )
                 await write(codec.dumps([key[1], position]))
                 with suppress(Refusal):
-                    while not (await asyncio.wait([gone], timeout=_LOOK))[0] and not service.is_draining:
+                    while not (gone.done() or service.is_draining):
                         await service.auth.bearer_of(exchange.bearer.secret)
-                        if (looks := looks + 1) % _HEARTBEAT == 0:
+                        if time.monotonic() - sent_at > settings.HEARTBEAT:
+                            sent_at = time.monotonic()
                             await write(b"\n")
+                        await asyncio.wait([gone], timeout=settings.TOKEN_CHECK)
                 await send({"type": "http.response.body"})
             finally:
                 gone.cancel()
@@ -246,7 +248,7 @@ def _subscribe(exchange: Exchange, subscribe: Callable[[], Subscription]) -> ASG
 async def _follow(exchange: Exchange, request: _Request) -> Response:
     service, key = exchange.service, (exchange.bearer.secret, request.message["subscription"])
     if (subscription := service.subscriptions.get(key)) is None:
-        raise NotFound("the server has ended this subscription. Subscribe again.")
+        raise NotFound(_ENDED)
     argument = next(iter(request.message.get("with", ())), None)
     actions: dict[str, Callable[[], object]] = {
         "poll": lambda: subscription.poll(argument or 0),
@@ -272,5 +274,5 @@ async def _follow(exchange: Exchange, request: _Request) -> Response:
     # After the change was read, so nothing that was written after a revocation is sent.
     await service.auth.bearer_of(exchange.bearer.secret)
     if key not in service.subscriptions:
-        raise NotFound("the server has ended this subscription. Subscribe again.")
+        raise NotFound(_ENDED)
     return _reply(change)

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 
     from graphknow.api.results import Subscription
 
-# In seconds: how often an idle stream looks at its token, and shows proxies that it is alive.
-_LOOK = 0.5
-_HEARTBEAT = 15
 _HEADERS = [(b"content-type", b"text/event-stream"), (b"x-accel-buffering", b"no")]
 
 
@@ -63,7 +60,9 @@ async def _events(subscription: Subscription, exchange: Exchange) -> AsyncGenera
     sent_at = time.monotonic()
     try:
         while True:
-            await asyncio.wait([gone, coming], timeout=_LOOK, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                [gone, coming], timeout=settings.TOKEN_CHECK, return_when=asyncio.FIRST_COMPLETED
+            )
             if gone.done() or exchange.service.is_draining:
                 return
             # After the change was read, so nothing that was written after a revocation is sent.
@@ -73,7 +72,7 @@ async def _events(subscription: Subscription, exchange: Exchange) -> AsyncGenera
                     return
                 coming = asyncio.ensure_future(anext(subscription, None))
                 yield f"id: {change.position}\ndata: {render(change)}\n\n"
-            elif time.monotonic() - sent_at > _HEARTBEAT:
+            elif time.monotonic() - sent_at > settings.HEARTBEAT:
                 sent_at = time.monotonic()
                 yield ":\n\n"
     except (Refusal, GraphknowError) as error:

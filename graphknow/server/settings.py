@@ -25,6 +25,9 @@ LARGE_BODY = MIB
 JSON_VALUES = 2_000_000
 # Seconds for which a client may stop sending a body, or reading a stream, and a broker answering.
 SILENCE = 30.0
+# Seconds after which an idle stream checks its token again, and shows proxies that it is alive.
+TOKEN_CHECK = 0.5
+HEARTBEAT = 15
 # The files that a remote handle may send with one call.
 FILES = 1000
 # The URL and headers of a request.

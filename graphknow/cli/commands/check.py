@@ -7,24 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphknow.cli.command import (
-    Call,
-    Group,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-)
-from graphknow.cli.print_table import (
-    print_heading,
-    print_table,
-    screen_width,
-    wrap,
-)
+from graphknow.cli.command import Call, Group
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json
+from graphknow.cli.print_table import print_heading, print_indented, print_table, screen_width, wrap
 
 if TYPE_CHECKING:
     from graphknow.api import results
@@ -236,7 +221,7 @@ def validate(call: Call, as_turtle: bool, limit: int) -> None:
 def _print_report(report: results.Report, limit: int) -> None:
     for result in report.results[:limit]:
         print_heading(f"{result.severity}: {display(result.id)}")
-        echo("  " + "\n  ".join(wrap(one_line(result.message), screen_width() - 2)))
+        print_indented(result.message)
     if len(report.results) > limit:
         note(f"... and {len(report.results) - limit:,} more. Raise --limit, or use --json.")
     verdict = "Conforms" if report.conforms else "Does not conform"

@@ -13,35 +13,12 @@ import click
 
 import graphknow
 from graphknow.api import folders
-from graphknow.cli.command import (
-    Call,
-    Decorator,
-    Group,
-    branch_option,
-    not_blank,
-    seconds,
-    store_options,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    print_json_line,
-    summary,
-)
-from graphknow.cli.print_table import (
-    print_fields,
-    print_table,
-)
+from graphknow.cli.command import Call, Decorator, Group, branch_option, not_blank, seconds, store_options
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json, print_json_line, summary
+from graphknow.cli.print_table import print_fields, print_table
 from graphknow.cli.progress import status_line
 from graphknow.cli.records import print_entry
-from graphknow.errors import (
-    GraphknowError,
-    needs_extra,
-)
+from graphknow.errors import GraphknowError, needs_extra
 from graphknow.server.settings import MIB, Settings
 
 if TYPE_CHECKING:

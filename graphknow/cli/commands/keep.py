@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphknow.cli.command import (
-    Call,
-    Group,
-)
-from graphknow.cli.output import (
-    counted,
-    echo,
-    note,
-    one_line,
-    print_json,
-)
+from graphknow.cli.command import Call, Group
+from graphknow.cli.output import counted, echo, note, one_line, print_json
 from graphknow.cli.progress import status_line
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The commands that run SPARQL, and keep it as templates."""
+"""The commands that run SPARQL, and keep its templates and prefixes."""
 
 from __future__ import annotations
 
@@ -8,24 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphknow.cli import sparql as answers
-from graphknow.cli.command import (
-    Call,
-    Group,
-    parse_pairs,
-)
-from graphknow.cli.output import (
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    stoppable,
-)
-from graphknow.cli.print_table import (
-    print_heading,
-    screen_width,
-    wrap,
-)
+from graphknow.cli.command import Call, Group, ListsByDefault, parse_pairs
+from graphknow.cli.output import display, echo, note, one_line, print_json, stoppable
+from graphknow.cli.print_table import print_heading, print_indented, print_table
 from graphknow.model.conditions import param_value
 
 if TYPE_CHECKING:
@@ -133,8 +118,7 @@ def _print_templates(listed: Sequence[Template]) -> None:
         print_heading(template.usage)
         described = [f"{each.name}: {each.description}" for each in template.parameters if each.description]
         for text in filter(None, (template.purpose, *described)):
-            for line in wrap(one_line(text), screen_width() - 2):
-                echo("  " + line)
+            print_indented(text)
 
 
 @section.group()
@@ -194,3 +178,43 @@ def remove_template(template: Template) -> None:
       graphknow templates remove low_stock
     """
     echo(f"Removed {template.name}.")
+
+
+@section.group(cls=ListsByDefault)
+def prefixes() -> None:
+    """Declare short names for namespaces."""
+
+
+@prefixes.shows("prefixes.add", store="first write")
+def add_prefix(declared: dict[str, str]) -> None:
+    """Declare a prefix for queries, writes, output and export.
+
+    \b
+    Example:
+      graphknow prefixes add ex https://example.org/terms/
+    """
+    for name, iri in declared.items():
+        echo(f"{name}: stands for {iri}")
+
+
+@prefixes.shows("prefixes.list")
+def list_prefixes(known: dict[str, str]) -> None:
+    """List the built-in and the declared prefixes.
+
+    \b
+    Example:
+      graphknow prefixes list
+    """
+    print_table(("prefix", "namespace"), [(f"{name}:", iri) for name, iri in known.items()])
+
+
+@prefixes.shows("prefixes.remove")
+def remove_prefix(removed: dict[str, str]) -> None:
+    """Remove a prefix. What is stored keeps its meaning.
+
+    \b
+    Example:
+      graphknow prefixes remove ex
+    """
+    for name, iri in removed.items():
+        echo(f"{name}: no longer stands for {iri}")

@@ -11,12 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphknow import Document, Fact
-from graphknow.cli.command import (
-    Call,
-    Group,
-    fields_option,
-    format_option,
-)
+from graphknow.cli.command import Call, Group, fields_option, format_option
 from graphknow.cli.output import (
     counted,
     display,
@@ -27,15 +22,10 @@ from graphknow.cli.output import (
     print_json_line,
     stoppable,
 )
-from graphknow.cli.print_table import (
-    print_fields,
-    print_heading,
-)
+from graphknow.cli.print_table import print_fields, print_heading
 from graphknow.cli.progress import is_piped, status_line
 from graphknow.cli.records import print_entry, print_record, print_sheet
-from graphknow.errors import (
-    Invalid,
-)
+from graphknow.errors import Invalid
 from graphknow.formats.files import STDIN, name_of, read_text
 from graphknow.model import jsontext, limits
 

@@ -10,7 +10,7 @@ from graphknow.cli import sparql as answers
 from graphknow.cli.command import Call, Group, format_option
 from graphknow.cli.commands.trace import print_trace
 from graphknow.cli.output import counted, echo, note, one_line, print_json
-from graphknow.cli.print_table import print_heading, print_table, screen_width, wrap
+from graphknow.cli.print_table import print_heading, print_indented, print_table
 
 if TYPE_CHECKING:
     from graphknow.api.results import Rule
@@ -74,8 +74,7 @@ def list_rules(listed: list[Rule]) -> None:
     for rule in listed:
         print_heading(one_line(rule.name))
         for text in filter(None, (rule.construct, rule.refused and f"It does not run, since {rule.refused}")):
-            for line in wrap(one_line(text), screen_width() - 2):
-                echo("  " + line)
+            print_indented(text)
     note(f"{counted(len(listed), 'rule')}.")
 
 

@@ -8,25 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from graphknow import Fact
-from graphknow.cli.command import (
-    Call,
-    Group,
-    as_of_option,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    summary,
-)
-from graphknow.cli.print_table import (
-    print_heading,
-    screen_width,
-    wrap,
-)
+from graphknow.cli.command import Call, Group, as_of_option
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json, summary
+from graphknow.cli.print_table import print_heading, print_indented, screen_width
 from graphknow.cli.progress import status_line
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 
@@ -37,7 +21,6 @@ if TYPE_CHECKING:
 
 section = Group("Recall")
 
-_INDENT = "  "
 _LINES = 2
 _words = click.argument(
     "text", metavar="WORDS...", nargs=-1, required=True, callback=lambda ctx, param, words: " ".join(words)
@@ -62,7 +45,7 @@ def search(hits: list[Hit], text: str) -> None:
 
 
 def _print_hit(hit: Hit, excerpts: Excerpts) -> None:
-    width = screen_width() - len(_INDENT)
+    width = screen_width() - 2
     if record := hit.record:
         about = [display(record.type), display(record.producer)]
         about += [record.reason or ""] + ["tainted"] * record.tainted
@@ -70,10 +53,9 @@ def _print_hit(hit: Hit, excerpts: Excerpts) -> None:
         text = summary(excerpts.of(content, width * _LINES)).replace(f"{ELLIPSIS}: {ELLIPSIS}", ELLIPSIS)
     else:
         about, worded = [f"loaded in {display(hit.graph)}"], filter(None, [hit.label, hit.description])
-        text = one_line(": ".join(excerpts.of(each, width * _LINES) for each in worded))
+        text = ": ".join(excerpts.of(each, width * _LINES) for each in worded)
     print_heading("  ".join(filter(None, [display(hit.id), f"{hit.score:.2f}", *about])))
-    for line in wrap(text, width):
-        echo(_INDENT + line)
+    print_indented(text)
 
 
 @section.runs("recall")
@@ -85,13 +67,29 @@ def recall(call: Call) -> None:
     Example:
       graphknow recall what is the rate limit --budget 500
     """
+    _print_text(call, "Nothing matches, or nothing fits the budget.")
+
+
+@section.runs("about")
+def about(call: Call) -> None:
+    """Print an entity's values and links as text for a prompt, within a token budget.
+
+    \b
+    Examples:
+      graphknow about acme
+      graphknow about acme --hops 2 --budget 1000 --valid-at 2024-06-01
+    """
+    _print_text(call, "Nothing fits the budget.")
+
+
+def _print_text(call: Call, if_none: str) -> None:
     text = call.run()
     if call.as_json:
         print_json({"text": text})
     elif text:
         echo(text)
     else:
-        note("Nothing matches, or nothing fits the budget.")
+        note(if_none)
 
 
 @section.group()

@@ -5,22 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from graphknow import Document, Fact
-from graphknow.cli.command import (
-    Group,
-    ListsByDefault,
-    fields_option,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    print_json,
-)
-from graphknow.cli.print_table import (
-    print_fields,
-    print_table,
-)
+from graphknow.cli.command import Group, ListsByDefault, fields_option
+from graphknow.cli.output import counted, display, echo, note, print_json
+from graphknow.cli.print_table import print_fields, print_table
 
 if TYPE_CHECKING:
     from graphknow.api import results

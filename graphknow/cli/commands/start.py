@@ -16,26 +16,11 @@ import click
 import graphknow
 from graphknow import IRI
 from graphknow.api import folders
-from graphknow.cli.command import (
-    Group,
-    store_options,
-)
+from graphknow.cli.command import Group, store_options
 from graphknow.cli.demo import story
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    print_json,
-)
-from graphknow.cli.print_table import (
-    print_fields,
-    print_heading,
-    print_table,
-    print_wrapped,
-)
-from graphknow.errors import (
-    Conflict,
-)
+from graphknow.cli.output import counted, display, echo, print_json
+from graphknow.cli.print_table import print_fields, print_heading, print_table, print_wrapped
+from graphknow.errors import Conflict
 
 if TYPE_CHECKING:
     from graphknow.api import results

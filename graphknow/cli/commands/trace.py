@@ -7,33 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphknow.cli.command import (
-    Call,
-    Group,
-    ListsByDefault,
-    format_option,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    summary,
-)
-from graphknow.cli.print_table import (
-    cut,
-    print_heading,
-    print_table,
-    screen_width,
-    wrap,
-)
-from graphknow.errors import (
-    NotFound,
-    did_you_mean,
-    shown,
-)
+from graphknow.cli.command import Call, Group, ListsByDefault, format_option
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json, summary
+from graphknow.cli.print_table import cut, print_heading, print_table, screen_width, wrap
+from graphknow.errors import NotFound, did_you_mean, shown
 from graphknow.model.iri import COMMON_GRAPH, IRI
 
 if TYPE_CHECKING:

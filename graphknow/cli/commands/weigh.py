@@ -6,32 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from graphknow.cli.command import (
-    Call,
-    Group,
-)
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    summary,
-)
-from graphknow.cli.print_table import (
-    cut,
-    print_fields,
-    print_heading,
-    print_table,
-    screen_width,
-    wrap,
-)
+from graphknow.cli.command import Call, Group
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json, summary
+from graphknow.cli.print_table import cut, print_fields, print_heading, print_indented, print_table
 from graphknow.cli.progress import status_line
-from graphknow.errors import (
-    GraphknowError,
-    Invalid,
-)
+from graphknow.errors import GraphknowError, Invalid
 from graphknow.model.fields import leaves
 from graphknow.model.jsonout import render
 from graphknow.model.times import SECOND, length_text
@@ -106,18 +85,20 @@ def conflicts() -> None:
 
 def _print_conflict(conflict: results.Contradiction) -> None:
     print_heading(f"{conflict.id}  {conflict.kind}, {conflict.status}")
-    print_fields(
-        [
-            *(("type", conflict.type), ("subject", conflict.subject)),
-            *(("key", conflict.key and summary(conflict.key)), ("field", conflict.field)),
-            *(
-                ("scenario", conflict.scenario),
-                ("lead", f"{conflict.lead:.3f} ({conflict.min_lead:g} is needed)"),
-            ),
-            *(("winner", conflict.winner), ("picked by" if conflict.picked else "by", conflict.resolved_by)),
-            *(("at", conflict.resolved_at), ("note", conflict.note), ("stays open", conflict.why)),
-        ]
-    )
+    fields = {
+        "type": conflict.type,
+        "subject": conflict.subject,
+        "key": conflict.key and summary(conflict.key),
+        "field": conflict.field,
+        "scenario": conflict.scenario,
+        "lead": f"{conflict.lead:.3f} ({conflict.min_lead:g} is needed)",
+        "winner": conflict.winner,
+        "picked by" if conflict.picked else "by": conflict.resolved_by,
+        "at": conflict.resolved_at,
+        "note": conflict.note,
+        "stays open": conflict.why,
+    }
+    print_fields(fields.items())
     echo()
     rows, sides, outvoted = [], conflict.sides[:_SIDES_SHOWN], set(conflict.outvoted)
     for side in sides:
@@ -256,7 +237,6 @@ def _print_evidence(belief: results.Belief) -> None:
 
 
 def _print_remarks(beliefs: results.Beliefs) -> None:
-
     if beliefs.left_out:
         note(f"Left out {counted(beliefs.left_out, 'fact')} valid at another time: see --valid-at.")
     if beliefs.ungrouped:
@@ -396,14 +376,12 @@ def _figure(check: results.Check, number: float) -> str:
 
 
 def _print_check(check: results.Check) -> None:
-
     line = f"{check.status:{_INDENT}}{check.name}"
     if check.value is not None:
         line += f" {_figure(check, check.value)} (should be {check.bound} {_figure(check, check.limit)})"
     click.secho(line, fg={"ok": "green", "failing": "red"}.get(check.status, "yellow"))
     for text in filter(None, (check.detail, check.command and f"List them: {check.command}")):
-        for part in wrap(one_line(text), screen_width() - _INDENT):
-            echo(" " * _INDENT + part)
+        print_indented(text, _INDENT)
 
 
 def _print_offenders(health: results.Health, name: str, as_json: bool) -> None:

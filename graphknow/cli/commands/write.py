@@ -12,26 +12,12 @@ import click
 
 from graphknow import Document, Fact, KnowledgeGraph
 from graphknow.cli import sparql as answers
-from graphknow.cli.command import (
-    Call,
-    Group,
-)
+from graphknow.cli.command import Call, Group
 from graphknow.cli.inputs import Inputs
-from graphknow.cli.output import (
-    counted,
-    display,
-    echo,
-    note,
-    one_line,
-    print_json,
-    stoppable,
-)
+from graphknow.cli.output import counted, display, echo, note, one_line, print_json, stoppable
 from graphknow.cli.progress import status_line
 from graphknow.cli.records import note_resemblance, print_outcome
-from graphknow.errors import (
-    GraphknowError,
-    StoreError,
-)
+from graphknow.errors import GraphknowError, StoreError
 from graphknow.formats.files import STDIN, table_format
 from graphknow.model.conditions import parse_value
 

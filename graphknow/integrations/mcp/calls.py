@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from graphknow.errors import GraphknowError, StoreError, did_you_mean, shown
 from graphknow.integrations.mcp import replies
-from graphknow.integrations.mcp.about import about, similar
-from graphknow.integrations.mcp.entities import merge_entities
+from graphknow.integrations.mcp.entities import about, merge_entities, similar
 from graphknow.integrations.mcp.graph import lineage, query
 from graphknow.integrations.mcp.overview import describe
 from graphknow.integrations.mcp.records import find, get, recall

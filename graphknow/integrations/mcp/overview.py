@@ -11,15 +11,7 @@ from graphknow.errors import NotFound, did_you_mean
 from graphknow.integrations.mcp import hints, replies
 from graphknow.integrations.mcp.records import entry
 from graphknow.integrations.mcp.replies import ITEM, PAGE, abridged, filled, fitting, in_sparql, short, some
-from graphknow.integrations.mcp.tool import (
-    BadCall,
-    Hint,
-    History,
-    Json,
-    Offset,
-    Session,
-    tool,
-)
+from graphknow.integrations.mcp.tool import BadCall, Hint, History, Json, Offset, Session, tool
 from graphknow.integrations.mcp.writes import loan
 from graphknow.model.context import AGENT, FIELD, PREFIXES, RELATION, TYPE
 from graphknow.model.iri import IRI, field_iri, type_iri

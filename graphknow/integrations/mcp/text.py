@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from graphknow.declaration import Arg
 from graphknow.integrations.mcp.replies import filled
 from graphknow.integrations.mcp.tool import Hint, Json, Session, tool
-from graphknow.integrations.mcp.writes import TargetGraph, home
+from graphknow.integrations.mcp.writes import TargetGraph, target_graph
 
 _TEXT = {"type": "string"}
 _MESSAGE = {
@@ -30,7 +30,7 @@ def add_messages(
     graph: TargetGraph = None,
 ) -> Json:
     """Store the turns of a chat. Sending it again adds only new turns."""
-    return _counts(session.kg.add_messages(messages, conversation, graph=home(session.kg, graph)))
+    return _counts(session.kg.add_messages(messages, conversation, graph=target_graph(session.kg, graph)))
 
 
 @tool("Remember a document", "adds", {"text": "# Returns\nWithin 30 days.", "name": "terms"}, idempotent=True)
@@ -41,7 +41,7 @@ def add_text(
     graph: TargetGraph = None,
 ) -> Json:
     """Store a document as passages. It replaces your earlier one of that name."""
-    return _counts(session.kg.add_text(text=text, name=name, graph=home(session.kg, graph)))
+    return _counts(session.kg.add_text(text=text, name=name, graph=target_graph(session.kg, graph)))
 
 
 def _counts(added: Any) -> Json:

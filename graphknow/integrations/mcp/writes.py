@@ -11,16 +11,7 @@ from graphknow.declaration import Arg, FeedbackKind
 from graphknow.errors import GraphknowError, Invalid, NotFound, shown
 from graphknow.integrations.mcp import hints
 from graphknow.integrations.mcp.replies import filled, heading, short, some
-from graphknow.integrations.mcp.tool import (
-    BadCall,
-    Hint,
-    HoldingGraph,
-    Id,
-    Json,
-    Session,
-    read_name,
-    tool,
-)
+from graphknow.integrations.mcp.tool import BadCall, Hint, HoldingGraph, Id, Json, Session, read_name, tool
 from graphknow.model.context import AGENT, ENTITY
 from graphknow.model.fact import Fact
 from graphknow.model.iri import COMMON_GRAPH, graph_iri
@@ -131,7 +122,7 @@ def add(
         "timestamp": timestamp,
         "context": context,
     }
-    return _stored(session.kg, session.kg.add(filled(fact), home(session.kg, graph)), [subject])
+    return _stored(session.kg, session.kg.add(filled(fact), target_graph(session.kg, graph)), [subject])
 
 
 @tool("Link two things", "adds", {"subject": "acme", "predicate": "supplies", "object": "osaka"})
@@ -168,7 +159,7 @@ def relate(
         literal=bool(literal),
         valid_from=valid_from,
         valid_to=valid_to,
-        graph=home(session.kg, graph),
+        graph=target_graph(session.kg, graph),
         confidence=confidence,
         sources=sources,
         supersedes=supersedes,
@@ -182,7 +173,7 @@ def relate(
     return reply
 
 
-def home(kg: KnowledgeGraph, graph: str | None) -> str | None:
+def target_graph(kg: KnowledgeGraph, graph: str | None) -> str | None:
     if graph is None:
         return None
     # A guess such as "shared" would start a graph that nobody else can read, and no tool grants.
@@ -299,8 +290,7 @@ def share(
     graph: HoldingGraph = None,
 ) -> Json:
     """Lend a fact of your "private" or team graph to one other agent for a time. They see it in describe and
-    read it with get, and each read is audited.  To end
-    it early, retract the share_id.
+    read it with get, and each read is audited. To end it early, retract the share_id.
     """
     lent, notes = session.kg.shares.create(id, to, ttl, fields, graph=graph), []
     with suppress(GraphknowError):

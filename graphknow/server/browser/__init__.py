@@ -16,8 +16,6 @@ from starlette.routing import BaseRoute, Route
 
 from graphknow.server.browser import (
     actions,
-    branches,
-    duplicates,
     editor,
     entity,
     lineage,
@@ -58,7 +56,7 @@ PAGES: dict[str, View] = {
     "/registry": drawn("registry", lists.registry),
     "/query": drawn("query", editor.editor),
     "/duplicates": drawn("duplicates"),
-    "/branches": drawn("branches", branches.branches),
+    "/branches": drawn("branches", lists.branches),
     "/why": drawn("why", proof.why),
     "/act": actions.act,
 }
@@ -74,8 +72,8 @@ _PARTS: dict[str, View] = {
     "/links": drawn("part_links", nodes.links),
     "/values": drawn("part_values", entity.values),
     "/neighbourhood": drawn("part_neighbourhood", neighbourhood.neighbourhood),
-    "/copies": drawn("part_copies", duplicates.copies),
-    "/namesakes": drawn("part_namesakes", duplicates.namesakes),
+    "/copies": drawn("part_copies", lists.copies),
+    "/namesakes": drawn("part_namesakes", lists.namesakes),
     "/answer": editor.answer,
     "/download": editor.download,
 }

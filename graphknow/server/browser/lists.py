@@ -1,4 +1,4 @@
-"""The pages that are a filtered list: search, the log, conflicts, the sharing audit and the registry."""
+"""The pages that are a list: search, the log, conflicts, sharing, the registry, branches and duplicates."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from graphknow.server.browser.template_helpers import instant
 
 _CONFLICTS = 10
 _SHARES = 20
+_DUPLICATES = 20
 _MOST_RECORDS = 10_000
 
 
@@ -132,3 +133,26 @@ def _filters(visit: Visit) -> dict[str, Any]:
     ]:
         chosen["where"] = parse_where(conditions)
     return chosen
+
+
+def branches(visit: Visit) -> Context:
+    known = visit.kg.branches
+    if name := visit.get("name"):
+        return {"branch": known.get(name), "diff": known.diff(name)}
+    return {"branch": None, "listed": known.list()}
+
+
+def copies(visit: Visit) -> Context:
+    def gather() -> Context:
+        groups = visit.kg.duplicates(visit.get("type"), near=visit.flag("near"))
+        return {"groups": groups[:_DUPLICATES], "count": len(groups)}
+
+    return beside_form(gather)
+
+
+def namesakes(visit: Visit) -> Context:
+    entities = visit.kg.entities
+    return {
+        "proposals": entities.proposals(limit=_DUPLICATES),
+        "candidates": entities.similar(limit=_DUPLICATES),
+    }

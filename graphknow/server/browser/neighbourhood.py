@@ -13,7 +13,7 @@ from graphknow.server.browser.page import Context, Visit, stored_query
 from graphknow.server.browser.sugiyama import lay_out
 
 MOST_EXPANDED = 30
-# That one expansion adds.
+# The most that one expansion adds.
 _NEW_NODES = 16
 
 

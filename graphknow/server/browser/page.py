@@ -47,9 +47,8 @@ class Visit:
     the page is drawn without it: `refused` has the reason, and `typed` keeps the value for its form.
     """
 
-    def __init__(self, handle: KnowledgeGraph, path: str, form: Fields, home: str | None = None) -> None:
-        # The branch that the server is on, and the one that the page shows.
-        self.home = self.branch = home
+    def __init__(self, handle: KnowledgeGraph, path: str, form: Fields, branch: str | None) -> None:
+        self.server_branch = self.branch = branch
         self.kg = self.present = handle
         self.path = path
         given = {name: [each for each in values if each.strip()] for name, values in form.items()}
