@@ -387,6 +387,13 @@ def test_a_server_on_a_branch_shows_it_and_says_so(kg):
     assert "This is the branch plan" in text and SOURCE in text and "Leave the branch" not in text
 
 
+def test_a_command_that_manages_branches_is_suggested_without_one(kg):
+    kg.branch("plan").add_many([{"n": n} for n in range(51)], type="row")
+    with served(kg, branch="plan") as server:
+        text = view(server.client(), "/branches", name="plan").text
+    assert f"branches diff NAME --store {kg.path} has them all" in text
+
+
 def test_a_large_record_keeps_a_number_apart_from_text_in_the_graph(kg, client):
     kg.add(note(SOURCE, payload={"a": 1, "b": "1", "long": "x" * 9000}))
     assert 'a: 1; b: "1"; long' in view(client, "/lineage", id=SOURCE).text

@@ -157,7 +157,7 @@ class Visit:
         options = (
             ["--store", "STORE", "--agent", agent] if agent else ["--store", str(self.kg.path.absolute())]
         )
-        options += ["--branch", self.branch] if self.branch else []
+        options += ["--branch", self.branch] if self.branch and not words.startswith("branches ") else []
         return f"graphknow {words} {shlex.join(options)}"
 
 
