@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import click
 
 from graphknow.cli import main, sections
 from graphknow.cli.output import echo
+from graphknow.model.filters import FILTERS
 
-_SHARED = {"store", "acting_agent", "as_json", "branch"}
+# An option with its value, and its help.
+Row = tuple[str, str]
+
+_ON_ALL = {"store", "acting_agent", "as_json", "branch"}
+# An option that this many commands share is described once.
+_COMMON = 4
 _INTRODUCTION = """\
 # Command line
 
 <!-- Generated from the commands' help: python -m graphknow.cli.reference > docs/reference/cli.md -->
 
-Every command takes these options after its name, and `--help`.
+Every command takes these options after its name, and `--help`. Only `demo`, `branches`, `cluster` and `bus`
+have no `--branch`.
 
 | Option | Meaning |
 |---|---|
@@ -65,26 +73,54 @@ def leaves(command: click.Command, context: click.Context) -> Iterator[click.Con
                 yield from leaves(child, click.Context(child, context, name))
 
 
-def _cell(text: str) -> str:
-    return text.replace("|", r"\|")
+def _options(command: click.Command) -> list[Row]:
+    options = (each for each in command.params if isinstance(each, click.Option) and each.name not in _ON_ALL)
+    return [row for each in options if (row := each.get_help_record(click.Context(command)))]
 
 
-def _section(context: click.Context) -> Iterator[str]:
+def _flag(row: Row) -> str:
+    return row[0].split()[0]
+
+
+def _listed(rows: Iterable[Row]) -> str:
+    return ", ".join(f"`{_flag(row)}`" for row in rows)
+
+
+def _table(rows: Iterable[Row]) -> str:
+    lines = ("| `{}` | {} |".format(*(cell.replace("|", r"\|") for cell in row)) for row in rows)
+    return "\n".join(["| Option | Meaning |", "|---|---|", *lines, ""])
+
+
+def _repeated(commands: dict[str, click.Command]) -> tuple[list[Row], list[Row]]:
+    """The filters, and the other options that many commands describe in the same words."""
+    flags = {"--" + name.replace("_", "-") for name in FILTERS}
+    filters = [row for row in _options(commands["graphknow find"]) if _flag(row) in flags]
+    uses = Counter(row for command in commands.values() for row in _options(command))
+    return filters, [row for row, count in uses.most_common() if count >= _COMMON and _flag(row) not in flags]
+
+
+def _section(context: click.Context, filters: list[Row], common: list[Row]) -> Iterator[str]:
     command = context.command
     yield f"### {context.command_path}\n"
-    yield f"`{' '.join([context.command_path, *command.collect_usage_pieces(context)])}`\n"
+    if (usage := command.collect_usage_pieces(context)) != [command.options_metavar]:
+        yield f"`{' '.join([context.command_path, *usage])}`\n"
     for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
         if paragraph.startswith("\b"):
-            lines = paragraph.splitlines()[1:]
-            is_example = lines[0].startswith("Example")
-            block = inspect.cleandoc("\n" + "\n".join(lines[1:] if is_example else lines))
-            yield f"```{'sh' if is_example else 'text'}\n{block}\n```\n"
+            example = inspect.cleandoc("\n" + "\n".join(paragraph.splitlines()[2:]))
+            yield f"```sh\n{example}\n```\n"
         else:
             yield paragraph + "\n"
-    options = (param for param in command.params if isinstance(param, click.Option))
-    records = (option.get_help_record(context) for option in options if option.name not in _SHARED)
-    if rows := [f"| `{_cell(record[0])}` | {_cell(record[1])} |" for record in records if record]:
-        yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
+    rows, named = _options(command), []
+    if shared := [row for row in common if row in rows]:
+        named.append(f"[Common options](#common-options): {_listed(shared)}.")
+    lacking = [row for row in filters if row not in rows]
+    if len(lacking) < len(filters) / 2:
+        named.append(f"It takes the [filters](#filters){f' other than {_listed(lacking)}' * bool(lacking)}.")
+        shared += filters
+    if own := [row for row in rows if row not in shared]:
+        yield _table(own)
+    if named:
+        yield " ".join(named) + "\n"
 
 
 def _index(grouped: dict[str, list[str]], contexts: list[click.Context]) -> str:
@@ -100,13 +136,16 @@ def reference() -> str:
     root = click.Context(main, info_name="graphknow")
     contexts = list(leaves(main, root))
     grouped = sections()
+    filters, common = _repeated({each.command_path: each.command for each in contexts})
     parts = [_INTRODUCTION, _index(grouped, contexts)]
+    parts += ["## Common options\n", "Each command below names those that it takes.\n", _table(common)]
+    parts += ["## Filters\n", _table(filters)]
     for title, names in grouped.items():
         parts.append(f"## {title}\n")
         for name in names:
             for context in contexts:
                 if context.command_path.split()[1] == name:
-                    parts.extend(_section(context))
+                    parts.extend(_section(context, filters, common))
     return "\n".join(parts).rstrip()
 
 
