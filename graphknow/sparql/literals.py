@@ -31,6 +31,7 @@ MASKED_TYPES = (*INTEGER_TYPES, "dateTimeStamp")
 
 # Fewer than 900 million numbers of ten digits cannot overflow a sum.
 _LARGE_DIGITS = 11
+_LARGE = re.compile(rf"(?<![\w:/#.])[0-9]{{{_LARGE_DIGITS}}}")
 _LONG = re.compile(r"[0-9]{19}")
 _TYPED = re.escape(f'"^^<{XSD}')
 # Only the end of a triple has a raw line break.
@@ -67,6 +68,11 @@ class Mends(NamedTuple):
     is_needed: bool = True
 
 
+def is_large(text: str) -> bool:
+    """Whether it has a number of which a sum may be too long for Oxigraph."""
+    return _LARGE.search(text) is not None
+
+
 def is_long(text: str) -> bool:
     """Whether it has a number that may be too long for Oxigraph."""
     return _LONG.search(text) is not None
@@ -77,8 +83,7 @@ def masked(triples: str, traits: Traits) -> str:
     has_masked = False
     for match in _IRREGULAR.finditer(triples):
         _, predicate, value = triples[triples.rfind("\n", 0, match.start()) + 1 : match.start()].split(" ", 2)
-        is_large = len(value.partition(".")[0]) > _LARGE_DIGITS
-        found = Trait.MASKED if match[1] else Trait.LONG if is_long(value) else Trait.LARGE * is_large
+        found = Trait.MASKED if match[1] else Trait.LONG if is_long(value) else Trait.LARGE * is_large(value)
         if found:
             traits[predicate[1:-1]] = traits.get(predicate[1:-1], 0) | int(found)
         has_masked |= bool(match[1])

@@ -12,7 +12,7 @@ import pyoxigraph as ox
 from graphknow.errors import LimitExceeded, QueryError, StoreError
 from graphknow.sparql import results
 from graphknow.sparql.guard import Prepared, check_syntax, refuse_service, syntax_error
-from graphknow.sparql.literals import NO_COLUMN, Mends, Trait, Traits, is_long, unmasked
+from graphknow.sparql.literals import NO_COLUMN, Mends, Trait, Traits, is_large, is_long, unmasked
 from graphknow.sparql.partitions import GraphName
 from graphknow.sparql.results import Answer, Rows, Triples
 from graphknow.sparql.survey import Survey, similar, survey
@@ -100,9 +100,10 @@ def mends_for(query: Prepared, found: Survey, dataset: Dataset) -> tuple[Mends |
         for its in _met(query, found, dataset.traits).values():
             met |= its
     has_masks = bool(met) and bool(met & Trait.MASKED)
-    numbers = found.multiplies or (
-        found.computes
-        and (is_long(query.text) or bool(met & (Trait.LONG | Trait.MASKED | Trait.LARGE * found.totals)))
+    numbers = (
+        found.multiplies
+        or (found.computes and (is_long(query.text) or bool(met & (Trait.LONG | Trait.MASKED))))
+        or (found.adds_many and (is_large(query.text) or bool(met & Trait.LARGE)))
     )
     by_graph = dataset.common_is_default or None in found.graphs
     shares = "MINUS" in found.words and any(gap.parameter for gap in query.gaps)
@@ -118,9 +119,8 @@ def mends_for(query: Prepared, found: Survey, dataset: Dataset) -> tuple[Mends |
         return None, has_masks
     graphs = tuple(graph.value for graph in dataset.named) if by_graph else None
     masks = has_masks and found.computes
-    return Mends(
-        numbers, masks, dataset.repeated, graphs, dataset.common_is_default, bool(is_wrong)
-    ), has_masks
+    mends = Mends(numbers, masks, dataset.repeated, graphs, dataset.common_is_default, bool(is_wrong))
+    return mends, has_masks
 
 
 def _rewritten(query: Prepared, mends: Mends) -> str:

@@ -21,6 +21,8 @@ _EXACT_TYPES = (XSD + "integer", XSD + "decimal")
 _BY_CLASS = ("SELECT * { [] a ", f"SELECT * {{ [] <{RDF}type> ")
 _CACHED_LENGTH = 2**14
 _SKELETONS_KEPT = 2048
+# A number of 18 digits still fits 64 bits after it has been doubled so often.
+_SAFE_ADDITIONS = 3
 # Oxigraph reads up to about this many rows sooner than a scan can start.
 FEW_ROWS = 200
 
@@ -46,12 +48,14 @@ class Survey(NamedTuple):
     prefixes: dict[str, str]
     # It multiplies, divides, or casts to an exact number.
     multiplies: bool
+    # It may add up enough numbers to pass 64 bits, though each of them fits.
+    adds_many: bool
     # It has a decimal, such as 0.15, as the object of a pattern.
     has_fraction: bool
     counts_expression: bool
     # It does something with the values of literals, other than join and return them.
     computes: bool
-    # It has SUM, AVG, or COUNT of anything but *.
+    # It has SUM, AVG or COUNT, other than of * or of DISTINCT values.
     totals: bool
     # A predicate is a variable or a negated set, or the query is a DESCRIBE.
     any_predicate: bool
@@ -162,36 +166,37 @@ class _Reading:
             self._nests_graphs = self._reads_default = True
         objects = [pattern.object for pattern in patterns]
         subjects = [pattern.subject for pattern in patterns]
-        computes = self._computes or "ORDER" in words or any(map(_is_number_or_typed, objects))
+        has_subjects = all(each[0] == "<" for each in subjects) and not self._has_paths()
+        describes = "DESCRIBE" in words
+        additions = sum(t.text in ("+", "-") and t.inside == "(" and not t.is_data for t in tokens)
         return Survey(
-            _skeleton(self._text),
-            words,
-            {name: iri for name, iri in PREDECLARED.items() if name + ":" in self._text},
-            self._multiplies,
-            any(_FRACTION.fullmatch(each.lstrip("+-")) or "decimal" in each for each in objects),
-            any(
+            skeleton=_skeleton(self._text),
+            words=words,
+            prefixes={name: iri for name, iri in PREDECLARED.items() if name + ":" in self._text},
+            multiplies=self._multiplies,
+            adds_many=additions > _SAFE_ADDITIONS or not words.isdisjoint(("SUM", "AVG")),
+            has_fraction=any(_FRACTION.fullmatch(each.lstrip("+-")) or "decimal" in each for each in objects),
+            counts_expression=any(
                 token.text == "COUNT" and self._word(index + 3 + (self._word(index + 2) == "DISTINCT")) != ")"
                 for index, token in enumerate(tokens)
             ),
-            computes,
-            any(
+            computes=self._computes or "ORDER" in words or any(map(_is_number_or_typed, objects)),
+            totals=any(
                 token.text in ("SUM", "AVG", "COUNT") and self._word(index + 2) not in ("*", "DISTINCT")
                 for index, token in enumerate(tokens)
             ),
-            self._any_predicate or "DESCRIBE" in words,
-            any(self._word(index) in ("*", "?") for index in self._in_predicates),
-            self._reads_default or "DESCRIBE" in words,
-            frozenset(self._graphs),
-            self._nests_graphs,
-            self._nests_exists,
-            "UNION" in words and len(patterns) > sum(token.text == "UNION" for token in tokens) + 2,
-            self._stops_early(words),
-            frozenset(filter(None, self._iris)) | ({RDF + "type"} if "A" in words else set()),
-            None
-            if any(each[0] != "<" for each in subjects) or "DESCRIBE" in words or self._has_paths()
-            else frozenset(each[1:-1] for each in subjects),
-            self._anchors(),
-            tuple(self._nodes()),
+            any_predicate=self._any_predicate or describes,
+            has_empty_path=any(self._word(index) in ("*", "?") for index in self._in_predicates),
+            reads_default=self._reads_default or describes,
+            graphs=frozenset(self._graphs),
+            nests_graphs=self._nests_graphs,
+            nests_exists=self._nests_exists,
+            joins_union="UNION" in words and len(patterns) > sum(t.text == "UNION" for t in tokens) + 2,
+            stops_early=self._stops_early(words),
+            iris=frozenset(filter(None, self._iris)) | ({RDF + "type"} if "A" in words else set()),
+            subjects=frozenset(each[1:-1] for each in subjects) if has_subjects and not describes else None,
+            anchors=self._anchors(),
+            nodes=tuple(self._nodes()),
         )
 
     def _nodes(self) -> Iterator[tuple[int, int, str]]:

@@ -97,6 +97,16 @@ def test_stored_long_numbers_count(kg):
 
 
 @pytest.mark.usefixtures("either_engine")
+def test_numbers_that_fit_64_bits_add_up_to_one_that_does_not(kg):
+    numbers = [9 * 10**17 + each for each in range(11)]
+    kg.add_many([{"m": each} for each in numbers], type="size")
+    assert column(kg, "SELECT (SUM(DISTINCT ?m) AS ?x) { [] :m ?m }") == [sum(numbers)]
+    assert column(kg, "SELECT (SUM(?m) AS ?x) { VALUES ?m { ?all } }", {"all": numbers}) == [sum(numbers)]
+    elevenfold = f"SELECT ({' + '.join(['?m'] * 11)} AS ?x) {{ [] :m ?m }} ORDER BY ?m"
+    assert column(kg, elevenfold) == [11 * each for each in numbers]
+
+
+@pytest.mark.usefixtures("either_engine")
 def test_one_zero_does_not_empty_a_sum(kg):
     kg.add_many([{"gross": 119}, {"gross": 0}], type="sale")
     assert column(kg, "SELECT (SUM(?g / 1.19) AS ?x) { [] :gross ?g }") == [100]
