@@ -13,8 +13,9 @@ from graphknow.sparql.tokens import PREDECLARED, Names, Token, scan
 # Constants that no flag of a survey depends on. Queries that differ only in these have one skeleton.
 _CONSTANT = re.compile(
     r'<(?!urn:graphknow:|graph:|http://www.w3.org/)[a-z]+:[^ <>"\n(&*]*>'
-    r'|"[^"\n]*"|:(?:(?<=entity:)[\w-]+|(?<=\w:)[A-Za-z_]*+\d\w*)| (?<!LIMIT )\d+'
+    r'|"[^"\n]*"|:(?:(?<=entity:)[\w-]+|(?<=\w:)[A-Za-z_]*+\d\w*)'
 )
+_NUMBER = re.compile(r" (?<!LIMIT )\d+")
 _FRACTION = re.compile(r"[0-9]*\.[0-9]+")
 _TERMS = frozenset({"variable", "iri", "name", "private", "string", "number"})
 _EXACT_TYPES = (XSD + "integer", XSD + "decimal")
@@ -106,7 +107,9 @@ def similar(text: str, base: str | None) -> Survey:
 
 
 def _skeleton(text: str) -> str:
-    return text if "'" in text or "\\" in text or '"""' in text else _CONSTANT.sub("\0", text)
+    if "'" in text or "\\" in text or '"""' in text:
+        return text
+    return _NUMBER.sub(" 0", _CONSTANT.sub("\0", text))
 
 
 def survey(text: str, base: str | None) -> Survey:

@@ -173,6 +173,11 @@ def test_a_derived_type_is_kept_and_is_a_number(kg):
     assert triple.object.datatype.value == XSD + "long"
 
 
+def test_a_number_is_not_taken_for_the_text_of_an_earlier_query(kg):
+    load(kg, 'ex:a ex:n "7"^^xsd:int .')
+    assert [kg.query(f"{PREFIXES}ASK {{ ?s ex:n {value} }}") for value in ('"x"', " 7")] == [False, True]
+
+
 def test_an_update_is_as_exact_as_a_query(kg):
     load(kg, 'ex:a ex:n "7"^^xsd:int ; ex:gross 0 .')
     kg.update(
