@@ -15,7 +15,7 @@ from graphknow.model.standing import Status, status_of
 from graphknow.model.times import EARLIEST, LATEST
 from graphknow.sparql import aliases
 from graphknow.sparql.literals import Traits, masked, split_repeats
-from graphknow.sparql.partitions import Partition, as_quads, name_of, partition_of
+from graphknow.sparql.partitions import Partition, as_quads, lines_of, name_of, partition_of
 from graphknow.store import records, timeline
 from graphknow.store.aliases import lines_naming, same_as_text
 from graphknow.store.unfiltered import unfiltered
@@ -152,8 +152,8 @@ class Changes:
                     if source:
                         yield _Change(new, source, fixed_text(old) + status_text(old.header, was))
                 elif source and was != status:
-                    stale = set(status_text(old.header, was).splitlines(True))
-                    fresh = set(status_text(new.header, status).splitlines(True))
+                    stale = set(lines_of(status_text(old.header, was)))
+                    fresh = set(lines_of(status_text(new.header, status)))
                     coming[new.seq] = "".join(fresh - stale)
                     yield _Change(new, source, "".join(stale - fresh))
 
@@ -237,5 +237,5 @@ def _split(change: _Change, nodes: set[str], link_is_contested: bool, also: list
     contested = {*also, *records.lines_about(triples, nodes & _nodes_of(record), nested=True)}
     if link_is_contested:
         contested.add(relation_line(record.detail, record.content))
-    lines = {line + "\n" for line in triples.split("\n") if line}
+    lines = set(lines_of(triples))
     return "".join(lines & contested), "".join(lines - contested)

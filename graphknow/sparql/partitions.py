@@ -74,6 +74,11 @@ def has_any(store: ox.Store, graph: GraphName, predicate: str | None = None) -> 
     return next(store.quads_for_pattern(None, node, None, graph), None) is not None
 
 
+def lines_of(triples: str) -> list[str]:
+    """`splitlines` would also split at characters that an IRI or a literal may hold."""
+    return [line + "\n" for line in triples.split("\n") if line]
+
+
 def as_quads(graph: GraphName, triples: str) -> str:
     # Only the end of a triple has a raw line break.
     return triples if isinstance(graph, ox.DefaultGraph) else triples.replace(" .\n", f" {graph} .\n")

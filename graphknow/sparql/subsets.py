@@ -35,8 +35,10 @@ Source = Callable[[frozenset[Pattern]], Iterable[tuple[str, str]] | None]
 
 _ALL: frozenset[Pattern] = frozenset({(None, None)})
 _KEPT = 4
-_BLANK_OBJECT = re.compile(r" (_:\S+) \.$", re.MULTILINE)
-_NAMED_OBJECT = re.compile(r"^\S+ \S+ <([^<>]*)> \.$", re.MULTILINE)
+# An IRI may hold a space that is not ASCII.
+_BY_LINE = re.MULTILINE | re.ASCII
+_BLANK_OBJECT = re.compile(r" (_:\S+) \.$", _BY_LINE)
+_NAMED_OBJECT = re.compile(r"^\S+ \S+ <([^<>]*)> \.$", _BY_LINE)
 _PRESENT = "<urn:graphknow:present>"
 
 
@@ -299,5 +301,5 @@ def matcher(patterns: set[Pattern]) -> Callable[[str], str]:
         + (" " if predicate is None else re.escape(f" <{predicate}> "))
         for subject, predicate in patterns
     )
-    lines = re.compile(f"^(?:{'|'.join(starts)}).*\n", re.MULTILINE)
+    lines = re.compile(f"^(?:{'|'.join(starts)}).*\n", _BY_LINE)
     return lambda text: "".join(lines.findall(text))

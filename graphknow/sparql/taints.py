@@ -18,7 +18,7 @@ from graphknow.model.iri import COMPANION_GRAPHS
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import taint_text
 from graphknow.sparql.changes import changed_records, in_chunks
-from graphknow.sparql.partitions import as_quads, delete, insert, partition_of
+from graphknow.sparql.partitions import as_quads, delete, insert, lines_of, partition_of
 from graphknow.store import records, taint
 from graphknow.store.view import View
 
@@ -111,5 +111,5 @@ class TaintGraph:
         if not (status.taints and partition_of(record, status, self._history)):
             return []
         if self._with_causes is None or id in self._with_causes:
-            return view.aliases.triples(taint_text(id, status.taints)).splitlines(keepends=True)
+            return lines_of(view.aliases.triples(taint_text(id, status.taints)))
         return [f"<{view.aliases.canonical(id)}> <{TAINTED}> {TRUE} .\n"]

@@ -201,6 +201,22 @@ def test_graph_sees_what_from_sees(kg, name, history):
             assert handle.query("ASK { GRAPH ?g { ?f gk:taintedBy ?cause } }") == (handle is ann)
 
 
+@pytest.mark.parametrize("space", ["\u00a0", "\u2028"])
+def test_an_iri_may_hold_a_space_that_is_not_ascii(kg, monkeypatch, space):
+    source, heir = (f"iri://fact/{name}{space}1" for name in ("source", "heir"))
+    kg.add(note(1, fact_id=source))
+    kg.add(note(2, fact_id=heir, provenance={"source_fact_ids": [source]}))
+    kg.retract(source)
+    # So a branch gets only the triples that the query can match, as in a large store.
+    monkeypatch.setattr(shared, "LONG_BYTES", 0)
+    with forced("oxigraph"):
+        for handle in (kg, kg.branch("plan")):
+            rows = handle.query(
+                "SELECT ?f ?cause (COUNT(?cause) AS ?n) { ?f gk:taintedBy ?cause } GROUP BY ?f ?cause"
+            )
+            assert rows == [{"f": heir, "cause": source, "n": 1}]
+
+
 def test_causes_are_listed_only_for_the_queries_that_can_match_them(kg):
     kg.add_many(fact(n, provenance={"source_fact_ids": [iri(n - 1)] * bool(n)}) for n in range(20))
     for number in range(19):
