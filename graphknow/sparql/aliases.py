@@ -17,13 +17,9 @@ from graphknow.store.view import View
 def canonical(view: View, query: Prepared) -> Prepared:
     if not view.settings.aliases_changed:
         return query
-    mapping, text = view.aliases.mapping, query.text
-    for start, end, iri in reversed(survey(query.text, query.base).nodes):
-        if iri in mapping:
-            text = f"{text[:start]}<{mapping[iri]}>{text[end:]}"
-    if text == query.text:
-        return query
-    return query._replace(text=text, source=text, gaps=(), values=(), tree=None)
+    mapping, nodes = view.aliases.mapping, survey(query.text, query.base).nodes
+    merged = {(start, end): f"<{mapping[iri]}>" for start, end, iri in nodes if iri in mapping}
+    return query.with_terms(merged) if merged else query
 
 
 def naming(store: ox.Store, view: View, iris: Iterable[str]) -> list[Record]:

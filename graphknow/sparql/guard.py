@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import product
@@ -84,9 +84,8 @@ class Prepared(NamedTuple):
         """Its default and its named graphs. A system graph is a default one only through FROM."""
         if self.default_graphs is None or self.named_graphs is None:
             return readable, readable | system
-        return (readable | system).intersection(self.default_graphs), (readable | system).intersection(
-            self.named_graphs
-        )
+        graphs = readable | system
+        return graphs.intersection(self.default_graphs), graphs.intersection(self.named_graphs)
 
     def template(self) -> tuple[str, dict[ox.NamedNode, ox.NamedNode | ox.Literal]]:
         """The text with an IRI in place of each parameter that is one term, and the term for each IRI."""
@@ -98,6 +97,20 @@ class Prepared(NamedTuple):
                 assert isinstance(triple.object, ox.NamedNode | ox.Literal)
                 values[number], terms[name] = str(name), triple.object
         return _filled(self.source, self.gaps, values), terms
+
+    def with_terms(self, terms: Mapping[tuple[int, int], str]) -> Prepared:
+        """With other terms in these stretches of its text. A parameter stays one, which MINUS needs."""
+        filled = {span: (Gap(*span, "{}"), term) for span, term in terms.items()}
+        shift = 0
+        for gap, value in zip(self.gaps, self.values, strict=True):
+            if gap.parameter and gap.role == "term" and "{}" in gap.pattern:
+                start = gap.start + shift + gap.pattern.index("{}")
+                span = start, start + len(value)
+                filled[span] = Gap(*span, "{}", gap.parameter), terms.get(span, value)
+            shift += len(gap.pattern.replace("{}", value)) - (gap.end - gap.start)
+        gaps, values = zip(*sorted(filled.values()), strict=True)
+        text = _filled(self.text, gaps, values)
+        return self._replace(text=text, source=self.text, gaps=gaps, values=values, tree=None)
 
 
 class _Outline(NamedTuple):
@@ -195,7 +208,7 @@ def bind(
     return prepared, outline.is_update
 
 
-def _filled(source: str, gaps: tuple[Gap, ...], values: list[str]) -> str:
+def _filled(source: str, gaps: tuple[Gap, ...], values: Iterable[str]) -> str:
     text, position = "", 0
     for gap, value in zip(gaps, values, strict=True):
         text += source[position : gap.start] + gap.pattern.replace("{}", value)

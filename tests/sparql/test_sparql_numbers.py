@@ -216,6 +216,17 @@ def test_a_parameter_means_what_values_would(kg, pattern):
         assert column(kg, f"SELECT ?x {{ {pattern} }} ORDER BY ?x", {"s": IRI(name)}) == expected
 
 
+@pytest.mark.usefixtures("either_engine")
+@pytest.mark.parametrize(("name", "known"), [("a", "x2"), ("a2", "x"), ("a2", "x2")])
+def test_a_parameter_in_minus_is_still_shared_beside_a_merged_name(kg, name, known):
+    kg.update("INSERT DATA { entity:a :knows entity:x ; :blocked 1 . entity:a2 :knows entity:x2 }")
+    kg.entities.merge("a2", into="a")
+    kg.entities.merge("x2", into="x")
+    text = f"SELECT ?s {{ ?s :knows entity:{known} MINUS {{ ?s :blocked ?n }} FILTER(BOUND(?n)) }}"
+    found = [column(kg, text, {"s": IRI("entity:" + name), "n": n}) for n in (1, 2)]
+    assert found == [[], ["iri://entity/a"]]
+
+
 @pytest.mark.parametrize("name", ["libstdc++6", "C#", "Acme Corp", "a&b=c", "100%"])
 def test_a_short_name_binds_as_it_was_written(kg, name):
     kg.relate("app", "depends on", name)
