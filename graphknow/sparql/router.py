@@ -12,7 +12,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -365,18 +364,19 @@ class Router:
         within.start()
         return evaluate(dataset, query, question.take, found)
 
-    def source(self, question: Question) -> subsets.Source | None:
+    def source(self, question: Question, *, counted: bool = False) -> subsets.Source | None:
         """The quicker way to all the triples of some predicates, where the ledger is too long to read."""
-        return None if self._is_small() or self._in_memory else partial(self._triples, question)
 
-    def _triples(
-        self, question: Question, patterns: Iterable[subsets.Pattern]
-    ) -> list[tuple[str, str]] | None:
-        from graphknow.sparql.columns import Declined
+        def triples(patterns: Iterable[subsets.Pattern]) -> list[tuple[str, str]] | None:
+            from graphknow.sparql.columns import Declined
 
-        with suppress(Declined):
-            return self.columns.triples(self.reading(question), question.history, patterns)
-        return None
+            with suppress(Declined):
+                return self.columns.triples(
+                    self.reading(question), question.history, patterns, counted=counted
+                )
+            return None
+
+        return None if self._is_small() or self._in_memory else triples
 
     def reading(self, question: Question) -> subsets.Read:
         @contextmanager

@@ -10,6 +10,7 @@ from rdf_files import EX, PREFIXES, exported, load, turtle
 
 import graphknow
 from graphknow import IRI, LimitExceeded, QueryError
+from graphknow.sparql import shared
 from graphknow.sparql.router import forced
 
 BIG = 12345678901234567890
@@ -246,3 +247,14 @@ def test_each_number_of_an_array_in_a_document_counts(kg):
     assert column(kg, "SELECT (SUM(?n) AS ?x) { [] :sizes ?n }") == [16]
     assert len(kg.query("SELECT * { ?s :sizes ?n }")) == 2
     assert kg.check().ok
+
+
+@pytest.mark.parametrize("long_bytes", [shared.LONG_BYTES, 0], ids=["small", "large"])
+def test_items_count_in_the_same_way_beside_the_conclusions_of_a_rule(kg, monkeypatch, long_bytes):
+    monkeypatch.setattr(shared, "LONG_BYTES", long_bytes)
+    kg.put({"@id": "iri://order/1", "sizes": [5, 5, 5], "weight": 2})
+    kg.update("INSERT DATA { <iri://order/1> :weight 2 }")
+    kg.rules.add("heavy", "CONSTRUCT { ?s :heavy true } WHERE { ?s :weight 2 }")
+    for field, total in (("weight", 2), ("sizes", 15)):
+        text = f"SELECT (SUM(?n) AS ?x) {{ ?s :heavy true ; :{field} ?n }}"
+        assert column(kg, text, infer=True) == [total]

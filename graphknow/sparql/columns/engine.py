@@ -7,7 +7,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,9 +28,10 @@ from graphknow.store.view import View
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from graphknow.sparql.subsets import Pattern, Read
+
 T = TypeVar("T")
 R = TypeVar("R")
-Read = Callable[[], AbstractContextManager[View]]
 Graphs = Iterable[str] | None
 
 _FEW_EVENTS = 16
@@ -108,18 +109,23 @@ class Columns:
         )
 
     def triples(
-        self, read: Read, history: bool, patterns: Iterable[tuple[str | None, str | None]]
+        self, read: Read, history: bool, patterns: Iterable[Pattern], *, counted: bool = False
     ) -> list[tuple[str, str]]:
-        """By graph, the N-Triples of the view that match any (subject, predicate). None matches all."""
+        """By graph, the N-Triples of the view that match any of the patterns, each once.
+
+        If they are to be `counted`, it declines where an array has an item twice.
+        """
         wanted = set(patterns)
 
         def prepare(tables: Tables, view: View) -> list[tuple[str, str, dict[str, Any]]]:
             snapshot, selects = Snapshot(tables, view, history, exactly=False), []
             for subject, predicate in wanted:
-                for scan in snapshot.scans(subject, predicate, source.graphs_of(view, None), counted=False):
-                    g, s, p, o = (next(iter(scan.relation.terms[name].values.values())) for name in "gspo")
+                for scan in snapshot.scans(subject, predicate, view.access.readable, counted=False):
+                    g, s, p, o, r = (
+                        next(iter(scan.relation.terms[name].values.values())) for name in "gspor"
+                    )
                     about = [f"{s} = {snapshot.statement.parameter(subject)}"] if subject else []
-                    sql = scan.relation.where(*about).select((g, s, p, o))
+                    sql = scan.relation.where(*about).select((g, s, p, o, r))
                     selects.append((scan.kind, sql, snapshot.statement.parameters(sql)))
             return selects
 
@@ -128,12 +134,15 @@ class Columns:
         ) -> list[tuple[str, str]]:
             lines: dict[str, list[str]] = {}
             for kind, sql, parameters in selects:
-                for g, s, p, o in db.execute(sql, parameters).fetchall():
+                rows = db.execute(sql, parameters).fetchall()
+                if counted and len(set(rows)) < len(rows):
+                    raise Declined("an array has a value twice")
+                for g, s, p, o, _ in rows:
                     node = s if s[0] == "_" else f"<{s}>"
                     lines.setdefault(g, []).append(
                         f"{node} <{p}> {o if kind == ODD else to_term(kind, o)} .\n"
                     )
-            return [(graph, "".join(each)) for graph, each in lines.items()]
+            return [(graph, "".join(dict.fromkeys(each))) for graph, each in lines.items()]
 
         return self._attempt(read, prepare, run)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,6 @@ from typing import Any
 import pyoxigraph as ox
 
 from graphknow.errors import LimitExceeded
-from graphknow.model.iri import is_derived
 from graphknow.sparql import algebra as a
 from graphknow.sparql import results, subsets
 from graphknow.sparql.guard import Prepared
@@ -85,7 +83,7 @@ class Conclusions:
             raise Stale
         wanted = subsets.Needs(frozenset(patterns))
         texts = source(wanted.patterns) if source and not wanted.has_subjects else None
-        if texts is None or _has_repeats(texts):
+        if texts is None:
             with read() as view:
                 graphs, with_causes = self._default | self._named, (None, TAINTED_BY) in patterns
                 texts = list(subsets.from_ledger(view, graphs, self._history, wanted, with_causes))
@@ -96,7 +94,7 @@ class Conclusions:
     def _take(self, texts: Iterable[tuple[str, str]], are_new: bool) -> None:
         default, others = [], []
         for graph, text in texts:
-            once, repeats = split_repeats(text, self._traits) if _has_repeats([(graph, text)]) else (text, "")
+            once, repeats = split_repeats(text, self._traits)
             once = masked(once, self._traits)
             if graph in self._default:
                 default.append(once)
@@ -175,15 +173,6 @@ class Conclusions:
             default.append(_ENDS)
         named = [*map(ox.NamedNode, sorted(self._named)), *also * (None not in found.graphs)]
         return evaluate(Dataset(self._store, default, named, self._traits, repeated), query, take, found)
-
-
-def _has_repeats(texts: Iterable[tuple[str, str]]) -> bool:
-    """Whether an array in a payload may have an item twice."""
-    for _, text in texts:
-        repeated = (line for line, times in Counter(text.split("\n")).items() if times > 1)
-        if any(is_derived(line.partition(" ")[0].strip("<>")) for line in repeated):
-            return True
-    return False
 
 
 def _reads_graphs(rule: Rule) -> bool:

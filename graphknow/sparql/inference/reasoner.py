@@ -154,7 +154,7 @@ class Reasoner:
             conclusions = self._conclusions.pop(key := (_view_of(question), theory, default, named), None)
             conclusions = conclusions or Conclusions(theory, view, question.history, default, named)
             conclusions.follow(view)
-        conclusions.load(read, self._router.source(question), query, rules)
+        conclusions.load(read, self._router.source(question, counted=True), query, rules)
         within.start()
         try:
             conclusions.conclude(rules)
