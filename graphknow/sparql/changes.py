@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import pyoxigraph as ox
 
+from graphknow.model.batches import batched
 from graphknow.model.iri import COMMON_GRAPH, owner_of
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fixed_text, relation_line, status_text
@@ -21,12 +21,10 @@ from graphknow.store.aliases import lines_naming, same_as_text
 from graphknow.store.unfiltered import unfiltered
 from graphknow.store.view import View
 
-T = TypeVar("T")
-
 # Smaller patches leave RocksDB more files to merge. Loading one takes some ten times its size in memory.
 PATCH_BYTES = 24 * 2**20
+RECORDS_AT_ONCE = 200
 # A piece of loaded RDF is one record, so a batch is cut by its size too.
-_RECORDS_AT_ONCE = 200
 _BATCH_BYTES = 2**21
 
 
@@ -64,12 +62,6 @@ def maybe_deprecated(view: View) -> set[int]:
     return timeline.restated(view, 0) | timeline.expiring(view, EARLIEST, view.now)
 
 
-def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    waiting = iter(items)
-    while some := list(islice(waiting, _RECORDS_AT_ONCE)):
-        yield some
-
-
 class Changes:
     """Makes the patches that bring a projection to `view`.
 
@@ -92,7 +84,7 @@ class Changes:
         # By record: its new lines, or None for all of them. All that goes must go before anything comes.
         coming: dict[int, str | None] = {}
         yield from self._patches(self._going(sorted(changed), view.at(seq, time), coming), -1)
-        for some in in_chunks(coming):
+        for some in batched(coming, RECORDS_AT_ONCE):
             yield from self._patches(self._coming(records.by_seqs(view, some), coming), 1)
         yield from self._patches(self._coming(records.after(view, seq), {}), 1)
         if self._patch.size:
@@ -123,7 +115,7 @@ class Changes:
     def history(self) -> Iterator[Patch]:
         """Adds the deprecated records to a projection of the view that has none."""
         view = self._view
-        for some in in_chunks(sorted(maybe_deprecated(view))):
+        for some in batched(sorted(maybe_deprecated(view)), RECORDS_AT_ONCE):
             deprecated = (each for each in records.by_seqs(view, some) if self._status(each).reason)
             yield from self._patches(self._coming(deprecated, {}), 1)
         if self._patch.size:
@@ -138,7 +130,7 @@ class Changes:
         return status_of(record, self._policy, now)
 
     def _going(self, changed: list[int], before: View, coming: dict[int, str | None]) -> Iterator[_Change]:
-        for some in in_chunks(changed):
+        for some in batched(changed, RECORDS_AT_ONCE):
             for old, new in zip(
                 records.by_seqs(before, some), records.by_seqs(self._view, some), strict=True
             ):

@@ -16,6 +16,7 @@ from graphknow.errors import Invalid, LimitExceeded, QueryError, did_you_mean, s
 from graphknow.model import limits
 from graphknow.model.iri import IRI, SYSTEM_GRAPHS, checked, resolve
 from graphknow.model.terms import term_text
+from graphknow.sparql.caches import CACHED_LENGTH
 from graphknow.sparql.tokens import (
     NO_SERVICE,
     PREDECLARED,
@@ -37,7 +38,6 @@ PARAMETER = "urn:graphknow:parameter:"
 # Whether the caller can read a triple that names the IRI.
 IsKnown = Callable[[str], bool]
 
-_CACHED_LENGTH = 2**14
 # A backslash could spell the others.
 _GUARDED = re.compile(r"service|from|graph|\\|\ufeff")
 _MIGHT_NEST = re.compile(r"[({[!]|<<")
@@ -185,7 +185,7 @@ def bind(
     given = _by_name(params, is_known) if params else {}
     if base is not None:
         checked(base, "base")
-    read = _cached_outline if len(source) <= _CACHED_LENGTH else _outline
+    read = _cached_outline if len(source) <= CACHED_LENGTH else _outline
     outline = read(source, frozenset(given) if given else _NOTHING, base)
     default, named, system = outline.default_graphs, outline.named_graphs, outline.system_graphs
     values, size = [], 0

@@ -11,6 +11,7 @@ import pyoxigraph as ox
 
 from graphknow.errors import LimitExceeded, QueryError, StoreError
 from graphknow.sparql import results
+from graphknow.sparql.caches import CACHED_LENGTH
 from graphknow.sparql.guard import Prepared, check_syntax, refuse_service, syntax_error
 from graphknow.sparql.literals import NO_COLUMN, Mends, Trait, Traits, is_large, is_long, unmasked
 from graphknow.sparql.partitions import GraphName
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 Results = ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples
 Take = Callable[[Results | Answer], Any]
 
-_CACHED_LENGTH = 2**14
 _NONE: frozenset[str] = frozenset()
 
 
@@ -59,7 +59,7 @@ def materialised(found: Results | Answer) -> Answer:
 
 def algebra_of(query: Prepared) -> Query | str:
     """Its algebra with the parameters bound, or why it has none. This imports rdflib."""
-    return query.tree or (_cached_algebra if len(query.text) <= _CACHED_LENGTH else _algebra)(query)
+    return query.tree or (_cached_algebra if len(query.text) <= CACHED_LENGTH else _algebra)(query)
 
 
 def _algebra(query: Prepared) -> Query | str:
@@ -196,7 +196,7 @@ def _mended(dataset: Dataset, query: Prepared, mends: Mends | None, has_masks: b
 
     text, functions = query.text, exact.Functions()
     if mends:
-        text = (_cached_rewritten if len(text) <= _CACHED_LENGTH else _rewritten)(query, mends)
+        text = (_cached_rewritten if len(text) <= CACHED_LENGTH else _rewritten)(query, mends)
     answer = materialised(run(dataset, text, query.base, PREDECLARED, **functions.arguments))
     functions.check()
     if isinstance(answer, Triples) and has_masks:

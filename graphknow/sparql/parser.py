@@ -20,8 +20,8 @@ import pyoxigraph as ox
 
 from graphknow.model.context import FIELD, PREFIXES, RDF, XSD
 from graphknow.sparql import algebra as a
+from graphknow.sparql.caches import CACHED_LENGTH
 
-_CACHED_LENGTH = 2**14
 _STRING = "|".join(
     [rf"{q * 3}(?:{q}{{0,2}}(?:[^{q}\\]|\\.))*+{q * 3}" for q in "'\""]
     + [rf"{q}(?:[^{q}\\\n\r]|\\.)*+{q}" for q in "'\""]
@@ -53,7 +53,7 @@ class Unparsed(Exception):
 def parse(text: str, base: str | None = None) -> a.Query:
     """The algebra of a query, with the vocabulary's prefixes declared. Only its grammar is checked."""
     found = (
-        _parse(text, base) if len(text) > _CACHED_LENGTH else _like_before(text, base) or _cached(text, base)
+        _parse(text, base) if len(text) > CACHED_LENGTH else _like_before(text, base) or _cached(text, base)
     )
     if isinstance(found, str):
         raise Unparsed(found)

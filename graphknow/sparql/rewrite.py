@@ -6,12 +6,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice, takewhile
 from typing import Any
 
 import pyoxigraph as ox
 
+from graphknow.model.batches import batched
 from graphknow.model.context import XSD
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.sparql import algebra as a
@@ -33,7 +35,7 @@ class Fresh:
     """Variables that the query does not have."""
 
     def __init__(self, tree: object) -> None:
-        taken = {each for each in a.walk(tree, (ox.Literal,)) if isinstance(each, ox.Variable)}
+        taken = a.variables(tree)
         self._names = (name for number in count() if (name := ox.Variable(f"_{number}")) not in taken)
 
     def __call__(self) -> ox.Variable:
@@ -116,10 +118,8 @@ def _sharing_with_minus(query: a.Query, parameters: Collection[ox.NamedNode]) ->
 
 def _as_fraction(node: a.Node) -> list[ox.Literal]:
     if isinstance(node, ox.Literal) and node.datatype == exact.DECIMAL:
-        try:
+        with suppress(ValueError):
             return [node, ox.Literal(float(node.value))]
-        except ValueError:
-            pass
     return []
 
 
@@ -240,7 +240,7 @@ def totalled(query: a.Query) -> tuple[set[ox.Variable], set[ox.Variable]]:
 
 
 def _own(expression: a.Expression) -> a.Expression:
-    """Without its aggregates, which have had their say."""
+    """Without its aggregates, whose arguments are not totalled a second time."""
     without: a.Expression = _each(expression, a.Aggregate, lambda _: _TRUE)
     return without
 
@@ -331,8 +331,7 @@ def _by_graph(query: a.Query, graphs: tuple[str, ...], common_is_default: bool) 
 
 def union_of(branches: list[a.Group]) -> a.Group:
     if len(branches) > _MOST_BRANCHES:
-        starts = range(0, len(branches), _MOST_BRANCHES)
-        return union_of([union_of(branches[start : start + _MOST_BRANCHES]) for start in starts])
+        return union_of(list(map(union_of, batched(branches, _MOST_BRANCHES))))
     return a.Group((a.Union(tuple(branches)),) if branches else (a.Filter(_FALSE),))
 
 

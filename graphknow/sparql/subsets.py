@@ -14,6 +14,7 @@ from graphknow.model.iri import COMMON_GRAPH, owner_of
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import record_text
 from graphknow.model.standing import Status
+from graphknow.sparql.caches import keep_last
 from graphknow.sparql.guard import Prepared
 from graphknow.sparql.literals import Traits, masked, split_repeats
 from graphknow.sparql.oxigraph import Dataset, algebra_of, repeats_for
@@ -235,9 +236,7 @@ class Subsets:
             if graph in named:
                 insert(store, as_quads(ox.NamedNode(graph), text))
         names = [ox.NamedNode(graph) for graph in sorted(named)]
-        dataset = Dataset(store, [ox.DefaultGraph()], names, traits, repeated)
-        self._kept = dict([*self._kept.items(), (key, dataset)][-_KEPT:])
-        return dataset
+        return keep_last(self._kept, key, Dataset(store, [ox.DefaultGraph()], names, traits, repeated), _KEPT)
 
 
 def from_ledger(

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from graphknow.model.context import RDF, SAME_AS, XSD
+from graphknow.sparql.caches import CACHED_LENGTH
 from graphknow.sparql.tokens import PREDECLARED, Names, Token, scan
 
 # Constants that no flag of a survey depends on. Queries that differ only in these have one skeleton.
@@ -20,7 +21,6 @@ _FRACTION = re.compile(r"[0-9]*\.[0-9]+")
 _TERMS = frozenset({"variable", "iri", "name", "private", "string", "number"})
 _EXACT_TYPES = (XSD + "integer", XSD + "decimal")
 _BY_CLASS = ("SELECT * { [] a ", f"SELECT * {{ [] <{RDF}type> ")
-_CACHED_LENGTH = 2**14
 _SKELETONS_KEPT = 2048
 # A number of 18 digits still fits 64 bits after it has been doubled so often.
 _SAFE_ADDITIONS = 3
@@ -101,7 +101,7 @@ def similar(text: str, base: str | None) -> Survey:
     found = survey(text, base)
     if len(_by_skeleton) >= _SKELETONS_KEPT:
         _by_skeleton.clear()
-    if len(text) <= _CACHED_LENGTH:
+    if len(text) <= CACHED_LENGTH:
         _by_skeleton[skeleton] = found
     return found
 
@@ -113,7 +113,7 @@ def _skeleton(text: str) -> str:
 
 
 def survey(text: str, base: str | None) -> Survey:
-    return (_cached if len(text) <= _CACHED_LENGTH else _last_long)(text, base)
+    return (_cached if len(text) <= CACHED_LENGTH else _last_long)(text, base)
 
 
 def _survey(text: str, base: str | None) -> Survey:

@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 
+from graphknow.model.batches import batched
 from graphknow.model.context import PREFIXES, RDF
 from graphknow.model.expand import DATE_TIME, quoted
 from graphknow.model.iri import IRI, REGISTRY_GRAPH
@@ -66,11 +67,9 @@ def _registry_changes(before: View | None, view: View) -> Iterator[tuple[str, st
     else:
         known = registry.between(view, "", registry.LAST)
         iris = (iri for iri, _ in groupby(known, itemgetter(0)))
-    while some := list(islice(iris, _IRIS_AT_ONCE)):
-        old, new = (
-            set(registry.locations(before, some) if before else ()),
-            set(registry.locations(view, some)),
-        )
+    for some in batched(iris, _IRIS_AT_ONCE):
+        old = set(registry.locations(before, some) if before else ())
+        new = set(registry.locations(view, some))
         yield _location_texts(old - new)[0], "".join(_location_texts(new - old))
 
 
@@ -99,9 +98,7 @@ def _milestones(view: View, selection: shares.Selection) -> Iterator[AuditEntry]
 
 
 def _entry_texts(entries: Iterable[AuditEntry]) -> Iterator[str]:
-    texts = map(_entry_text, entries)
-    while text := "".join(islice(texts, _ENTRIES_AT_ONCE)):
-        yield text
+    return map("".join, batched(map(_entry_text, entries), _ENTRIES_AT_ONCE))
 
 
 def _audit_changes(before: View | None, view: View) -> Iterator[tuple[str, str]]:

@@ -12,12 +12,13 @@ from collections.abc import Callable, Collection, Iterable
 
 import pyoxigraph as ox
 
+from graphknow.model.batches import batched
 from graphknow.model.context import FACT_TERMS
 from graphknow.model.expand import TRUE
 from graphknow.model.iri import COMPANION_GRAPHS
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import taint_text
-from graphknow.sparql.changes import changed_records, in_chunks
+from graphknow.sparql.changes import RECORDS_AT_ONCE, changed_records
 from graphknow.sparql.partitions import as_quads, delete, insert, lines_of, partition_of
 from graphknow.store import records, taint
 from graphknow.store.view import View
@@ -76,7 +77,7 @@ class TaintGraph:
             self._refresh_numbers(view, [seq for id in wanted for seq in self._lines.get(id, ())])
 
     def _refresh_numbers(self, view: View, numbers: Iterable[int]) -> None:
-        for some in in_chunks(sorted(numbers)):
+        for some in batched(sorted(numbers), RECORDS_AT_ONCE):
             self._refresh(view, records.by_seqs(view, some))
 
     def _refresh(self, view: View, found: Iterable[Record]) -> None:

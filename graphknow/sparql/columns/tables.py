@@ -24,6 +24,7 @@ from graphknow.model.context import SAME_AS
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fixed_text
+from graphknow.sparql.caches import keep_last
 from graphknow.sparql.columns import source
 from graphknow.sparql.columns.files import Files, Manifest, latest_of, rows_of
 from graphknow.sparql.columns.kinds import BOOLEAN, KINDS, NODE, classify
@@ -552,7 +553,7 @@ class Tables:
         if places is None or is_fresh:
             self._require_files(view, decay=False)
             places = self._load_places(view.branch)
-        self._places = dict([*self._places.items(), (key, places)][-_CACHED_VIEWS:])
+        keep_last(self._places, key, places, _CACHED_VIEWS)
         stamp = places.stamp
         if not (stamp.seq == view.seq and stamp.time <= view.now < places.steady_until):
             changed = source.changed(view, stamp, decay=False) | (

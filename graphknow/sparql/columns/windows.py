@@ -5,12 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from graphknow.model.scope import Outlook
+from graphknow.sparql.caches import keep_last
 from graphknow.sparql.columns import source
-from graphknow.sparql.columns.source import Stamp
 from graphknow.store import records
 from graphknow.store.indexes import claims, windows
-from graphknow.store.indexes.claims import Question
-from graphknow.store.succession import Step
 from graphknow.store.view import View
 
 _CALLERS_KEPT = 64
@@ -30,7 +28,7 @@ class _Endings:
 
     def follow(self, view: View) -> bool:
         """False, with nothing done, if starting again is the quicker way."""
-        stamp: Stamp = self._stamp
+        stamp = self._stamp
         if view.seq < stamp.seq or source.is_long(view, stamp.seq, view.seq):
             return False
         changed = source.changed(view, stamp, decay=False)
@@ -39,9 +37,7 @@ class _Endings:
         found = *records.by_seqs(view, changed), *records.after(view, stamp.seq)
         known = view.declarations
         questions = {claim.question for record in found for claim in claims.claims_of(view, record, known)}
-        fresh: dict[Question, dict[int, Step]] = {
-            each: view.succession.endings_in(each) for each in questions
-        }
+        fresh = {each: view.succession.endings_in(each) for each in questions}
         if any(ended != self._by_question.get(each, {}) for each, ended in fresh.items()):
             self._by_question |= fresh
             self._tabulate()
@@ -77,5 +73,4 @@ class Windows:
         key = view.agent, view.branch, view.settings.config, view.is_past and view.seq
         kept = self._endings.pop(key, None)
         endings = kept if kept and kept.follow(view) else _Endings(view)
-        self._endings = dict([*self._endings.items(), (key, endings)][-_CALLERS_KEPT:])
-        return endings
+        return keep_last(self._endings, key, endings, _CALLERS_KEPT)

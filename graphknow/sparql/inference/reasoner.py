@@ -19,6 +19,7 @@ from graphknow.model.record import Record
 from graphknow.model.results.plan import Plan
 from graphknow.sparql import algebra as a
 from graphknow.sparql import aliases, subsets
+from graphknow.sparql.caches import keep_last
 from graphknow.sparql.guard import Prepared, check_syntax
 from graphknow.sparql.inference import axioms as x
 from graphknow.sparql.inference import news
@@ -95,13 +96,6 @@ def _view_of(question: Question) -> object:
     return question._replace(query=None, take=None, scans=False)  # type: ignore[arg-type]
 
 
-def _keep_last(kept: dict[Any, Any], key: object, value: object, most: int) -> None:
-    kept.pop(key, None)
-    kept[key] = value
-    for stale in list(kept)[:-most]:
-        kept.pop(stale, None)
-
-
 class Reasoner:
     """Safe to share between threads. Its questions have `infer` off, for the router to take as they are."""
 
@@ -158,7 +152,7 @@ class Reasoner:
         within.start()
         try:
             conclusions.conclude(rules)
-            _keep_last(self._conclusions, key, conclusions, _CONCLUSIONS_KEPT)
+            keep_last(self._conclusions, key, conclusions, _CONCLUSIONS_KEPT)
             assert question.take
             return conclusions.answer(query, question.take)
         finally:
@@ -181,8 +175,7 @@ class Reasoner:
         )
         # The conclusions that are kept belong to one theory, so an equal one is used again.
         theory = known.theory if known and known.theory.parts == theory.parts else theory
-        _keep_last(self._known, key, known := _Known(theory, stamp, reads), _VIEWS_KEPT)
-        return known
+        return keep_last(self._known, key, _Known(theory, stamp, reads), _VIEWS_KEPT)
 
     def _read(self, question: Question, theory: Theory, within: Limits) -> tuple[Theory, set[Kind]]:
         """Axioms can follow from others and from rules, so they are read until no more come."""
