@@ -53,7 +53,7 @@ def materialised(found: Results | Answer) -> Answer:
     else:
         return found if isinstance(found, Rows | Triples) else bool(found)
     if next(found, None) is not None:
-        raise LimitExceeded(f"the answer has over {most:,} rows. Add a LIMIT, or use export.")
+        raise results.too_many_rows()
     return answer
 
 

@@ -237,13 +237,16 @@ class Triples(_ListLike):
 Answer = Rows | bool | Triples
 
 
+def too_many_rows() -> LimitExceeded:
+    return LimitExceeded(f"the answer has over {ANSWER_ROWS:,} rows. Add a LIMIT, or use export.")
+
+
 def serialize(answer: Answer, format: str) -> bytes:
     """An answer in a W3C syntax: one of ROW_FORMATS, or for triples one of TRIPLE_FORMATS.
 
     Triples asked for in a row format come as the columns subject, predicate and object.
     """
-    if format not in ROW_FORMATS + TRIPLE_FORMATS:
-        known = ROW_FORMATS + TRIPLE_FORMATS
+    if format not in (known := ROW_FORMATS + TRIPLE_FORMATS):
         raise Invalid(
             f"format: {shown(format)} is not one of {', '.join(known)}.{did_you_mean(format, known)}"
         )

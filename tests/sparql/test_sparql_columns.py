@@ -13,8 +13,10 @@ import pytest
 import sparql_generator
 
 import graphknow
-from graphknow.sparql.columns import Columns, Declined, engine, files, source, tables
+from graphknow.sparql import results
+from graphknow.sparql.columns import Columns, Declined, files, source, tables
 from graphknow.sparql.parser import parse
+from graphknow.sparql.router import forced
 
 TOTAL = "SELECT (SUM(?n) AS ?total) { ?f gk:payload/:n ?n }"
 ENDLESS = (
@@ -309,17 +311,21 @@ def test_text_stays_text(kg, ask):
 
 def test_limits(kg, ask, monkeypatch):
     add(kg, range(200))
-    with pytest.raises(graphknow.LimitExceeded, match=r"0\.1 s"):
-        ask(ENDLESS, timeout=0.1)
     with pytest.raises(Declined, match="memory"):
-        ask(
-            "SELECT DISTINCT * { ?a :n [] . ?b :n [] . ?c :n [] }",
-            memory=2**25,
-        )
-    monkeypatch.setattr(engine, "ANSWER_ROWS", 1000)
+        ask("SELECT DISTINCT * { ?a :n [] . ?b :n [] . ?c :n [] }", memory=2**25)
+    monkeypatch.setattr(results, "ANSWER_ROWS", 1000)
     with pytest.raises(graphknow.LimitExceeded, match="1,000 rows"):
         ask("SELECT * { [] :n ?a . [] :n ?b . [] :n ?c . [] :n ?d . [] :n ?e }")
     assert ask.total() == sum(range(200))
+
+
+@pytest.mark.slow
+def test_a_timeout_stops_a_query_on_the_columns(kg):
+    add(kg, range(200))
+    with forced("columns"):
+        assert kg.plan(ENDLESS).engine == "columns"
+        with pytest.raises(graphknow.LimitExceeded, match=r"stopped after 1 s"):
+            kg.query(ENDLESS, timeout=1)
 
 
 def test_pages_are_stable_without_an_order(kg, ask):

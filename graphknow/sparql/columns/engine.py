@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from graphknow.errors import GraphknowError, LimitExceeded
+from graphknow.errors import GraphknowError
 from graphknow.model import limits
-from graphknow.sparql import algebra, folders
+from graphknow.sparql import algebra, folders, results
 from graphknow.sparql.columns import source
 from graphknow.sparql.columns.files import Files, Manifest, latest_of, read_manifest, rows_of, shared_folder
 from graphknow.sparql.columns.kinds import KINDS, ODD, to_term
@@ -21,7 +21,7 @@ from graphknow.sparql.columns.patterns import Compiled, Compiler
 from graphknow.sparql.columns.snapshot import Snapshot
 from graphknow.sparql.columns.sql import DECLINED, Declined, Statement
 from graphknow.sparql.columns.tables import Behind, Tables
-from graphknow.sparql.results import ANSWER_ROWS, Cell, Rows, Table
+from graphknow.sparql.results import Cell, Rows, Table
 from graphknow.store.ledger import Ledger
 from graphknow.store.view import View
 
@@ -63,10 +63,9 @@ class Columns:
         default_graphs: Graphs = None,
         named_graphs: Graphs = None,
         starting: Callable[[], object] = tuple,
-        timeout: float | None = None,
         memory: int = limits.QUERY_MEMORY,
     ) -> Rows | bool:
-        """Raises Declined, perhaps as it runs. `starting` is called just before `timeout` begins."""
+        """Raises Declined, perhaps as it runs. `starting` is called just before the SQL runs."""
 
         def prepare(tables: Tables, view: View) -> tuple[Compiled, dict[str, Any]]:
             if memory != self._memory:
@@ -79,12 +78,11 @@ class Columns:
         def run(db: DuckDBPyConnection, prepared: tuple[Compiled, dict[str, Any]]) -> Rows | bool:
             compiled, parameters = prepared
             starting()
-            with _time_limit(db, timeout):
-                found = db.execute(compiled.sql, parameters).fetchall()
+            found = db.execute(compiled.sql, parameters).fetchall()
             if query.form == "ASK":
                 return bool(found)
-            if len(found) > ANSWER_ROWS:
-                raise LimitExceeded(f"the answer has over {ANSWER_ROWS:,} rows. Add a LIMIT, or use export.")
+            if len(found) > results.ANSWER_ROWS:
+                raise results.too_many_rows()
             cells = [
                 [Cell(position, kind, KINDS[kind].to_python) for kind, position in kinds.items()]
                 for kinds in compiled.columns
@@ -105,7 +103,7 @@ class Columns:
         self._attempt(
             read,
             lambda tables, view: _compile(tables, view, query, history, default_graphs, named_graphs),
-            _as_it_is,
+            lambda db, compiled: None,
         )
 
     def triples(
@@ -156,12 +154,9 @@ class Columns:
 
     def offer(self, texts: Mapping[int, str]) -> None:
         """Writes the files for a large batch that was just stored, while its writer prepares the next."""
-        if len(texts) >= limits.FOLLOWED_RECORDS:
-            self._await_follower()
-            self._follower = threading.Thread(
-                target=self._follow, args=(dict(texts),), name="graphknow-columns"
-            )
-            self._follower.start()
+        self._await_follower()
+        self._follower = threading.Thread(target=self._follow, args=(dict(texts),), name="graphknow-columns")
+        self._follower.start()
 
     def _follow(self, offers: dict[int, str]) -> None:
         # The write has succeeded, and a query that meets the same fault reports it.
@@ -293,10 +288,6 @@ class Columns:
         self._lock, self._tables, self._follower = threading.RLock(), None, None
 
 
-def _as_it_is(db: DuckDBPyConnection, prepared: T) -> T:
-    return prepared
-
-
 def _compile(
     tables: Tables,
     view: View,
@@ -311,7 +302,7 @@ def _compile(
             snapshot, source.graphs_of(view, default_graphs), source.graphs_of(view, named_graphs)
         )
         try:
-            compiled = compiler.compile(query, ANSWER_ROWS)
+            compiled = compiler.compile(query, results.ANSWER_ROWS)
         except RecursionError:
             raise Declined("it is nested too deeply") from None
         finally:
@@ -381,33 +372,6 @@ def _translated() -> Iterator[None]:
         if isinstance(error, duckdb.DataError):
             raise Declined("a number is too large for the columns") from None
         raise Declined(message.partition(DECLINED)[2] or f"DuckDB cannot run it ({message})") from None
-
-
-@contextmanager
-def _time_limit(db: DuckDBPyConnection, seconds: float | None) -> Iterator[None]:
-    if not seconds:
-        yield
-        return
-    import duckdb
-
-    finished = threading.Event()
-
-    def watch() -> None:
-        wait = seconds
-        # An interrupt that comes before the statement has begun is lost.
-        while not finished.wait(wait):
-            db.interrupt()
-            wait = 0.01
-
-    watcher = threading.Thread(target=watch, name="graphknow-timeout")
-    watcher.start()
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise LimitExceeded(f"the query took over {seconds:g} s. Narrow it, or raise timeout.") from None
-    finally:
-        finished.set()
-        watcher.join()
 
 
 def _after_fork_in_child() -> None:
