@@ -135,11 +135,8 @@ class Changes:
                 records.by_seqs(before, some), records.by_seqs(self._view, some), strict=True
             ):
                 was, status = status_of(old, self._policy, before.now), self._status(new)
-                source, target = (
-                    partition_of(old, was, self._history),
-                    partition_of(new, status, self._history),
-                )
-                if source != target:
+                source = partition_of(old, was, self._history)
+                if source != partition_of(new, status, self._history):
                     coming[new.seq] = None
                     if source:
                         yield _Change(new, source, fixed_text(old) + status_text(old.header, was))

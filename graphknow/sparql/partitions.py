@@ -74,6 +74,11 @@ def has_any(store: ox.Store, graph: GraphName, predicate: str | None = None) -> 
     return next(store.quads_for_pattern(None, node, None, graph), None) is not None
 
 
+def node_text(node: str) -> str:
+    """An IRI or a `_:label` as N-Triples has it."""
+    return node if node[0] == "_" else f"<{node}>"
+
+
 def lines_of(triples: str) -> list[str]:
     """`splitlines` would also split at characters that an IRI or a literal may hold."""
     return [line + "\n" for line in triples.split("\n") if line]

@@ -190,7 +190,6 @@ class Router:
         return self._on_subset(question, found, plan, within)
 
     def _on_oxigraph_if_quicker(self, question: Question, found: Survey, within: Limits) -> Any:
-        """On Oxigraph, if that is the quicker engine."""
         if question.engine == "columns":
             raise _Unfit(_FORCED.reason)
         if question.engine:

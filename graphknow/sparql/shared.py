@@ -34,7 +34,9 @@ _OFFERED_BYTES = 64 * 2**20
 _BUILD_LOCK = "build.lock"
 _POLL_SECONDS = 0.05
 # A builder that takes longer than this may have been stopped, and is not waited for.
-_PATIENCE_SECONDS, _PATIENCE_AN_EVENT = 30, 0.001
+_PATIENCE_SECONDS, _PATIENCE_PER_EVENT = 30, 0.001
+# Fewer new events than this are projected without a look at their size.
+_FEW_EVENTS = 8
 
 _open: dict[object, SharedProjection] = {}
 _opening = threading.RLock()
@@ -98,11 +100,11 @@ class SharedProjection:
                     if projection is None:
                         continue
                     reached = projection.progress.seq
-                    if has_waited or view.seq - reached < 8 or not is_long(view, reached):
+                    if has_waited or view.seq - reached < _FEW_EVENTS or not is_long(view, reached):
                         return self._catch_up(projection, view, then)
                     if can_do_without and not self._builder_failed and can_do_without(view):
                         raise Behind
-                    patience = _PATIENCE_SECONDS + _PATIENCE_AN_EVENT * (view.seq - reached)
+                    patience = _PATIENCE_SECONDS + _PATIENCE_PER_EVENT * (view.seq - reached)
                 self._take_build_lock(ledger, patience)
                 has_waited = True
 
@@ -122,7 +124,7 @@ class SharedProjection:
         assert projection
         progress = projection.progress
         if progress.epoch == view.settings.epoch and (
-            view.seq - progress.seq < 8 or not (slot and slot.is_far_behind(view, progress))
+            view.seq - progress.seq < _FEW_EVENTS or not (slot and slot.is_far_behind(view, progress))
         ):
             return projection
         self._give_up()

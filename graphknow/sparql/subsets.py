@@ -18,7 +18,7 @@ from graphknow.sparql.caches import keep_last
 from graphknow.sparql.guard import Prepared
 from graphknow.sparql.literals import Traits, masked, split_repeats
 from graphknow.sparql.oxigraph import Dataset, algebra_of, repeats_for
-from graphknow.sparql.partitions import as_quads, insert, partition_of
+from graphknow.sparql.partitions import as_quads, insert, node_text, partition_of
 from graphknow.sparql.survey import FEW_ROWS, Survey
 from graphknow.sparql.taints import TAINTED_BY
 from graphknow.store import records, timeline
@@ -103,9 +103,9 @@ def needs_of(query: Prepared) -> Needs:
     patterns: set[Pattern] = {(each.value, None) for each in tree.described}
     nodes: set[str] = set()
     for group in a.walk(tree.select):
-        triples = (
-            [part for part in group.parts if isinstance(part, a.Triple)] if isinstance(group, a.Group) else []
-        )
+        if not isinstance(group, a.Group):
+            continue
+        triples = [part for part in group.parts if isinstance(part, a.Triple)]
         bound = {
             end
             for each in triples
@@ -185,28 +185,14 @@ class Subsets:
         with read() as view:
             system = query.system_graphs if view.access.audits else frozenset()
             default, named = query.graphs(view.access.readable, system)
-            default, named = (
-                default if found.reads_default else frozenset(),
-                named if found.graphs else frozenset(),
-            )
+            default = default if found.reads_default else frozenset()
+            named = named if found.graphs else frozenset()
             moment = view.now if view.is_past or system else timeline.next_change(view)
             if view.outlook.valid_at is None:
                 moment = min(moment, view.now if view.is_past else windows.next_boundary(view))
             with_causes = found.names(TAINTED_BY)
-            key = (
-                view.agent,
-                view.branch,
-                view.head,
-                view.seq,
-                moment,
-                view.outlook,
-                history,
-                default,
-                named,
-                needs,
-                with_causes,
-                found.totals,
-            )
+            state = view.agent, view.branch, view.head, view.seq, moment, view.outlook
+            key = state, history, default, named, needs, with_causes, found.totals
             if (kept := self._kept.get(key)) and kept.repeated == repeats_for(query, found, kept.traits):
                 return kept
         graphs, traits = default | named, Traits()
@@ -288,15 +274,10 @@ def matcher(patterns: set[Pattern]) -> Callable[[str], str]:
         return lambda text: text
     if all(subject for subject, _ in patterns):
         # Compiling an expression would take longer than the few records of a subject do.
-        heads = tuple(
-            (f"{subject} " if subject[0] == "_" else f"<{subject}> ")
-            + (f"<{predicate}> " if predicate else "")
-            for subject, predicate in patterns
-            if subject
-        )
+        heads = tuple(node_text(s) + (f" <{p}> " if p else " ") for s, p in patterns if s)
         return lambda text: "".join([line + "\n" for line in text.split("\n") if line.startswith(heads)])
     starts = (
-        (r"\S+" if subject is None else re.escape(subject if subject[0] == "_" else f"<{subject}>"))
+        (r"\S+" if subject is None else re.escape(node_text(subject)))
         + (" " if predicate is None else re.escape(f" <{predicate}> "))
         for subject, predicate in patterns
     )

@@ -16,18 +16,8 @@ from graphknow.sparql.columns.kinds import (
     TEXTS,
     TYPED,
 )
-from graphknow.sparql.columns.numbers import (
-    checked_number,
-    lost_as_double,
-    promoted,
-)
-from graphknow.sparql.columns.sql import (
-    Declined,
-    Statement,
-    Term,
-    all_of,
-    first_of,
-)
+from graphknow.sparql.columns.numbers import checked_number, lost_as_double, promoted
+from graphknow.sparql.columns.sql import Declined, Statement, Term, all_of, first_of
 from graphknow.sparql.columns.texts import text_of, untagged
 
 
@@ -81,10 +71,8 @@ def aggregate(statement: Statement, call: a.Aggregate, term: Term) -> Term:
     if call.function == "GROUP_CONCAT":
         if TAGGED in values:
             raise Declined("it concatenates texts with a language")
-        text, separator = (
-            term.get(STRING),
-            statement.parameter(" " if call.separator is None else call.separator),
-        )
+        text = term.get(STRING)
+        separator = statement.parameter(" " if call.separator is None else call.separator)
         joined = f"string_agg({distinct}{text}, {separator} ORDER BY {text})" if STRING in values else "NULL"
         return if_all((STRING,), {STRING: f"coalesce({joined}, '')"})
     if call.function in ("SUM", "AVG"):

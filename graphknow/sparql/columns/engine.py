@@ -21,6 +21,7 @@ from graphknow.sparql.columns.patterns import Compiled, Compiler
 from graphknow.sparql.columns.snapshot import Snapshot
 from graphknow.sparql.columns.sql import DECLINED, Declined, Statement
 from graphknow.sparql.columns.tables import Behind, Tables
+from graphknow.sparql.partitions import node_text
 from graphknow.sparql.results import Cell, Rows, Table
 from graphknow.store.ledger import Ledger
 from graphknow.store.view import View
@@ -136,10 +137,8 @@ class Columns:
                 if counted and len(set(rows)) < len(rows):
                     raise Declined("an array has a value twice")
                 for g, s, p, o, _ in rows:
-                    node = s if s[0] == "_" else f"<{s}>"
-                    lines.setdefault(g, []).append(
-                        f"{node} <{p}> {o if kind == ODD else to_term(kind, o)} .\n"
-                    )
+                    value = o if kind == ODD else to_term(kind, o)
+                    lines.setdefault(g, []).append(f"{node_text(s)} <{p}> {value} .\n")
             return [(graph, "".join(dict.fromkeys(each))) for graph, each in lines.items()]
 
         return self._attempt(read, prepare, run)

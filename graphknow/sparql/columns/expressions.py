@@ -58,10 +58,15 @@ from graphknow.sparql.columns.texts import lexical, regex, tag_of, text_function
 _CLOCK = {"YEAR": "year", "MONTH": "month", "DAY": "day", "HOURS": "hour", "MINUTES": "minute"}
 
 
-def constant(statement: Statement, term: a.Constant) -> Term:
+def classify_or_decline(term: a.Constant) -> tuple[str, str]:
     kind, text = classify(term)
     if kind == ODD:
         raise Declined(f"the columns have no exact value for {text[:100]}")
+    return kind, text
+
+
+def constant(statement: Statement, term: a.Constant) -> Term:
+    kind, text = classify_or_decline(term)
     return statement.constant(kind, KINDS[kind].read(text))
 
 
@@ -124,10 +129,7 @@ class Expressions:
     def _arithmetic(self, expression: a.Expression) -> Term:
         if not (isinstance(expression, a.Call) and expression.function in ("+", "-", "*", "/")):
             return self.term(expression)
-        operator, operands = (
-            str(expression.function),
-            [self._arithmetic(each) for each in expression.arguments],
-        )
+        operator, operands = str(expression.function), list(map(self._arithmetic, expression.arguments))
         if len(operands) == 1:
             (term,) = operands
             numbers = term.only(NUMBERS).values

@@ -2,19 +2,8 @@
 
 from __future__ import annotations
 
-from graphknow.sparql.columns.kinds import (
-    DECIMAL,
-    DOUBLE,
-    INTEGER,
-    KINDS,
-    NUMBERS,
-    PLACES,
-    SCALE,
-)
-from graphknow.sparql.columns.sql import (
-    Term,
-    declining,
-)
+from graphknow.sparql.columns.kinds import DECIMAL, DOUBLE, INTEGER, KINDS, NUMBERS, PLACES, SCALE
+from graphknow.sparql.columns.sql import Term, declining
 
 ONE = f"{SCALE}::HUGEINT"
 ROOT = f"{10 ** (PLACES // 2)}::HUGEINT"

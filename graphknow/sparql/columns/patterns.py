@@ -11,7 +11,7 @@ import pyoxigraph as ox
 
 from graphknow.sparql import algebra as a
 from graphknow.sparql.columns.aggregates import aggregate, order_keys
-from graphknow.sparql.columns.expressions import Expressions, constant
+from graphknow.sparql.columns.expressions import Expressions, classify_or_decline, constant
 from graphknow.sparql.columns.kinds import INTEGER, KINDS, NODE, NUMBERS, ODD, classify
 from graphknow.sparql.columns.snapshot import Scan, Snapshot
 from graphknow.sparql.columns.sql import Declined, Relation, Term, Terms, all_of, any_of, either, same
@@ -132,20 +132,14 @@ class Compiler:
         limit = min(most_rows + 1 if select.limit is None else select.limit, most_rows + 1)
         terms: Terms = {name: relation.terms.get(name, Term()) for name in a.projected(select)}
         if (
-            not select.group_by
-            and _aggregates(select)
-            and not select.order_by
+            _aggregates(select)
+            and not (select.group_by or select.order_by or offset)
             and select.limit is None
-            and not offset
         ):
             return relation.having(terms), ""
-        if select.order_by and limit <= most_rows:
-            relation = self._statement.nested(relation.having({**terms, **order}))
-        else:
-            # A product of two patterns may be endless, and sorting would have to see all of it.
-            relation = self._statement.nested(
-                relation.having({**terms, **order}), f"LIMIT {offset + most_rows + 1}"
-            )
+        # A product of two patterns may be endless, and sorting would have to see all of it.
+        cut = "" if select.order_by and limit <= most_rows else f"LIMIT {offset + most_rows + 1}"
+        relation = self._statement.nested(relation.having({**terms, **order}), cut)
         keys = [
             f"{key} {'DESC NULLS LAST' if each.descending else 'NULLS FIRST'}"
             for position, each in enumerate(select.order_by)
@@ -423,10 +417,8 @@ class Compiler:
         for position, variable in enumerate(values.variables):
             cells: dict[str, list[str | None]] = {}
             for number, row in enumerate(values.rows):
-                if row[position] is not None:
-                    kind, text = classify(row[position])
-                    if kind == ODD:
-                        raise Declined(f"the columns have no exact value for {text[:100]}")
+                if (cell := row[position]) is not None:
+                    kind, text = classify_or_decline(cell)
                     if kind not in cells:
                         cells[kind] = [None] * size
                     cells[kind][number] = text

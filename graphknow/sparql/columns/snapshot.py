@@ -28,7 +28,7 @@ class Snapshot:
     def __init__(self, tables: Tables, view: View, history: bool, *, exactly: bool) -> None:
         self.statement = Statement()
         self.predicates: set[str] = set()
-        self.exactly = exactly
+        self._exactly = exactly
         self._tables = tables
         self._view = view
         self._history = history
@@ -46,14 +46,14 @@ class Snapshot:
             changing = [
                 scan for each in CHANGING for scan in self.scans(subject, each, graphs, counted=counted)
             ]
-            return [scan for scan in found if not self.exactly or self.has_rows(scan.relation)] + changing
+            return [scan for scan in found if not self._exactly or self.has_rows(scan.relation)] + changing
         self.predicates.add(predicate)
         found = []
         for table in self._tables.of(self._view, predicate, subject):
             if not graphs.isdisjoint(table.graphs):
                 relation = self._visible(table.name, table.kind, graphs, table)
                 relation.terms["p"] = self.statement.constant(NODE, predicate)
-                if not self.exactly or self.has_rows(relation):
+                if not self._exactly or self.has_rows(relation):
                     found.append(
                         Scan(table.kind, relation, not counted or self._tables.is_unique(table, self._view))
                     )

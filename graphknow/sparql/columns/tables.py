@@ -477,6 +477,7 @@ class Tables:
         table.rows += len(rows)
         table.has_direct |= any(row.r < 0 for row in rows)
         table.graphs.update(row.g for row in rows)
+        # New rows may bring twins, so what was true is now unknown.
         table.all_unique = table.all_unique and None
         if real := [row for row in values if abs(row[0]) not in self._of_branches]:
             was_unique, table.unique = table.unique, table.unique and None

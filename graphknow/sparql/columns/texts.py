@@ -23,9 +23,7 @@ from graphknow.sparql.columns.kinds import (
     TYPED,
     classify,
 )
-from graphknow.sparql.columns.numbers import (
-    ONE,
-)
+from graphknow.sparql.columns.numbers import ONE
 from graphknow.sparql.columns.sql import (
     Declined,
     Statement,

@@ -257,11 +257,8 @@ class Expansion:
         for backwards, (start, end) in ((False, (subject, value)), (True, (value, subject))):
             pairs = [(each, link.predicate) for each, link in implied if link.backwards == backwards]
             if pairs and not isinstance(subject, ox.Literal):
-                table, tests = (
-                    _table(predicate, stored := self._fresh(), pairs),
-                    _unless("ISLITERAL", subject),
-                )
-                ways.append([table, a.Triple(start, stored, end), *tests * backwards])
+                stored, tests = self._fresh(), _unless("ISLITERAL", subject) * backwards
+                ways.append([_table(predicate, stored, pairs), a.Triple(start, stored, end), *tests])
         return ways
 
     def _related(self, subject: a.Node, property: ox.NamedNode, value: a.Node) -> Ways:
