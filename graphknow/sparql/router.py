@@ -370,9 +370,8 @@ class Router:
             from graphknow.sparql.columns import Declined
 
             with suppress(Declined):
-                return self.columns.triples(
-                    self.reading(question), question.history, patterns, counted=counted
-                )
+                read = self.reading(question)
+                return self.columns.triples(read, question.history, patterns, counted=counted)
             return None
 
         return None if self._is_small() or self._in_memory else triples

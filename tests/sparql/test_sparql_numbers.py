@@ -252,9 +252,10 @@ def test_each_number_of_an_array_in_a_document_counts(kg):
 @pytest.mark.parametrize("long_bytes", [shared.LONG_BYTES, 0], ids=["small", "large"])
 def test_items_count_in_the_same_way_beside_the_conclusions_of_a_rule(kg, monkeypatch, long_bytes):
     monkeypatch.setattr(shared, "LONG_BYTES", long_bytes)
-    kg.put({"@id": "iri://order/1", "sizes": [5, 5, 5], "weight": 2})
-    kg.update("INSERT DATA { <iri://order/1> :weight 2 }")
+    for number, sizes in enumerate(([5, 5, 5], [])):
+        kg.put({"@id": f"iri://order/{number}", "of": {"@id": "iri://box", "weight": 2, "sizes": sizes}})
     kg.rules.add("heavy", "CONSTRUCT { ?s :heavy true } WHERE { ?s :weight 2 }")
+    # Both documents give the weight, which still counts once.
     for field, total in (("weight", 2), ("sizes", 15)):
         text = f"SELECT (SUM(?n) AS ?x) {{ ?s :heavy true ; :{field} ?n }}"
         assert column(kg, text, infer=True) == [total]

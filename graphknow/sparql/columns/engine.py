@@ -120,9 +120,7 @@ class Columns:
             snapshot, selects = Snapshot(tables, view, history, exactly=False), []
             for subject, predicate in wanted:
                 for scan in snapshot.scans(subject, predicate, view.access.readable, counted=False):
-                    g, s, p, o, r = (
-                        next(iter(scan.relation.terms[name].values.values())) for name in "gspor"
-                    )
+                    g, s, p, o, r = (sql for n in "gspor" for sql in scan.relation.terms[n].values.values())
                     about = [f"{s} = {snapshot.statement.parameter(subject)}"] if subject else []
                     sql = scan.relation.where(*about).select((g, s, p, o, r))
                     selects.append((scan.kind, sql, snapshot.statement.parameters(sql)))

@@ -131,11 +131,8 @@ class Compiler:
         offset = min(select.offset, _LARGEST_COUNT)
         limit = min(most_rows + 1 if select.limit is None else select.limit, most_rows + 1)
         terms: Terms = {name: relation.terms.get(name, Term()) for name in a.projected(select)}
-        if (
-            _aggregates(select)
-            and not (select.group_by or select.order_by or offset)
-            and select.limit is None
-        ):
+        is_one_row = _aggregates(select) and not select.group_by
+        if is_one_row and not (select.order_by or offset) and select.limit is None:
             return relation.having(terms), ""
         # A product of two patterns may be endless, and sorting would have to see all of it.
         cut = "" if select.order_by and limit <= most_rows else f"LIMIT {offset + most_rows + 1}"
