@@ -102,6 +102,16 @@ print(sorted({{"rdflib", "duckdb"}} & set(sys.modules)))"""
 
 
 @pytest.mark.slow
+def test_a_scan_that_no_window_bears_on_imports_no_numpy(large):
+    large.add(note(SIZE, context={"valid_from": "2020-01-01T00:00:00Z"}))
+    program = f"""
+import sys, graphknow
+print(graphknow.open(sys.argv[1]).query({SCAN!r})[0]["n"], "duckdb" in sys.modules, "numpy" in sys.modules)"""
+    printed = subprocess.check_output([sys.executable, "-c", program, large.path], text=True)
+    assert printed == f"{SIZE + 1} True False\n"
+
+
+@pytest.mark.slow
 def test_graph_and_the_past_project_nothing_again(large, expanded):
     assert large.query(POINT) == [{"number": 7}]
     expanded.clear()

@@ -24,6 +24,7 @@ from graphknow.model.context import SAME_AS
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fixed_text
+from graphknow.model.scope import Outlook
 from graphknow.sparql.caches import keep_last
 from graphknow.sparql.columns import source
 from graphknow.sparql.columns.files import Files, Manifest, latest_of, rows_of
@@ -540,13 +541,17 @@ class Tables:
         bits = self._out_of_place(view, history)
         if windows.is_empty(view):
             return _mask(bits), b""
+        if view.outlook.narrows:
+            bits |= self._outside(view, view.outlook)
+        outlook = view.outlook.for_triples(view.now)
+        return _mask(bits), _mask(self._outside(view, outlook) if windows.has_relations(view) else 0)
+
+    def _outside(self, view: View, outlook: Outlook) -> int:
+        # It imports NumPy, which would slow the first scan of a process that has no use for it.
         from graphknow.sparql.columns.windows import Windows
 
         self._windows = self._windows or Windows()
-        if view.outlook.narrows:
-            bits |= self._windows.outside(view, view.outlook)
-        outlook = view.outlook.for_triples(view.now)
-        return _mask(bits), _mask(self._windows.outside(view, outlook) if windows.has_relations(view) else 0)
+        return self._windows.outside(view, outlook)
 
     def _out_of_place(self, view: View, history: bool) -> int:
         places = self._places.pop(key := (view.is_past, view.branch), None)
