@@ -48,6 +48,7 @@ class Truth:
 
     def __init__(self, view: View, given: object, type: str | None, field: object) -> None:
         self._known: defaultdict[Hashable, list[Answer]] = defaultdict(list)
+        self._aliases = view.aliases
         self.count = 0
         self.used: set[int] = set()
         if field is not None and not (isinstance(field, str) and isinstance(given, Mapping)):
@@ -59,7 +60,8 @@ class Truth:
                     raise Invalid(
                         f"truth: name the field that {shown(value)} answers, with field= (--field)."
                     )
-                self._add(entity_iri(subject, "truth"), type, {field: value} if field else value)
+                topic = self._aliases.canonical(entity_iri(subject, "truth"))
+                self._add(topic, type, self._aliases.in_json({field: value} if field else value))
         elif isinstance(given, Iterable) and not isinstance(given, str | bytes):
             for position, fact in enumerate(given):
                 try:
@@ -74,9 +76,12 @@ class Truth:
             fact.setdefault("semantic_type", type)
         header, detail = read_envelope(fact, COMMON_GRAPH, None, view.now)
         key = declaration_for(header["type"], view.declarations).key
-        if (topic := topic_of(detail, fact["payload"], key)) is None:
+        if "subject" in detail:
+            detail["subject"] = self._aliases.canonical(detail["subject"])
+        payload = self._aliases.in_json(fact["payload"])
+        if (topic := topic_of(detail, payload, key)) is None:
             raise Invalid('it has neither a subject nor its type\'s "x-key". Say what the answer is about.')
-        self._add(topic, header["type"], fact["payload"], setting_of(detail, view.now), places_of(detail))
+        self._add(topic, header["type"], payload, setting_of(detail, view.now), places_of(detail))
 
     def _add(self, topic: Hashable, *answer: Any) -> None:
         self._known[topic].append(Answer(self.count, *answer))

@@ -105,6 +105,22 @@ def test_an_agents_merge_is_a_proposal(kg):
         ann.entities.split("ACME")
 
 
+@pytest.mark.parametrize("as_facts", [False, True])
+@pytest.mark.parametrize("firm", ["acme", "ACME"])
+@pytest.mark.parametrize("boss", ["ada", "Ada"])
+def test_a_known_answer_may_use_an_alias(kg, as_facts, firm, boss):
+    def post(firm, boss):
+        return {"semantic_type": "post", "subject": firm, "payload": {"boss": {"@id": boss}}}
+
+    kg.as_agent("ann").add(post("ACME", "Ada"))
+    kg.as_agent("bob").add(post("acme", "bo"))
+    kg.entities.merge("ACME", into="acme")
+    kg.entities.merge("Ada", into="ada")
+    done = kg.calibrate([post(firm, boss)] if as_facts else {firm: post(firm, boss)["payload"]})
+    assert (done.benchmarks, done.unmatched) == (1, 0)
+    assert [trust.accuracy for trust in done.agents.values()] == pytest.approx([2.4 / 3, 1.4 / 3])
+
+
 def test_only_entities_are_merged(kg):
     fact = kg.relate("acme", "ceo", "ada")
     for name in (fact.id, fact.id + "#gk:payload", "type:stock", "agent:ann", "acme", 5):
