@@ -186,7 +186,8 @@ def _neighbours(view: View, facts: Sequence[Statement]) -> list[Statement]:
         declared = declaration_for(each.type, known).of(each.payload)
         if declared.exclusive and view.is_indexed:
             indexed.append(each.seq)
-        elif declared.key and "subject" not in declared.key:
+        elif declared.key and ("subject" not in declared.key or "subject" in each.payload):
+            # A key's "subject" is the payload's field of that name, where there is one.
             searches.add((each.type, ""))
         elif subject := each.detail.get("subject"):
             searches.add((each.type, subject))

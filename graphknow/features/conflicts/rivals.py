@@ -20,7 +20,7 @@ MOST_RIVALS = 10
 
 
 def rivals_of(
-    view: View, record: Record, most: int = MOST_RIVALS, *, is_new: bool = False
+    view: View, record: Record, most: int | None = MOST_RIVALS, *, is_new: bool = False
 ) -> tuple[IRI, ...]:
     """Up to `most` live facts that the caller may read and that contradict or refute this one, or it them.
 
@@ -42,7 +42,7 @@ def listed(caller: Caller, id: object, graph: str | None, limit: object) -> list
     most = read_limit(limit)
     with caller.read() as view:
         record = locate(view, id, graph)
-        return list(rivals_of(view, record, most)) if most and record.header["kind"] == "fact" else []
+        return list(rivals_of(view, record, most)) if most != 0 and record.header["kind"] == "fact" else []
 
 
 def _rivals(view: View, record: Record, is_new: bool) -> Iterator[str]:

@@ -109,6 +109,28 @@ def test_refutes_is_a_conflict_whichever_comes_first(kg):
     assert kg.conflicts.list() == [found] == [kg.conflicts.get(found.id)]
 
 
+def test_no_limit_gives_every_rival(kg):
+    kg.schemas.add("rate", EXCLUSIVE)
+    first, *others = (kg.add(limit(value, "reader")).id for value in range(12))
+    assert kg.conflicts.rivals(first, limit=None) == sorted(others)
+    assert (len(kg.conflicts.rivals(first)), kg.conflicts.rivals(first, limit=0)) == (10, [])
+
+
+@pytest.mark.parametrize("subjects", [(None, None), ("inbox", "archive")])
+@pytest.mark.parametrize("declared", [{}, {"x-exclusive": ["urgent"]}])
+def test_a_conflict_is_found_again_when_its_key_is_a_field_named_subject(kg, clock, subjects, declared):
+    kg.schemas.add("mail", {"x-key": ["subject"], **declared})
+    for agent, subject, urgent in zip(("ann", "bob"), subjects, (True, False), strict=True):
+        payload = {"subject": "Invoice 7", "urgent": urgent}
+        mail = kg.as_agent(agent).add({"semantic_type": "mail", "subject": subject, "payload": payload})
+    then = clock.now
+    clock.advance(seconds=1)
+    kg.add(remark())
+    for handle in (kg, kg.at(then)):
+        (conflict,) = handle.conflicts.list()
+        assert [handle.conflicts.get(conflict.id)] == handle.conflicts.list(fact=mail.id) == [conflict]
+
+
 def test_only_live_facts_are_rivals(kg, clock):
     kg.schemas.add("rate", EXCLUSIVE)
     kg.add(limit(1, ttl=60))
