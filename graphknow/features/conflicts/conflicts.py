@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice
 from typing import Any
@@ -17,6 +17,7 @@ from graphknow.features.facts.read import locate
 from graphknow.model.declarations import declaration_for
 from graphknow.model.filters import read_limit
 from graphknow.model.iri import IRI, entity_iri, type_iri
+from graphknow.model.policy import Policy
 from graphknow.model.result import Result
 from graphknow.model.statement import Statement, key_values, statement_of, value_at
 from graphknow.model.times import to_datetime
@@ -75,23 +76,41 @@ class Contradiction(Result):
         return tuple(id for side in self.sides for id in side.facts)
 
 
-def described(view: View, id: str, kind: str, field: str | None, ranked: Sequence[Scored]) -> Contradiction:
-    def side(facts: Sequence[Statement], supporters: Sequence[Statement], score: Score) -> Side:
-        payloads = (each.payload for each in facts if each.payload)
-        value = next((value_at(each, field) if field else each for each in payloads), None)
-        ids, backers = (tuple(dict.fromkeys(IRI(each.id) for each in some)) for some in (facts, supporters))
-        producers = tuple(dict.fromkeys(IRI(each.agent) for each in facts))
-        return Side(value if field or kind == REFUTES else None, ids, producers, backers, score)
+def _side(scored: Scored, kind: str, field: str | None) -> Side:
+    payload = next((each.payload for each in scored.facts if each.payload), None)
+    return Side(
+        value_at(payload, field) if field else payload if kind == REFUTES else None,
+        _distinct(each.id for each in scored.facts),
+        _distinct(each.agent for each in scored.facts),
+        _distinct(each.id for each in scored.supporters),
+        scored.score,
+    )
 
+
+def _distinct(iris: Iterable[str]) -> tuple[IRI, ...]:
+    return tuple(map(IRI, dict.fromkeys(iris)))
+
+
+def _described(
+    view: View, id: str, kind: str, field: str | None, ranked: Sequence[Scored], policy: Policy, **more: Any
+) -> Contradiction:
     facts = sorted(each for scored in ranked for each in scored.facts)
     first = next((each for each in facts if each.payload), facts[0])
     subject, *others = {each.detail.get("subject") for each in facts if each.payload or each is first}
     key = declaration_for(first.type, view.declarations).key if field else ()
     return Contradiction(
-        *(IRI(id), kind, "open", IRI(first.type), IRI(subject) if subject and not others else None),
-        *(key_values(first.detail, first.payload, key), field, first.detail.get("scenario")),
-        tuple(side(*scored) for scored in ranked),
-        *(lead([scored.score for scored in ranked]), view.policy.min_lead, dict(view.policy.weights)),
+        id=IRI(id),
+        kind=kind,
+        type=IRI(first.type),
+        subject=IRI(subject) if subject and not others else None,
+        key=key_values(first.detail, first.payload, key),
+        field=field,
+        scenario=first.detail.get("scenario"),
+        sides=tuple(_side(scored, kind, field) for scored in ranked),
+        lead=lead([scored.score for scored in ranked]),
+        min_lead=policy.min_lead,
+        weights=dict(policy.weights),
+        **more,
     )
 
 
@@ -103,8 +122,8 @@ def as_open(view: View, dispute: Dispute, scorers: Scorers) -> Contradiction:
         ranked = [scored._replace(facts=side_of[scored.facts[0].seq]) for scored in ranked]
         heard = {scored.facts[0].seq for scored in ranked}
         ranked += [scored for scored in scorers[None].rank(dispute) if scored.facts[0].seq not in heard]
-    conflict = described(view, disputes.id_of(view, dispute), dispute.kind, dispute.field, ranked)
-    return replace(conflict, graph=IRI(graph) if graph else None, decisive=decisive)
+    id, state = disputes.id_of(view, dispute), {"graph": graph and IRI(graph), "decisive": decisive}
+    return _described(view, id, dispute.kind, dispute.field, ranked, view.policy, status="open", **state)
 
 
 def _first_decision(view: View, dispute: Dispute, scorers: Scorers) -> tuple[str | None, list[Scored], bool]:
@@ -136,15 +155,17 @@ def as_resolved(view: View, decision: Logged[Resolved], *others: Logged[Resolved
         )
         for side in header.sides
     ]
-    policy = view.at(decision.seq, decision.time).policy
-    return replace(
-        described(view, header.conflict, header.kind, header.field, ranked),
+    return _described(
+        view,
+        header.conflict,
+        header.kind,
+        header.field,
+        ranked,
+        view.at(decision.seq, decision.time).policy,
         status="resolved",
-        min_lead=policy.min_lead,
-        weights=dict(policy.weights),
         graph=IRI(header.graph),
         winner=IRI(known[header.winner].id),
-        outvoted=tuple({IRI(record.header["id"]): None for record in outvoted}),
+        outvoted=_distinct(record.header["id"] for record in outvoted),
         picked=header.picked,
         resolved_by=IRI(decision.actor),
         resolved_at=to_datetime(decision.time),

@@ -121,6 +121,8 @@ class _Stance(NamedTuple):
 
 def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
     """A number for each stance, the same for those that a chain of contradictions joins."""
+    if len({stance.scope for stance in stances}) == 1:
+        return dict.fromkeys(stances, 0)
     stances.sort(key=lambda stance: stance.scope.start)
     parent = list(range(len(stances)))
 

@@ -44,10 +44,7 @@ class Score(Result):
 
 
 def scores(
-    cases: Sequence[Case],
-    origins: Origins,
-    trust: Mapping[str, Trust],
-    policy: Policy,
+    cases: Sequence[Case], origins: Origins, trust: Mapping[str, Trust], policy: Policy
 ) -> list[Score]:
     """A score for each case."""
 
@@ -57,7 +54,7 @@ def scores(
         return kind + policy.record_weight * (record.accuracy - kind) if record else kind
 
     def voices(claims: Sequence[Claim]) -> list[Claim]:
-        repeated = echoes(claims, origins)
+        repeated = echoes(claims, origins) if len(claims) > 1 else ()
         return [claim for claim in claims if claim.id not in repeated]
 
     # An echo makes a side neither newer nor surer.
@@ -125,14 +122,15 @@ class Scorer:
         """The sides, best first."""
         merged = self._merged(dispute)
         sides = [sorted([*side, *more]) for side, more in zip(dispute.sides, merged, strict=True)]
-        facts = [each for side in sides for each in side]
         side_of = {each.id: at for at, side in enumerate(sides) for each in side}
         backing: list[list[Statement]] = [[] for _ in dispute.sides]
         for each in statements.linking(self._view, "supports", side_of):
             if each.graph in self._graphs and each.id not in side_of:
                 for at in {side_of[id] for id in each.links["supports"] if id in side_of}:
                     backing[at].append(each)
-        linked = ((each.id, each.links) for side in (facts, *backing) for each in side)
+        # A fact that is alone on its side echoes nobody, whatever its sources.
+        crowds = (side for side in map(add, sides, backing) if len(side) > 1)
+        linked = ((each.id, each.links) for side in crowds for each in side)
         origins = statements.origins(self._view, linked, self._graphs, self._origins)
         cases = [
             Case(self._claims(side), self._claims(more)) for side, more in zip(sides, backing, strict=True)
