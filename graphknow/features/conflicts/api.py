@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from graphknow.model.iri import IRI
 
 
+ConflictId = Annotated[str, Arg("The id of a conflict.")]
+
+
 class Conflicts(Part):
     """Facts that contradict one another. Nobody learns of rivals that they may not read."""
 
@@ -36,7 +39,7 @@ class Conflicts(Part):
         return listed(self._caller, type, subject, fact, status, possible, limit)
 
     @reads
-    def get(self, id: Annotated[str, Arg("The id of a conflict.")]) -> Contradiction:
+    def get(self, id: ConflictId) -> Contradiction:
         """One conflict, open or resolved."""
         from graphknow.features.conflicts.conflicts import get
 
@@ -80,7 +83,7 @@ class Conflicts(Part):
         return resolve(self._caller, id, winner, note)
 
     @writes
-    def reopen(self, id: Annotated[str, Arg("The id of a conflict.")], note: Note = None) -> Contradiction:
+    def reopen(self, id: ConflictId, note: Note = None) -> Contradiction:
         """Undoes a decision: the outvoted facts are live again. For the operator and arbiters."""
         from graphknow.features.conflicts.resolve import reopen
 

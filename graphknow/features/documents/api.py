@@ -25,12 +25,14 @@ if TYPE_CHECKING:
     from graphknow.features.documents.contexts import Context
     from graphknow.features.documents.put import Put, PutDocument
 
+Url = Annotated[str, Arg("The name under which documents know the context.")]
+
 
 class Contexts(Part):
     @writes
     def add(
         self,
-        url: Annotated[str, Arg("The name under which documents know the context.")],
+        url: Url,
         path: Annotated[
             PathLike | Mapping[str, Any] | None,
             Arg('A JSON object with "@context".', key="context", required=True),
@@ -45,7 +47,7 @@ class Contexts(Part):
         return add(self._caller, url, path)
 
     @writes
-    def remove(self, url: Annotated[str, Arg("The name under which documents know the context.")]) -> Context:
+    def remove(self, url: Url) -> Context:
         """Stored documents keep their triples; new ones that name the context are refused."""
         from graphknow.features.documents.contexts import remove
 

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from graphknow.model.results.sharing import Agent, Graph
 
 
-Level = Literal["read", "write"]
+GraphName = Annotated[str, Arg("A graph's name or IRI.")]
+Grantee = Annotated[str, Arg('An agent, or "*" for every agent.')]
+Level = Annotated[Literal["read", "write"], Arg("The right.")]
 
 
 class Graphs(Part):
@@ -27,12 +29,7 @@ class Graphs(Part):
         return list_graphs(self._caller)
 
     @writes
-    def grant(
-        self,
-        graph: Annotated[str, Arg("A graph's name or IRI.")],
-        agent: Annotated[str, Arg('An agent, or "*" for every agent.')],
-        level: Annotated[Level, Arg("The right.")] = "read",
-    ) -> Graph:
+    def grant(self, graph: GraphName, agent: Grantee, level: Level = "read") -> Graph:
         """Lets an agent read or write a graph. The agent "*" means every agent.
 
         Only the graph's creator and the operator can do this. If the graph does not exist yet, the caller
@@ -43,12 +40,7 @@ class Graphs(Part):
         return grant(self._caller, graph, agent, level)
 
     @writes
-    def revoke(
-        self,
-        graph: Annotated[str, Arg("A graph's name or IRI.")],
-        agent: Annotated[str, Arg('An agent, or "*" for every agent.')],
-        level: Annotated[Level, Arg("The right.")] = "read",
-    ) -> Graph:
+    def revoke(self, graph: GraphName, agent: Grantee, level: Level = "read") -> Graph:
         """Removes a grant, also for open handles. With the level "write", the agent can still read.
 
         If the agent can no longer write to the graph, its shares and intents in that graph end.
@@ -58,7 +50,7 @@ class Graphs(Part):
         return revoke(self._caller, graph, agent, level)
 
     @writes
-    def drop(self, graph: Annotated[str, Arg("A graph's name or IRI.")], *, wait: Wait = None) -> Dropped:
+    def drop(self, graph: GraphName, *, wait: Wait = None) -> Dropped:
         """Removes the RDF that was loaded into a graph. Its facts and documents stay: retract those."""
         from graphknow.features.rdf.load import drop
 

@@ -14,17 +14,13 @@ if TYPE_CHECKING:
 
 Depth = Annotated[int | None, Arg("Stop after this many steps.")]
 Follow = Annotated[Iterable[str], Arg("Also follow supports, refutes, refines, supersedes, or all.", "LINK")]
+StartGraph = Annotated[str | None, Arg("The graph of the start, if several hold its id.", "NAME")]
 
 
 class ProvenanceApi(Part):
     @reads
     def lineage(
-        self,
-        id: Node,
-        depth: Depth = None,
-        *,
-        follow: Follow = (),
-        graph: Annotated[str | None, Arg("The graph of the start, if several hold its id.", "NAME")] = None,
+        self, id: Node, depth: Depth = None, *, follow: Follow = (), graph: StartGraph = None
     ) -> Trace:
         """Everything that a fact, document or PROV entity derives from, deprecated or not.
 
@@ -37,12 +33,7 @@ class ProvenanceApi(Part):
 
     @reads
     def impact(
-        self,
-        id: Node,
-        depth: Depth = None,
-        *,
-        follow: Follow = (),
-        graph: Annotated[str | None, Arg("The graph of the start, if several hold its id.", "NAME")] = None,
+        self, id: Node, depth: Depth = None, *, follow: Follow = (), graph: StartGraph = None
     ) -> Trace:
         """Everything that was derived from a record. The id can also be a source outside the store."""
         from graphknow.features.provenance.lineage import trace

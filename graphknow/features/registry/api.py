@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from graphknow.model.results.location import Location
 
 
+Layer = Annotated[str, Arg("Where it is kept, such as s3.", "NAME")]
+EntryGraph = Annotated[str | None, Arg("The graph whose readers can see it. Default: graph:facts.", "NAME")]
+Namespace = Annotated[str, Arg("A namespace, or the start of an IRI.")]
+
+
 class Registry(Part):
     """Where every IRI lives. An agent sees the locations that it may read, and auditors see all.
 
@@ -27,12 +32,10 @@ class Registry(Part):
     def register(
         self,
         iri: Node,
-        storage_layer: Annotated[str, Arg("Where it is kept, such as s3.", "NAME")],
+        storage_layer: Layer,
         *,
         type: Annotated[str | None, Arg("What it is.")] = None,
-        graph: Annotated[
-            str | None, Arg("The graph whose readers can see it. Default: graph:facts.", "NAME")
-        ] = None,
+        graph: EntryGraph = None,
     ) -> Location:
         """Records that something is kept outside the store, for the readers of `graph` to find.
 
@@ -43,15 +46,7 @@ class Registry(Part):
         return registry.register(self._caller, iri, storage_layer, type, graph)
 
     @writes
-    def unregister(
-        self,
-        iri: Node,
-        storage_layer: Annotated[str, Arg("Where it is kept, such as s3.", "NAME")],
-        *,
-        graph: Annotated[
-            str | None, Arg("The graph whose readers can see it. Default: graph:facts.", "NAME")
-        ] = None,
-    ) -> Location:
+    def unregister(self, iri: Node, storage_layer: Layer, *, graph: EntryGraph = None) -> Location:
         """Removes an entry that `register` made."""
         from graphknow.features.registry import registry
 
@@ -59,11 +54,7 @@ class Registry(Part):
 
     @reads
     def by_namespace(
-        self,
-        namespace: Annotated[str, Arg("A namespace, or the start of an IRI.")],
-        *,
-        limit: Limit = None,
-        history: History = False,
+        self, namespace: Namespace, *, limit: Limit = None, history: History = False
     ) -> list[Location]:
         """The locations of the IRIs `iri://NAMESPACE/...`, in order.
 
@@ -101,9 +92,7 @@ class Registry(Part):
         return registry.namespaces(self._caller)
 
     @reads
-    def is_valid_namespace(
-        self, namespace: Annotated[str, Arg("A namespace, or the start of an IRI.")]
-    ) -> bool:
+    def is_valid_namespace(self, namespace: Namespace) -> bool:
         """Whether the name is in `namespaces()`. A write can still use a namespace that is not."""
         from graphknow.features.registry import registry
 

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from graphknow.model.results.sharing import AuditEntry, Share
 
 
+OfRecord = Annotated[str | None, Arg("Only this share, or the shares of this record.")]
+OfAgent = Annotated[str | None, Arg("Only those that this agent gave or got.")]
+
+
 class Shares(Part):
     @writes
     def create(
@@ -55,11 +59,7 @@ class Shares(Part):
 
     @reads
     def list(
-        self,
-        iri: Annotated[str | None, Arg("Only this share, or the shares of this record.")] = None,
-        agent: Annotated[str | None, Arg("Only those that this agent gave or got.")] = None,
-        *,
-        history: History = False,
+        self, iri: OfRecord = None, agent: OfAgent = None, *, history: History = False
     ) -> builtins.list[Share]:
         """The active shares that the caller gave or got, newest first. Auditors and the operator see all."""
         from graphknow.features.shares.lend import list_shares
@@ -68,12 +68,7 @@ class Shares(Part):
 
     @reads
     def audit(
-        self,
-        iri: Annotated[str | None, Arg("Only this share, or the shares of this record.")] = None,
-        agent: Annotated[str | None, Arg("Only those that this agent gave or got.")] = None,
-        *,
-        since: Since = None,
-        until: Until = None,
+        self, iri: OfRecord = None, agent: OfAgent = None, *, since: Since = None, until: Until = None
     ) -> builtins.list[AuditEntry]:
         """Lists what happened to the shares that the caller may see, oldest first.
 

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from graphknow.model.results.change import NamedSubscription, SetAside
 
 
+Name = Annotated[str, Arg("The name of a subscription.")]
+Key = Annotated[str | None, Arg("The key of a change, or the id of a fact. Default: all.")]
+
+
 class Subscriptions(Part):
     """Names are each agent's own. The operator lists everybody's, and changes them through `as_agent`."""
 
@@ -34,29 +38,21 @@ class Subscriptions(Part):
         return set_aside(self._caller, name)
 
     @writes
-    def retry(
-        self,
-        name: Annotated[str, Arg("The name of a subscription.")],
-        key: Annotated[str | None, Arg("The key of a change, or the id of a fact. Default: all.")] = None,
-    ) -> int:
+    def retry(self, name: Name, key: Key = None) -> int:
         """Delivers the set-aside changes again, and counts them. `key` is a change's key or a fact id."""
         from graphknow.features.subscriptions.subscribe import mark
 
         return mark(self._caller, "retried", name, key)
 
     @writes
-    def dismiss(
-        self,
-        name: Annotated[str, Arg("The name of a subscription.")],
-        key: Annotated[str | None, Arg("The key of a change, or the id of a fact. Default: all.")] = None,
-    ) -> int:
+    def dismiss(self, name: Name, key: Key = None) -> int:
         """Discards the set-aside changes, and returns their number. `key` is a change's key or a fact id."""
         from graphknow.features.subscriptions.subscribe import mark
 
         return mark(self._caller, "settled", name, key)
 
     @writes
-    def remove(self, name: Annotated[str, Arg("The name of a subscription.")]) -> None:
+    def remove(self, name: Name) -> None:
         """Deletes a subscription, with its position and its set-aside changes. Its reader gets NotFound."""
         from graphknow.features.subscriptions.subscribe import remove
 
