@@ -47,7 +47,7 @@ class Votes(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """What is taken of each agent beforehand."""
+    """What is assumed of each agent before the votes are counted."""
 
     accuracy: Floats
     # How many claims that rests on.
@@ -238,9 +238,8 @@ class _Field:
     def _fit(self, before: Prior) -> tuple[Floats, Answers]:
         size = len(self.values)
         is_dense = size <= LARGEST_SET and len(self.rows) >= QUESTIONS_A_VALUE * size * len(self.agents)
-        if not (size <= SMALL_SET or is_dense) or len(self.truth) < max(
-            FEWEST_QUESTIONS, QUESTIONS_A_VALUE * size
-        ):
+        has_enough = len(self.truth) >= max(FEWEST_QUESTIONS, QUESTIONS_A_VALUE * size)
+        if not (has_enough and (size <= SMALL_SET or is_dense)):
             choices = self._choices(min(size, SMALL_SET))
             return one_coin(self.votes, choices, before), Answers(choices)
         right, priors, confusion = dawid_skene(self.votes, self.truth, size, before)

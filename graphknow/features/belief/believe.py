@@ -14,7 +14,7 @@ from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
 from graphknow.features.belief.fusion import BAYES, DEMPSTER_SHAFER, Candidate, Evidence, Fusion
 from graphknow.features.belief.questions import Ballots, Questions, questions_of
-from graphknow.features.belief.trust import Calibrated
+from graphknow.features.belief.trust import LatestCalibration
 from graphknow.model.declarations import declaration_for, field_names
 from graphknow.model.fact_table import column
 from graphknow.model.iri import IRI, compact, entity_iri, type_iri
@@ -197,7 +197,7 @@ def believe(
             at = parse_moment(valid_at, "valid_at", view.now)
         graphs = view.access.readable
         table = fact_tables.load(view, of, about, graphs)
-        calibrated = Calibrated(view, graphs)
+        calibrated = LatestCalibration(view, graphs)
         answers, spelling = calibrated.answers((of, field))
         origins = statements.origins(view, table.links(), graphs)
         fusion = Fusion(view.policy, origins, method, calibrated.trust, answers)

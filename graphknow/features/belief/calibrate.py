@@ -13,7 +13,7 @@ from graphknow.errors import Denied, GraphknowError, Invalid, NotFound, shown
 from graphknow.features.belief.agreement import Grade, learn
 from graphknow.features.belief.questions import Ballots, Questions, Setting, questions_of, setting_of
 from graphknow.features.belief.trust import Field, Trust, packed
-from graphknow.features.conflicts.resolve import require_arbiter
+from graphknow.features.permissions.agents import require_arbiter
 from graphknow.model import jsontext
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.envelope import read_envelope
@@ -34,7 +34,7 @@ _Poll = tuple[Ballots, dict[int, Hashable]]
 
 
 class Answer(NamedTuple):
-    """`type` None stands for any."""
+    """A known answer. Its `type` is None if it holds for facts of any type."""
 
     position: int
     type: str | None
@@ -181,9 +181,8 @@ def _fields(view: View, graphs: Sequence[str], truth: Truth) -> tuple[int, dict[
         known = truth.about(type, questions)
         questions = questions.comparable(known)
         if len(questions.row):
-            for ballots in _ballots(
-                table, questions, declared, statements.origins(view, table.links(), graphs)
-            ):
+            origins = statements.origins(view, table.links(), graphs)
+            for ballots in _ballots(table, questions, declared, origins):
                 found[type, ballots.field] = ballots, truth.answers(known, ballots)
     return count, found
 

@@ -19,6 +19,7 @@ K = TypeVar("K", bound=Hashable)
 Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 
+# A value of one of these types is its own `value_key`.
 _THEIR_OWN_KEYS = frozenset({str, int, type(None)})
 
 

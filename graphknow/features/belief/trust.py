@@ -55,9 +55,8 @@ class Trust:
     def usual(self) -> float:
         """The accuracy of the claims that state a confidence."""
         claims = sum(level.claims for level in self.levels)
-        return (
-            sum(level.observed * level.claims for level in self.levels) / claims if claims else self.accuracy
-        )
+        right = sum(level.observed * level.claims for level in self.levels)
+        return right / claims if claims else self.accuracy
 
 
 def smoothed(right: float, claims: float, assumed: float) -> float:
@@ -65,7 +64,7 @@ def smoothed(right: float, claims: float, assumed: float) -> float:
 
 
 def levels_of(graded: Iterable[tuple[float, float]]) -> tuple[Level, ...]:
-    """From pairs of stated confidence and grade. A thin level leans on the agent's overall bias."""
+    """From pairs of stated confidence and grade. A level with few claims takes on the agent's bias."""
     tenths: dict[int, list[tuple[float, float]]] = {}
     for pair in graded:
         tenths.setdefault(round(pair[0] * 10), []).append(pair)
@@ -110,16 +109,13 @@ def packed(
     return jsontext.dumps({"agents": agents, "fields": answers})
 
 
-class Calibrated:
-    """The latest calibration of any of `graphs`. `time` is None, and it knows nothing, if there is none."""
+class LatestCalibration:
+    """The newest calibration of any of `graphs`. If there is none, it is empty and `time` is None."""
 
     def __init__(self, view: View, graphs: Iterable[str]) -> None:
         latest = decisions.latest_calibration(view, graphs)
-        kept = (
-            jsontext.loads(latest.event.body)
-            if latest and latest.event.body
-            else {"agents": {}, "fields": {}}
-        )
+        body = latest.event.body if latest else None
+        kept = jsontext.loads(body) if body else {"agents": {}, "fields": {}}
         self._view = view
         self._fields = kept["fields"]
         self.time = latest.time if latest else None

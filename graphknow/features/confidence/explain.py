@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from graphknow.caller import Caller
@@ -22,6 +23,7 @@ from graphknow.store.view import View
 
 # Further periods of one stretch of decay are shown as one step.
 _MOST_DECAY_STEPS = 24
+_confidence_fields = attrgetter("confidence", "anchor", "cited")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +72,7 @@ class _Story:
         policies, policy = [], self._view.policy
         earlier = [self._record.standing, *(after for _, after in life[:-1])]
         for (event, after), before in zip(reversed(life), reversed(earlier), strict=True):
-            if (after.confidence, after.anchor, after.cited) != (
-                before.confidence,
-                before.anchor,
-                before.cited,
-            ):
+            if _confidence_fields(after) != _confidence_fields(before):
                 policy = self._view.at(event.seq, event.time).policy
             policies.append(policy)
         self._policy = policy

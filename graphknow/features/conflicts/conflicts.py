@@ -107,7 +107,7 @@ def _described(
         field=field,
         scenario=first.detail.get("scenario"),
         sides=tuple(_side(scored, kind, field) for scored in ranked),
-        lead=lead([scored.score for scored in ranked]),
+        lead=lead(ranked),
         min_lead=policy.min_lead,
         weights=dict(policy.weights),
         **more,
@@ -133,8 +133,7 @@ def _first_decision(view: View, dispute: Dispute, scorers: Scorers) -> tuple[str
         for part in dispute.within(graph):
             ranked = scorers[graph].rank(part)
             losers = (loser for loser, _ in part.beaten_by(list(ranked[0].facts)))
-            ahead = lead([side.score for side in ranked])
-            if is_enough(ahead, view.policy) and any(loser.graph == graph for loser in losers):
+            if is_enough(lead(ranked), view.policy) and any(loser.graph == graph for loser in losers):
                 return graph, ranked, True
             tried.append((graph, ranked, False))
     return tried[0] if tried else (None, [], False)

@@ -23,6 +23,7 @@ EXCLUSIVE, REFUTES, POSSIBLE = "exclusive", "refutes", "possible"
 
 Side = list[Statement]
 _ID = re.compile(r"(?:conflict:)?([0-9a-f]{20})")
+# An id has two halves, of ten hex digits each.
 _HALF = 2**40
 
 
@@ -166,8 +167,7 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
 
 def everywhere(view: View, type: str | None = None, *, possible: bool = True) -> list[Dispute]:
     """All conflicts, or those with a fact of one type."""
-    refuted = refutations(view, statements.linking(view, "refutes"))
-    refuted = [one for one in refuted if any(type in (None, each.type) for each in one.statements)]
+    refuted = [one for one in refutations(view) if any(type in (None, each.type) for each in one.statements)]
     return _over_fields(view, statements.comparable(view, type, possible=possible), possible) + refuted
 
 
@@ -175,9 +175,7 @@ def around(view: View, facts: Sequence[Statement], *, possible: bool = True) -> 
     """The conflicts that any of `facts` is in."""
     numbers, compared = {each.seq for each in facts}, _neighbours(view, facts)
     ids = {id for each in facts for id in (each.id, *each.links.get("refutes", ()))}
-    found = _over_fields(view, compared, possible) + refutations(
-        view, statements.linking(view, "refutes", ids)
-    )
+    found = _over_fields(view, compared, possible) + refutations(view, ids)
     return [one for one in found if any(each.seq in numbers for side in one.sides for each in side)]
 
 
@@ -204,9 +202,10 @@ def _over_fields(view: View, facts: Sequence[Statement], possible: bool) -> list
     return [dispute for question in questions for dispute in disputes_over(*question)]
 
 
-def refutations(view: View, refuters: Iterable[Statement]) -> list[Dispute]:
+def refutations(view: View, ids: Iterable[str] | None = None) -> list[Dispute]:
+    """The conflicts of the facts that refute any of `ids`, or anything."""
     against: dict[str, list[Statement]] = {}
-    for refuter in refuters:
+    for refuter in statements.linking(view, "refutes", ids):
         for id in refuter.links["refutes"]:
             if id != refuter.id:
                 against.setdefault(id, []).append(refuter)

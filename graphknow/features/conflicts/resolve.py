@@ -20,6 +20,7 @@ from graphknow.features.conflicts.disputes import REFUTES, Dispute
 from graphknow.features.conflicts.scores import Scored, Scorers, is_enough, lead
 from graphknow.features.facts.given_ids import given_id
 from graphknow.features.facts.lifecycle import note_body
+from graphknow.features.permissions.agents import require_arbiter
 from graphknow.model import jsontext
 from graphknow.model.iri import compact
 from graphknow.model.scope import scope_of
@@ -38,14 +39,6 @@ _FACTS_PER_COMMIT = 200
 _APART = "a fact is outvoted only by one in its own graph or the common one, which all its readers can see"
 _WIDER = "a loser also holds at times or in places in which the winner does not; resolve it by id"
 _REOPENED = "it was reopened, and is resolved again only when asked for by id"
-
-
-def require_arbiter(view: View, action: str) -> None:
-    if not view.access.arbitrates:
-        raise Denied(
-            f"only the operator and arbiters may {action}. "
-            f"Ask the operator for `agents add {compact(view.access.actor)} --role arbiter`."
-        )
 
 
 def _reaches_further(loser: Statement, winners: list[Statement]) -> bool:
@@ -123,7 +116,7 @@ class _Hearing:
         if self._pick:
             sides = (side.facts for side in ranked if any(each.id == self._pick for each in side.facts))
             return sorted(next(sides, ()), key=lambda each: each.id != self._pick)
-        ahead, least = lead([side.score for side in ranked]), self._tx.policy.min_lead
+        ahead, least = lead(ranked), self._tx.policy.min_lead
         if not is_enough(ahead, self._tx.policy):
             self._why = (
                 f"a lead of {ahead:.3f} is too small ({least:g} is needed); pick a winner, or add evidence"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import add, lt
 from typing import NamedTuple
 
-from graphknow.features.belief.trust import Calibrated, Trust
+from graphknow.features.belief.trust import LatestCalibration, Trust
 from graphknow.features.conflicts.disputes import Dispute
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.policy import Policy
@@ -91,9 +91,9 @@ def scores(
     return result
 
 
-def lead(ranked: Sequence[Score]) -> float:
+def lead(ranked: Sequence[Scored]) -> float:
     """How far the first is ahead of the second."""
-    return round(ranked[0].total - ranked[1].total, _DIGITS)
+    return round(ranked[0].score.total - ranked[1].score.total, _DIGITS)
 
 
 def is_enough(ahead: float, policy: Policy) -> bool:
@@ -113,7 +113,7 @@ class Scorer:
     def __init__(self, view: View, graphs: Collection[str]) -> None:
         self._view = view
         self._graphs = graphs
-        self._trust = Calibrated(view, graphs).trust
+        self._trust = LatestCalibration(view, graphs).trust
         # Conflicts along one long chain would each walk all of it.
         self._origins = Origins({})
         self._claimed: dict[int, Claim] = {}

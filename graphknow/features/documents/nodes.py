@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from math import isfinite
 from typing import Any, NamedTuple
 
 import pyoxigraph as ox
@@ -97,9 +98,7 @@ class Nodes:
 
     def is_shown(self, record: Record) -> bool:
         view = self._view
-        if not record.body:
-            return False
-        if record.standing.retired == "replaced":
+        if not record.body or record.standing.retired == "replaced":
             return False
         return view.status(record).reason is None or (self._history and record.header["kind"] != "rdf")
 
@@ -127,9 +126,8 @@ class Nodes:
             other = self._records.get(seq) or self._records.setdefault(seq, records.by_seq(self._view, seq))
             is_other = seq != without and other.header["id"] != iri
             if is_other and graph in (None, other.header["graph"]) and self._joins(other):
-                for key, values in self._fields(
-                    self._by_subject(other), names[0], node.table, set(), 0
-                ).items():
+                fields = self._fields(self._by_subject(other), names[0], node.table, set(), 0)
+                for key, values in fields.items():
                     said.setdefault(key, []).extend(values)
         own_keys = {node.table.expand(key): key for key in node.data} if said else {}
         for key, values in said.items():
@@ -145,9 +143,8 @@ class Nodes:
         for record, status in matching(view, criteria):
             if record.header["kind"] == "fact" and "link" not in record.detail and record.seq != without:
                 marks = {"gk:state": status.reason and status.state, "gk:tainted": bool(status.taints)}
-                payload = view.aliases.in_json(record.content) | {
-                    key: mark for key, mark in marks.items() if mark
-                }
+                marks = {key: mark for key, mark in marks.items() if mark}
+                payload = view.aliases.in_json(record.content) | marks
                 found.setdefault(_type_name(record.header["type"]), []).append(payload)
         return found
 
@@ -219,7 +216,7 @@ class Nodes:
             if term.language:
                 return {"@value": term.value, "@language": term.language}
             value = to_python(term)
-            is_json = type(value) in (bool, int) or (type(value) is float and value - value == 0)
+            is_json = type(value) in (bool, int) or (type(value) is float and isfinite(value))
             return value if is_json else term.value
         name = _name(term)
         # A node without a name of its own can be reached only from here. It is written out once.
@@ -264,8 +261,7 @@ def _merge(node: Node, key: str, values: list[Any]) -> None:
         return jsontext.dumps({"@id": target} if target else value, sort=True)
 
     seen = set(map(sameness, known))
-    if new := [
-        value for same, value in {sameness(each): each for each in values}.items() if same not in seen
-    ]:
+    distinct = {sameness(each): each for each in values}
+    if new := [value for same, value in distinct.items() if same not in seen]:
         merged = [*known, *new]
         node.data[key] = merged if len(merged) > 1 or key in node.data else merged[0]

@@ -18,7 +18,7 @@ from graphknow.model import jsontext
 from graphknow.model.context import FACT_TERMS, GK, TYPE, XSD
 from graphknow.model.envelope import read_confidence
 from graphknow.model.ids import keyed_id
-from graphknow.model.iri import OPERATOR, compact, field_iri, graph_iri, is_derived, owner_of
+from graphknow.model.iri import compact, field_iri, graph_iri, is_derived, owner_of
 from graphknow.model.languages import Spellings, note_spellings, spellings_of, tags_in
 from graphknow.model.prefixed import Speller
 from graphknow.model.record import Detail, Header, Kind, Record, pack
@@ -28,20 +28,8 @@ _TERMS = {name: f"<{iri}>" for name, iri in FACT_TERMS.items()}
 _SUBJECT, _CONFIDENCE, _SOURCE = _TERMS["subject"], _TERMS["confidence"], _TERMS["source_fact_ids"]
 _TAGS = (_TERMS["tags"], f"<{field_iri('tags')}>")
 _OF_THE_RECORD = frozenset({RDF_TYPE, _SUBJECT, _CONFIDENCE, _SOURCE, *_TAGS})
-_STORES_OWN = frozenset(
-    _TERMS[name]
-    for name in (
-        "payload",
-        "state",
-        "reason",
-        "replaced_by",
-        "merged_into",
-        "tainted",
-        "tainted_by",
-        "expires_at",
-        "supersedes",
-    )
-)
+_STATUS_TERMS = ("state", "reason", "replaced_by", "merged_into", "tainted", "tainted_by", "expires_at")
+_SET_BY_THE_STORE = frozenset(_TERMS[name] for name in ("payload", "supersedes", *_STATUS_TERMS))
 _NUMBERS = tuple(f"^^<{XSD}{name}>" for name in ("double", "float", "decimal", "integer"))
 _ENGINE = f"<{GK}"
 UNTYPED = TYPE + "Document"
@@ -60,7 +48,7 @@ def subjects_of(id: str, lines: Iterable[str], *, is_part: bool = False) -> list
                 f"@type: only the store makes a {compact(value[1:-4])}. Write a fact with add, "
                 "or choose another type."
             )
-        if predicate in _STORES_OWN or (
+        if predicate in _SET_BY_THE_STORE or (
             predicate == _CONFIDENCE and node[0] == "<" and (is_part or node[1:-1] != id)
         ):
             raise Denied(
@@ -212,15 +200,8 @@ def preparer_for(caller: Caller, graph: str | None, options: Options) -> Prepare
     caller.require_present()
     with caller.read() as view:
         target = graph_iri(graph, caller.agent)
-        return Preparer(
-            rules_of(view),
-            contexts_of(view),
-            caller.agent or OPERATOR,
-            view.now,
-            target,
-            options,
-            caller.speller(),
-        )
+        actor, speller = view.access.actor, caller.speller()
+        return Preparer(rules_of(view), contexts_of(view), actor, view.now, target, options, speller)
 
 
 def same_version(pending: Pending, stored: list[Record]) -> bool:

@@ -74,19 +74,12 @@ def found(
 def _repeated(view: View, criteria: Criteria) -> Iterator[tuple[Record, Status]]:
     """The live facts whose payload another has too. Most have no duplicate, and need not be loaded whole."""
     firsts, seqs = dict[int, int](), set[int]()
-    for seq, subject, body in statements.rows(
-        view, "r.seq, r.subject, e.body", criteria.type, None, view.access.readable
-    ):
-        if (
-            body
-            and (
-                first := firsts.setdefault(
-                    hash((subject, payload_text(jsontext.loads(body.split(b"\n", 2)[1])["payload"]))), seq
-                )
-            )
-            != seq
-        ):
-            seqs |= {first, seq}
+    rows = statements.rows(view, "r.seq, r.subject, e.body", criteria.type, None, view.access.readable)
+    for seq, subject, body in rows:
+        if body:
+            payload = jsontext.loads(body.split(b"\n", 2)[1])["payload"]
+            if (first := firsts.setdefault(hash((subject, payload_text(payload))), seq)) != seq:
+                seqs |= {first, seq}
     found = ((record, view.status(record)) for record in records.by_seqs(view, seqs))
     return (each for each in found if passes(view, criteria, *each))
 

@@ -31,13 +31,12 @@ from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
 from graphknow.store.write_lock import give_way
 from graphknow.write import ownership
-from graphknow.write.ownership import guard
 
 # How many of a group's kept facts, in one graph, each further fact is offered to.
 _KEEPERS_TRIED = 16
 _FACTS_PER_COMMIT = 500
 _NAME_IDS = "If the two say the same, name their ids to merge them."
-_INSIST = "Name the fact to keep with keep= (--keep) to merge them all the same."
+_NAME_KEEPER = "Name the fact to keep with keep= (--keep) to merge them all the same."
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +86,7 @@ def _member(view: View, record: Record) -> _Member:
     # Nothing private moves anything public, so only the taints that all its readers know of count.
     known = taint.known_to_all_readers(view, record)
     header = record.header
-    ties = {(link, id) for link in ("refutes", "supports") for id in header.get("links", {}).get(link, ())}
+    ties = {(link, id) for link in ("refutes", "supports") for id in record.links(link)}
     refuters = statements.standing(view, records.linking_to(view, header["id"], "refutes"))
     ties |= {("is refuted by", each.id) for each in refuters if each.graph in (COMMON_GRAPH, header["graph"])}
     is_exclusive = bool(claims.claims_of(view, record, view.declarations))
@@ -173,7 +172,7 @@ class _Plan:
         joined = self._joined.setdefault(keeper.record.seq, {self._sides.of(keeper): keeper})
         self._sides.require_agreement(other, joined.values())
         if not insist and (loss := _loss(keeper, other)):
-            raise Invalid(f"{other.id}: {loss}. {_INSIST}")
+            raise Invalid(f"{other.id}: {loss}. {_NAME_KEEPER}")
         outcome = {"reason": "superseded", "replaced_by": keeper.id, "merged": True, "harmless": exact}
         self.events.append(Retired.of(other.record, **outcome))
         joined.setdefault(self._sides.of(other), other)
@@ -231,9 +230,10 @@ def _may_conflict(group: Sequence[Record]) -> bool:
 
 
 def _loss(keeper: _Member, other: _Member) -> str | None:
-    if not keeper.item.scope.covers(other.item.scope):
+    kept, own = keeper.item.scope, other.item.scope
+    if not kept.covers(own):
         return f"it holds at times or in places in which {keeper.id} does not"
-    if other.is_exclusive and keeper.item.scope[1:3] != other.item.scope[1:3]:
+    if other.is_exclusive and (kept.start, kept.stop) != (own.start, own.stop):
         return f"its window is not that of {keeper.id}, and another value may come between them"
     if keeper.expires < other.expires:
         return f"it outlives {keeper.id}"
@@ -286,7 +286,7 @@ def _read_ids(caller: Caller, ids: object, keep: IRI | None) -> list[IRI]:
 
 
 def _batches(groups: list[list[int]]) -> Iterator[list[list[int]]]:
-    """At least one. Groups that share a fact stay together."""
+    """The groups for each commit, in at least one batch. Groups that share a fact stay together."""
     last = {seq: at for at, group in enumerate(groups) for seq in group}
     start = reach = facts = 0
     for at, group in enumerate(groups[:-1]):
@@ -312,9 +312,8 @@ def merge(
     keeper = None if keep is None else given_id(caller, keep, "keep")
     if ids is None and keeper is None:
         named = []
-        groups = [
-            [each.seq for each in group] for _, group in duplicates.found(caller, near, threshold, filters)
-        ]
+        found = duplicates.found(caller, near, threshold, filters)
+        groups = [[each.seq for each in group] for _, group in found]
     else:
         named, groups = _read_ids(caller, () if ids is None else ids, keeper), []
         search = {"near": near or None, "threshold": threshold, **filters, "graph": None}
@@ -331,9 +330,8 @@ def merge(
             return plan
         # The store may have moved on since the groups were found.
         current = [list(records.by_seqs(view, group)) for group in groups]
-        plan = _Plan(
-            view, {each.seq: each for group in filter(_may_conflict, current) for each in group}.values()
-        )
+        compared = {each.seq: each for group in filter(_may_conflict, current) for each in group}
+        plan = _Plan(view, compared.values())
         for group in current:
             plan.merge_group(group)
         return plan
@@ -341,7 +339,7 @@ def merge(
     def decide(groups: list[list[int]], tx: Transaction) -> _Plan:
         plan = planned(tx, groups)
         for record in plan.gone.values():
-            guard(tx, record.header["graph"], ownership.touched_by(record.header, record.detail))
+            ownership.guard_record(tx, record)
         if plan.events:
             tx.append([replace(event, body=body) for event in plan.events])
         return plan

@@ -28,6 +28,7 @@ _BACKGROUND_RANK = 6  # the neighbour that shows how alike unrelated facts are
 _FEW = 10
 _BACKGROUND_OF_FEW = 2.0
 _ENOUGH = 10  # pairs, to conclude anything from their number
+# The lifts that a pair needs: see `_lifts` and `_standing_out`.
 _LIFT = 0.42
 _LIFT_OF_BEST_MATCH = 0.35
 _LIFT_WITHOUT_VALLEY = 0.7

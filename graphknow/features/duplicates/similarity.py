@@ -153,19 +153,15 @@ def _overlaps(values: _Values, rows: Array, others: Array) -> tuple[Array, Array
     fields = np.repeat(values.fields.astype(np.int64), np.diff(grams.starts))
     in_field = np.unique(fields * (grams.columns.max() + 1) + grams.columns, return_inverse=True)[1]
     anywhere, same = np.zeros(grams.columns.max() + 1, np.float32), np.zeros(in_field.max() + 1, np.float32)
-    contained, cosines, starts = (
-        np.zeros(len(rows)),
-        np.zeros(len(rows)),
-        grams.starts[values.starts].tolist(),
-    )
+    contained, cosines = np.zeros(len(rows)), np.zeros(len(rows))
+    starts = grams.starts[values.starts].tolist()
     for run in chunks(np.diff(grams.starts)[rows]):
         row, entries = grams.take(rows[run])
         columns, keyed, own = grams.columns[entries], in_field[entries], grams.values[entries]
         has, theirs, whose = np.empty_like(own), np.empty_like(own), others[run][row]
         begins = np.flatnonzero(np.diff(whose, prepend=-1))
-        for other, (begin, end) in zip(
-            whose[begins].tolist(), pairwise([*begins.tolist(), len(row)]), strict=True
-        ):
+        bounds = pairwise([*begins.tolist(), len(row)])
+        for other, (begin, end) in zip(whose[begins].tolist(), bounds, strict=True):
             span = slice(starts[other], starts[other + 1])
             anywhere[grams.columns[span]], same[in_field[span]] = 1, grams.values[span]
             has[begin:end], theirs[begin:end] = anywhere[columns[begin:end]], same[keyed[begin:end]]
@@ -196,13 +192,10 @@ def _factors(agreement: _Agreement, scores: Array, first: Array, second: Array, 
 
     (size, match, spread), (other_size, other, other_spread) = moments(is_match), moments(is_other)
     # Fisher's discriminant, for each kind alone. A pair has a row for each of its records.
-    telling, seeds = (
-        (match - other).clip(_LEAST_GAP) / (spread + other_spread + _LEAST_SPREAD),
-        np.minimum(size, other_size) / 2,
-    )
-    mass = np.bincount(agreement.kinds, agreement.weights * seeds[agreement.kinds], count) / np.bincount(
-        agreement.kinds, None, count
-    ).clip(1)
+    telling = (match - other).clip(_LEAST_GAP) / (spread + other_spread + _LEAST_SPREAD)
+    seeds = np.minimum(size, other_size) / 2
+    mass = np.bincount(agreement.kinds, agreement.weights * seeds[agreement.kinds], count)
+    mass = mass / np.bincount(agreement.kinds, None, count).clip(1)
     if mass.any():
         telling /= np.average(telling, weights=mass)
     factors: Array = (telling * seeds + _SEEDS) / (seeds + _SEEDS)

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import cast
 
 from graphknow.caller import Caller
-from graphknow.errors import Conflict, Denied, Invalid, NotFound
+from graphknow.errors import Conflict, Invalid, NotFound
 from graphknow.features.facts.add import add_many, relation
 from graphknow.features.facts.lifecycle import note_body
+from graphknow.features.permissions.agents import require_arbiter
 from graphknow.model import jsontext
 from graphknow.model.context import AGENT, FIELD, PREFIXES, RELATION, SAME_AS, TYPE
 from graphknow.model.fields import link_target
@@ -65,14 +66,6 @@ def get(caller: Caller, name: object) -> Entity:
         return entity_of(view, iri)
 
 
-def _require_arbiter(view: View, action: str) -> None:
-    if not view.access.arbitrates:
-        raise Denied(
-            f"only the operator and arbiters may {action}. "
-            f"Ask the operator for `agents add {compact(view.access.actor)} --role arbiter`."
-        )
-
-
 def _check_names(view: View, iris: Sequence[str]) -> None:
     for iri in iris:
         is_fact = any(record.header["kind"] == "fact" for record in records.by_id(view, iri))
@@ -85,7 +78,7 @@ def _check_names(view: View, iris: Sequence[str]) -> None:
 
 
 def _merge(tx: Transaction, iris: Sequence[str], into: str, note: bytes | None = None) -> Entity:
-    _require_arbiter(tx, "accept proposals")
+    require_arbiter(tx, "accept proposals")
     _check_names(tx, [*iris, into])
     top, notes = tx.aliases.canonical(into), [note.decode()] if note else []
     if others := [name for name in dict.fromkeys(map(tx.aliases.canonical, iris)) if name != top]:
@@ -122,7 +115,7 @@ def split(caller: Caller, name: object, note: object) -> Entity:
     iri, body = entity_iri(name, "name"), note_body(note, "note")
 
     def decide(tx: Transaction) -> Entity:
-        _require_arbiter(tx, "split entities")
+        require_arbiter(tx, "split entities")
         merges = records.as_json(tx.aliases.merges_of(iri))
         undone = events.select(tx, "SELECT value FROM json_each(?)", [merges])
         if not undone:

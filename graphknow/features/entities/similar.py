@@ -99,9 +99,8 @@ class _Entities:
                 self._note(fact, subject, path, value)
 
     def _read_triples(self, record: Record) -> None:
-        for subject, predicate, value, _ in ox.parse(
-            record.stored_triples, ox.RdfFormat.N_TRIPLES, lenient=True
-        ):
+        triples = ox.parse(record.stored_triples, ox.RdfFormat.N_TRIPLES, lenient=True)
+        for subject, predicate, value, _ in triples:
             if isinstance(subject, ox.NamedNode) and not is_derived(subject.value):
                 self._names.add(subject.value)
                 if isinstance(value, ox.Literal):
@@ -146,8 +145,8 @@ def _field(predicate: str) -> str:
 
 def _typo_keys(name: Spelling) -> set[str]:
     """Two names that differ in one letter, or in the order of two, have one of these in common."""
-    letters, numbers = name.letters, " ".join(name.numbers)
-    if len(letters) < 4 or numbers:
+    letters = name.letters
+    if len(letters) < 4 or name.numbers:
         return set()
     return {f"~{letters}", *(f"~{letters[:at]}{letters[at + 1 :]}" for at in range(len(letters)))}
 
@@ -253,10 +252,8 @@ def similar(caller: Caller, name: object, limit: int | None) -> list[Candidate]:
         text, wanted = name_in(wanted), entities.entity_of(wanted)
         entities.texts[wanted][text] = False
     spelt, shared = _by_spelling(entities, wanted), _by_values(entities, wanted)
-    for pair, like in _by_records(entities, wanted).items():
-        # The labels are among the values, and count once.
-        if pair not in spelt:
-            spelt[pair] = like
+    # The labels are among the values, and count once.
+    spelt = _by_records(entities, wanted) | spelt
     found = []
     for pair in spelt.keys() | shared.keys():
         by_name, by_value = [spelt[pair]] if pair in spelt else [], sorted(shared.get(pair, ()), reverse=True)

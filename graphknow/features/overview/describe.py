@@ -104,10 +104,8 @@ def _order(item: tuple[Path, object]) -> tuple[bool, int, Path]:
 
 
 def _incoming(caller: Caller, iri: IRI, limit: int | None, history: bool) -> list[Links]:
-    found = []
-    for predicate, count in sorted(
-        tuple(row.values()) for row in ask(caller, "link_counts", history, node=iri)
-    ):
+    found, counts = [], ask(caller, "link_counts", history, node=iri)
+    for predicate, count in sorted(tuple(row.values()) for row in counts):
         most = count if limit is None or count <= _SORTED else limit
         rows = ask(caller, "links_in", history, node=iri, predicate=predicate, limit=most)
         sources = (row["source"] for row in rows)

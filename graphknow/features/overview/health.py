@@ -12,8 +12,7 @@ from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
-from graphknow.features.conflicts import disputes
-from graphknow.features.conflicts.disputes import POSSIBLE, Dispute, disputes_over, questions_in
+from graphknow.features.conflicts.disputes import POSSIBLE, Dispute, disputes_over, questions_in, refutations
 from graphknow.features.duplicates.exact import exact_duplicates, item_of
 from graphknow.model.context import RELATION
 from graphknow.model.declarations import Declaration, declaration_for
@@ -43,6 +42,7 @@ NAMES = (
 # A type whose keys are data, such as dates, would otherwise fill the report.
 MOST_FIELDS = 20
 _NESTED = frozenset({dict, list})
+# These must stay over their limits, and all others under.
 _OVER = ("confidence", "touched")
 _COMMANDS = {
     "duplicates": "graphknow duplicates",
@@ -89,10 +89,8 @@ class Check(Result):
 
 def isolated(facts: Sequence[Brief], linking: set[int], cited: set[str]) -> list[Brief]:
     """Those that link to nothing, that nothing links to, and whose subject no other fact has or links to."""
-    mentions, ids = (
-        Counter([*cited, *(each.subject for each in facts if each.subject)]),
-        {each.id for each in facts},
-    )
+    mentions = Counter([*cited, *(each.subject for each in facts if each.subject)])
+    ids = {each.id for each in facts}
 
     def are_apart(some: Iterable[Brief]) -> list[Brief]:
         return [each for each in some if not mentions[each.id] and mentions[each.subject or ""] < 2]
@@ -184,9 +182,8 @@ class _Checks:
 
     @cached_property
     def _questions(self) -> list[tuple[str, str, list[Statement]]]:
-        return list(
-            questions_in(statements.comparable(self._view, possible=True, agreeing=True), self._declared)
-        )
+        facts = statements.comparable(self._view, possible=True, agreeing=True)
+        return list(questions_in(facts, self._declared))
 
     @cached_property
     def _disputes(self) -> list[list[Dispute]]:
@@ -226,13 +223,12 @@ class _Checks:
         )
         # A fact that stands in several graphs is not its own duplicate.
         groups = (list({ids[seq]: None for seq in sorted(item.seq for item in one.items)}) for one in matches)
-        yield self._share(
-            "duplicates", list({id: None for group in groups for id in group[1:]}), "facts repeat another"
-        )
+        repeats = list({id: None for group in groups for id in group[1:]})
+        yield self._share("duplicates", repeats, "facts repeat another")
 
     def contradictions(self) -> Iterator[Check]:
         found = [one for some in self._disputes for one in some if one.kind != POSSIBLE]
-        found += disputes.refutations(self._view, statements.linking(self._view, "refutes"))
+        found += refutations(self._view)
         exclusive = {type for type, declared in self._declared.items() if declared.exclusive}
         if found or not self.facts or any(each.type in exclusive for each in self.facts):
             yield self._share("contradictions", _ids(found), "facts are in an open conflict")
@@ -244,13 +240,10 @@ class _Checks:
         if not stating:
             yield self._check("confidence", None, "no fact states a confidence")
             return
-        low = sorted(
-            (one.confidence, one.id) for one in stating if one.confidence <= self._policy.health["confidence"]
-        )
+        limit = self._policy.health["confidence"]
+        low = [id for _, id in sorted((one.confidence, one.id) for one in stating if one.confidence <= limit)]
         mean = fsum(each.confidence for each in stating) / len(stating)
-        yield self._check(
-            "confidence", mean, f"the mean of {len(stating):,} that state one", (id for _, id in low)
-        )
+        yield self._check("confidence", mean, f"the mean of {len(stating):,} that state one", low)
 
     def isolated(self) -> Iterator[Check]:
         linking, cited = {link[0] for link in self._links}, {link[2] for link in self._links}
@@ -336,8 +329,7 @@ class _Checks:
 
 
 def _ids(found: Iterable[Dispute]) -> list[str]:
-    facts: Iterable[Statement] = (each for one in found for each in one.statements)
-    return list({each.id: None for each in facts})
+    return list({each.id: None for one in found for each in one.statements})
 
 
 def health(caller: Caller, only: str | None = None) -> Health:

@@ -183,7 +183,7 @@ def of_query(caller: Caller, sparql: str, params: Mapping[str, object] | None, h
             hints.append(_HISTORY.format(f"have {_as_sparql(compact(iri))}"))
         elif hint := vocabulary.hint(iri):
             hints.append(hint)
-    hints = hints or list(_other_time_type(caller, sparql, params, history))[:1]
+    hints = hints or list(_other_time_type(caller, sparql, params, named, history))[:1]
     if not hints and FACT_TERMS["payload"] not in named and any(iri.startswith(FIELD) for iri in named):
         return list(vocabulary.skipped_payload(named))[:1]
     return hints
@@ -210,12 +210,12 @@ def _has_inferred_match(
 
 
 def _other_time_type(
-    caller: Caller, sparql: str, params: Mapping[str, object] | None, history: bool
+    caller: Caller, sparql: str, params: Mapping[str, object] | None, named: list[str], history: bool
 ) -> Iterator[str]:
     """SPARQL does not compare a date with a time, and a FILTER drops the rows in which it would have to."""
     written = survey(prepare(sparql, params).text, None).iris
     for asked, stored in (("date", "dateTime"), ("dateTime", "date")):
-        for iri in _names_in(sparql, params)[:_NAMES_CHECKED] if XSD + asked in written else ():
+        for iri in named[:_NAMES_CHECKED] if XSD + asked in written else ():
             if ask(caller, "has_datatype", history, name=IRI(iri), datatype=IRI(XSD + stored)):
                 yield (
                     f"The values of {_as_sparql(compact(iri))} are xsd:{stored}, which does not compare with "

@@ -153,9 +153,6 @@ def _chosen(view: View, graph: str | None) -> frozenset[str]:
     if name in SYSTEM_GRAPHS:
         raise Invalid(f"graph: {name} holds no facts or documents. Query it with FROM <{name}>.")
     if name not in readable and graph != "private":
-        raise NotFound(f"there is no graph {name}.{_suggestion(name, readable)}")
+        cure = did_you_mean(name.removeprefix("graph:"), (each.removeprefix("graph:") for each in readable))
+        raise NotFound(f"there is no graph {name}.{cure}")
     return frozenset([name])
-
-
-def _suggestion(graph: str, known: Iterable[str]) -> str:
-    return did_you_mean(graph.removeprefix("graph:"), (name.removeprefix("graph:") for name in known))

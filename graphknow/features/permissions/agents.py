@@ -6,16 +6,25 @@ import re
 from types import EllipsisType
 
 from graphknow.caller import Caller
-from graphknow.errors import Invalid, nearest, shown
+from graphknow.errors import Denied, Invalid, nearest, shown
 from graphknow.features.facts.lifecycle import note_body
-from graphknow.model.iri import acting_agent
+from graphknow.model.iri import acting_agent, compact
 from graphknow.model.results.sharing import Agent
 from graphknow.store import members
 from graphknow.store.events.access import AgentAdded
 from graphknow.store.permissions import ARBITER, AUDITOR
 from graphknow.store.transaction import Transaction
+from graphknow.store.view import View
 
 _ROLE = re.compile(r"\w[\w \-]{0,63}")
+
+
+def require_arbiter(view: View, action: str) -> None:
+    if not view.access.arbitrates:
+        raise Denied(
+            f"only the operator and arbiters may {action}. "
+            f"Ask the operator for `agents add {compact(view.access.actor)} --role arbiter`."
+        )
 
 
 def _read_role(role: object) -> str | None:

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound
@@ -17,10 +16,6 @@ from graphknow.model.times import format_time, parse_duration, to_datetime
 from graphknow.store.events import Description, Event, Logged, event
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
-
-if TYPE_CHECKING:
-    from graphknow.store.view import View
-
 
 _STATE = "CASE WHEN revoked <= ?1 THEN 'revoked' WHEN expires <= ?2 THEN 'expired' ELSE 'active' END"
 _PREFIX = "gk_"
@@ -69,25 +64,12 @@ def _matching(view: View, condition: str, value: str | None) -> list[Token]:
     ]
 
 
-def of_agent(view: View, agent: str | None) -> list[Token]:
-    """Oldest first. None stands for anyone."""
-    return _matching(view, "(?3 IS NULL OR agent = ?3)", agent)
-
-
-def by_id(view: View, id: str) -> Token | None:
-    return next(iter(_matching(view, "id = ?3", id)), None)
-
-
-def by_hash(view: View, hash: str) -> Token | None:
-    return next(iter(_matching(view, "hash = ?3", hash)), None)
-
-
-def _new_secret() -> str:
-    """It has 256 random bits, so a hash without salt or stretching keeps it safe."""
-    return _PREFIX + secrets.token_hex(32)
+def _one(view: View, column: str, value: str) -> Token | None:
+    return next(iter(_matching(view, f"{column} = ?3", value)), None)
 
 
 def _hash(secret: str) -> str:
+    """A secret has 256 random bits, so a hash without salt or stretching keeps it safe."""
     return sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -95,7 +77,7 @@ def create(caller: Caller, agent: object, ttl: object, operator: object) -> Toke
     if not isinstance(operator, bool) or operator == (agent is not None):
         raise Invalid("agent: name the agent that the token is for, or else pass operator=True (--operator).")
     iri, length = None if operator else acting_agent(agent), parse_duration(ttl, "ttl")
-    id, secret = secrets.token_hex(8), _new_secret()
+    id, secret = secrets.token_hex(8), _PREFIX + secrets.token_hex(32)
 
     def decide(tx: Transaction) -> Token:
         # An agent that could make its own would never have to let one expire.
@@ -110,7 +92,7 @@ def create(caller: Caller, agent: object, ttl: object, operator: object) -> Toke
 def listed(caller: Caller, agent: object, history: bool) -> list[Token]:
     wanted = None if agent is None else acting_agent(agent)
     with caller.read() as view:
-        found = of_agent(view, caller.agent or wanted)
+        found = _matching(view, "(?3 IS NULL OR agent = ?3)", caller.agent or wanted)
     return [each for each in found if wanted in (None, each.agent) and (history or each.state == "active")]
 
 
@@ -122,7 +104,7 @@ def revoke(caller: Caller, given: object) -> Token:
     key = name.strip()
 
     def decide(tx: Transaction) -> Token:
-        token = by_hash(tx, _hash(key)) if key.startswith(_PREFIX) else by_id(tx, key)
+        token = _one(tx, "hash", _hash(key)) if key.startswith(_PREFIX) else _one(tx, "id", key)
         if token is None or tx.agent not in (None, token.agent):
             raise NotFound("id: there is no such token. See `graphknow tokens list`.")
         if token.state != "revoked":
@@ -136,4 +118,4 @@ def identify(caller: Caller, secret: str) -> Token | None:
     """The token with this secret, active or not."""
     with caller.read() as view:
         view.access.require_operator("check tokens, as a server does")
-        return by_hash(view, _hash(secret))
+        return _one(view, "hash", _hash(secret))

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from heapq import merge
 from itertools import groupby, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.facts.given_ids import given_node
+from graphknow.model.batches import batched
 from graphknow.model.filters import Criteria, read_limit
 from graphknow.model.iri import IRI, agent_iri, graph_iri
 from graphknow.model.record import Record
@@ -23,8 +24,6 @@ from graphknow.store.events.records import Added, Retired
 from graphknow.store.find import passes
 from graphknow.store.view import View
 
-T = TypeVar("T")
-
 _AT_ONCE = 32
 # An entry under the number of its event, which only the operator's entries show.
 _Numbered = tuple[int, Entry]
@@ -34,9 +33,7 @@ def entries_of(view: View, logged: Logged[Event]) -> Iterator[Entry]:
     """What the caller is shown of an event: often nothing."""
     event = logged.event
     if event.is_logged_in(view.branch) and (view.agent is None or event.is_shown(view, logged)):
-        yield from (
-            _entry(view, logged, logged.event.KIND, each) for each in logged.event.describe(view, logged)
-        )
+        yield from (_entry(view, logged, event.KIND, each) for each in event.describe(view, logged))
 
 
 def _entry(view: View, logged: Logged[Event], kind: str, said: Description) -> Entry:
@@ -88,15 +85,10 @@ def history(caller: Caller, given: object, limit: object) -> list[Entry]:
     return [each for _, each in reversed(found)]
 
 
-def _batches(items: Iterator[T]) -> Iterator[list[T]]:
-    while some := list(islice(items, _AT_ONCE)):
-        yield some
-
-
 def _about(view: View, subject: IRI) -> Iterator[int]:
     """The events of the records that `find` has on a subject, newest first. They are read as needed."""
     criteria = Criteria(subject=subject, history=True)
-    for some in _batches(log.about_subject(view, subject)):
+    for some in batched(log.about_subject(view, subject), _AT_ONCE):
         found = {
             record.seq
             for record in records.by_seqs(view, {number for _, number in some})
@@ -112,7 +104,7 @@ def _of_records(view: View, iri: IRI, describers: set[int]) -> Iterator[_Numbere
     falls = {taint.fell for record in versions for taint in view.status(record).taints}
     own = sorted(numbers | successors | falls | log.mentioning(view, [iri, *numbers]), reverse=True)
     seqs = (seq for seq, _ in groupby(merge(own, _about(view, iri), reverse=True)))
-    for event in (event for some in _batches(seqs) for event in log.numbered(view, some)):
+    for event in (event for some in batched(seqs, _AT_ONCE) for event in log.numbered(view, some)):
         for each in entries_of(view, _narrowed(view, event, iri, numbers)):
             tainted = {"tainted": iri} if event.seq in falls else {}
             yield event.seq, replace(each, details=each.details | tainted)
@@ -138,19 +130,13 @@ def _of_triples(view: View, iri: IRI, pieces: list[Record]) -> Iterator[_Numbere
         if event.branch not in (0, view.branch):
             continue
         if isinstance(event, Added):
-            writes.setdefault((time, actor, event.record["graph"]), (logged, set(), set()))[1].update(
-                lines[seq]
-            )
+            _, came, _ = writes.setdefault((time, actor, event.record["graph"]), (logged, set(), set()))
+            came.update(lines[seq])
         elif isinstance(event, Retired):
-            writes.setdefault((time, actor, event.graph), (logged, set(), set()))[2].update(
-                lines[event.record]
-            )
+            _, _, went = writes.setdefault((time, actor, event.graph), (logged, set(), set()))
+            went.update(lines[event.record])
     for (_, _, graph), (last, came, went) in writes.items():
         if came != went:
             counts = {"added": len(came - went), "removed": len(went - came)}
-            yield (
-                last.seq,
-                _entry(
-                    view, last, "rdf.changed", Description("changed the triples about", iri, graph, counts)
-                ),
-            )
+            said = Description("changed the triples about", iri, graph, counts)
+            yield last.seq, _entry(view, last, "rdf.changed", said)

@@ -8,6 +8,7 @@ from functools import partial
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.facts.given_ids import given_node
+from graphknow.model.batches import batched
 from graphknow.model.iri import COMMON_GRAPH, IRI, graph_iri
 from graphknow.model.record import Record
 from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Direction, Edge, Node, Trace
@@ -25,6 +26,7 @@ _FROM_HOLDER = {
 }
 _TO_HOLDER = {MERGED_INTO: MERGED, "supports": "supported_by", "refutes": "refuted_by"}
 OPTIONAL = ("supports", "refutes", "refines", "supersedes")
+# The sources of a level with more nodes than this are read in batches.
 _WIDE = 4
 _AT_ONCE = 64
 
@@ -127,9 +129,8 @@ class _Walk:
         """Many ids in one query are faster than one by one, as `_records` would get them."""
         found = self._found
         cited = {id for _, here in level for record in here for id in record.links("source")}
-        wanted = sorted(id for id in cited if id not in found)
-        for at in range(0, len(wanted), _AT_ONCE):
-            for id, same in records.by_ids(self._view, wanted[at : at + _AT_ONCE]).items():
+        for some in batched(sorted(id for id in cited if id not in found), _AT_ONCE):
+            for id, same in records.by_ids(self._view, some).items():
                 found[id] = list(map(abridged, same))
 
     def _steps(self, id: str, here: list[Record]) -> Iterator[_Step]:

@@ -116,8 +116,7 @@ def _key(caller: Caller, iri: str, layer: object, graph: str | None) -> dict[str
     return {"iri": name, "graph": graph_iri(graph, caller.agent), "layer": layer}
 
 
-def _of(view: View, key: dict[str, str], type: str | None = None) -> dict[str, Any]:
-    """The fields of an entry's event."""
+def _event_fields(view: View, key: dict[str, str], type: str | None = None) -> dict[str, Any]:
     body = jsontext.dumps({"iri": key["iri"], "layer": key["layer"], "type": type})
     return {"graph": key["graph"], "node": view.digest(str(key["iri"])), "body": body}
 
@@ -148,7 +147,7 @@ def register(caller: Caller, iri: str, layer: str, type: str | None, graph: str 
             if entry:
                 _require_right(tx, entry)
             created = entry.created if entry else tx.now
-            tx.append([events.Registered(**_of(tx, key, type=wanted), created=created)])
+            tx.append([events.Registered(**_event_fields(tx, key, type=wanted), created=created)])
         found = registry.locations(tx, [key["iri"]])
         (here,) = (each for each in found if (each.named_graph, each.storage_layer) == (key["graph"], layer))
         return replace(here, others=tuple(each for each in found if each is not here))
@@ -165,7 +164,7 @@ def unregister(caller: Caller, iri: str, layer: str, graph: str | None) -> Locat
             raise NotFound(f"{key['iri']} is not registered in {key['graph']} as kept in {layer}.")
         tx.claim(entry.graph)
         _require_right(tx, entry)
-        tx.append([events.Unregistered(**_of(tx, key))])
+        tx.append([events.Unregistered(**_event_fields(tx, key))])
         return entry.location()
 
     return caller.write(decide)

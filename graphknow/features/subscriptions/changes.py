@@ -121,7 +121,7 @@ class Page(NamedTuple):
 def scan(view: View, criteria: Criteria, after: Position) -> Page:
     # A clock that has stepped back must not hide the expiries that are still to come.
     at = after if after.time <= view.now else after._replace(time=view.now, expired=ALL)
-    pages, judge = Pages(view, criteria, PAGE), ChangeDetector(view, criteria)
+    pages, detector = Pages(view, criteria, PAGE), ChangeDetector(view, criteria)
     expiries = deque(pages.expiries(at))
     more_expire = len(expiries) == PAGE
     found: list[Found] = []
@@ -130,12 +130,12 @@ def scan(view: View, criteria: Criteria, after: Position) -> Page:
         while expiries and expiries[0][0] <= time:
             expires, record = expiries.popleft()
             at = at._replace(time=expires, expired=record)
-            if spot := judge.expiry(record, at.seq - (record > at.record), expires):
+            if spot := detector.expiry(record, at.seq - (record > at.record), expires):
                 found.append(Found(spot, at))
         if more_expire and not expiries:
             return Page(found, at, False)
         at = Position(touch.seq, touch.record, time, ALL)
-        if touch.record != ALL and (spot := judge.event(touch.record, touch.seq, time)):
+        if touch.record != ALL and (spot := detector.event(touch.record, touch.seq, time)):
             found.append(Found(spot, at))
     return Page(found, at, (at.seq, at.record) == (view.seq, ALL))
 

@@ -22,7 +22,7 @@ from graphknow.store.events import Event
 from graphknow.store.transaction import Transaction
 from graphknow.store.view import View
 
-# The ledger, and with it backups and other machines, learns the place this long after it has moved.
+# A position is written to the ledger, which backups and other machines read, this long after it has moved.
 SAVE_SECONDS = 10
 _LONGEST_PAUSE = 60
 _LONGEST_ERROR = 2000
@@ -134,7 +134,7 @@ class NamedFeed(Feed):
             return None
         if turn.change and self._tried(turn.change) < self._attempts:
             return turn.change
-        # Its handlers died without a word, or it is a retry of what can no longer be read.
+        # Each attempt ended with its process, or it is a retry of a change that can no longer be read.
         self._finish(turn, is_set_aside=turn.change is not None)
         self.quiet_for = 0
         return None
@@ -201,13 +201,8 @@ class NamedFeed(Feed):
                 # The error may quote the fact, so it is not stored once that has been erased.
                 if set_aside and change_at(tx, set_aside):
                     about = {"record": set_aside.record, "spot": list(set_aside), "attempts": attempts}
-                    tx.append(
-                        [
-                            named.event(
-                                ChangeSetAside, body=None if set_aside.kind == "erased" else error, **about
-                            )
-                        ]
-                    )
+                    body = None if set_aside.kind == "erased" else error
+                    tx.append([named.event(ChangeSetAside, body=body, **about)])
                 tx.append([event])
 
         self._caller.write(decide)

@@ -20,7 +20,6 @@ from graphknow.store.view import View
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
-    from graphknow.store.view import View
 
 _MARK = (
     "UPDATE set_aside SET {0} = :seq WHERE {0} IS NULL AND since IN (SELECT value FROM json_each(:entries))"

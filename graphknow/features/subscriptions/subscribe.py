@@ -107,8 +107,8 @@ def _entries(view: View, named: Named) -> Iterator[tuple[int, SetAside]]:
 
 
 def _as_given(criteria: Criteria) -> dict[str, Any]:
-    shown = json.loads(json.dumps(criteria, default=lambda erased: "(erased)"))
-    return {name: FILTERS[name].show(value) for name, value in shown.items()}
+    plain = json.loads(json.dumps(criteria, default=lambda erased: "(erased)"))
+    return {name: FILTERS[name].show(value) for name, value in plain.items()}
 
 
 def _described(caller: Caller, view: View, named: Named) -> NamedSubscription:

@@ -21,8 +21,9 @@ from graphknow.model.results.change import Change
 from graphknow.model.times import SECOND, Duration, parse_duration
 from graphknow.store.notify import Listener
 
-# A writer may die between its commit and the bell, and a clock may jump. A replica's look is a round trip.
+# A subscriber also polls, since a writer may die between its commit and its signal, and a clock may jump.
 _LOOK_SECONDS = 1
+# On a replica, each poll is a round trip.
 _REPLICA_LOOK_SECONDS = 30
 
 
@@ -69,7 +70,7 @@ class _Closable(Protocol):
 class _Listeners:
     def __init__(self, engine: Engine) -> None:
         self.pid = os.getpid()
-        self.bell = Listener(engine.ledger.path)
+        self.listener = Listener(engine.ledger.path)
         self.open: WeakSet[_Closable] = WeakSet()
         engine.on_close(self._close)
 
@@ -87,12 +88,12 @@ def listen(engine: Engine, subscription: _Closable, alarm: Alarm) -> Callable[[]
     """Rings the alarm after each write, and closes the subscription with the store. Gives the way to stop."""
     shared = _listeners.get(engine) or _listeners.setdefault(engine, _Listeners(engine))
     stop_remote = engine.ledger.listen(alarm.ring)
-    shared.bell.listen(alarm.ring)
+    shared.listener.listen(alarm.ring)
     shared.open.add(subscription)
 
     def stop() -> None:
         if os.getpid() == shared.pid:
-            shared.bell.leave(alarm.ring)
+            shared.listener.leave(alarm.ring)
             stop_remote()
 
     return finalize(subscription, stop)
@@ -106,7 +107,7 @@ def read_seconds(value: Duration | None, field: str) -> float:
     return 0 if is_zero else parse_duration(value, field) / SECOND
 
 
-def _told(error: object) -> str | None:
+def _error_text(error: object) -> str | None:
     if isinstance(error, BaseException):
         return f"{type(error).__name__}: {error}".removesuffix(": ")
     return None if error is None else str(error)
@@ -229,7 +230,7 @@ class Subscription:
         """Says that the change in hand was not handled. It comes again after a pause, or is set aside."""
         if self.name is None:
             raise Invalid("only a named subscription tries a change again. Pass name= to subscribe.")
-        self._tell(lambda: self._feed.fail(_told(error)))
+        self._tell(lambda: self._feed.fail(_error_text(error)))
 
     def stop(self) -> None:
         """Ends the loop once the change in hand is handled. Safe on any thread and in a signal handler."""
@@ -254,7 +255,7 @@ class Subscription:
     ) -> None:
         try:
             if isinstance(error, Exception):
-                self._tell(lambda: self._feed.fail(_told(error)))
+                self._tell(lambda: self._feed.fail(_error_text(error)))
             else:
                 self._tell(self._feed.put_back)
         finally:

@@ -10,7 +10,7 @@ from pytest import approx
 
 from graphknow.features.belief.fusion import bayes, dempster_shafer
 from graphknow.features.belief.trust import Trust
-from graphknow.features.conflicts.scores import Case, lead, scores
+from graphknow.features.conflicts.scores import Case, Scored, lead, scores
 from graphknow.model.policy import Policy
 from graphknow.model.times import DAY
 from graphknow.model.voices import Claim, Origins, uncounted, value_key
@@ -98,7 +98,7 @@ def test_the_score_table():
     assert (first.authority, first.recency, first.corroboration, first.confidence) == (0.9, 0.5, 0.5625, 0.8)
     assert first.total == approx(0.27 + 0.1 + 0.16875 + 0.16)
     assert second.total == approx(0.21 + 0.2 + 0.13125 + 0.12)
-    assert lead([first, second]) == 0.0375
+    assert lead([Scored((), (), first), Scored((), (), second)]) == 0.0375
 
 
 def test_supporters_and_records_count_and_echoes_do_not():
