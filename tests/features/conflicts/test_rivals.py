@@ -9,15 +9,12 @@ from hypothesis import strategies as st
 
 import graphknow
 from graphknow import Invalid
-from graphknow.features.conflicts.rivals import rivals_of
-from graphknow.features.facts.read import locate
 
 JANUARY = {"valid_from": "2027-01-01", "valid_to": "2027-02-01T00:00Z"}
 
 
 def rivals(kg, id):
-    with kg._caller.read() as view:
-        return set(rivals_of(view, locate(view, id), 100))
+    return set(kg.conflicts.rivals(id, limit=None))
 
 
 @pytest.mark.parametrize(
