@@ -16,6 +16,8 @@ from graphknow.model.standing import Standing, moved
 if TYPE_CHECKING:
     from graphknow.store.view import View
 
+# Keeps the standing that a record has before an event.
+KEEP_STANDING = "INSERT OR IGNORE INTO past SELECT seq, ?, standing, retired FROM records WHERE seq = ?"
 # These say together why a record is retired.
 _RETIREMENT = ("retired", "replaced_by", "fell", "merged")
 # And these how confident it is.
@@ -27,6 +29,8 @@ _CHANGES = "SELECT changes " + _LATEST.format("?", "?", "?")
 _OPEN = """SELECT number, name, creator, CASE WHEN :agent IS NULL OR creator = :agent THEN 'write' ELSE (
     SELECT max(level) FROM branch_grants WHERE branch = number AND agent IN (:agent, '*')) END AS level
 FROM branches WHERE closed IS NULL AND level IS NOT NULL AND {} ORDER BY number"""
+
+_RECORDS = "SELECT seq FROM branches CROSS JOIN branch_events ON branch = number WHERE kind = 'records.added'"
 
 
 class Opened(NamedTuple):
@@ -94,10 +98,7 @@ def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
     fields = {name for name in after if after[name] != before[name]}
     fields.update(_RETIREMENT if "retired" in fields else ())
     _keep(view, record, _changes(view, record.seq) | {name: after[name] for name in sorted(fields)}, seq)
-    db.execute(
-        "INSERT OR IGNORE INTO past SELECT seq, ?, standing, retired FROM records WHERE seq = ?",
-        (seq, record.seq),
-    )
+    db.execute(KEEP_STANDING, (seq, record.seq))
     untouched = Record(record.seq, record.received, record.header, None).standing.to_text()
     db.execute("UPDATE records SET standing = ? WHERE seq = ? AND standing IS NULL", (untouched, record.seq))
 
@@ -162,9 +163,14 @@ def events_of(view: View) -> list[int]:
 
 def records_after(view: View, seq: int) -> list[int]:
     """The numbers of the records that were written in any branch after an event."""
-    sql = """SELECT seq FROM branches CROSS JOIN branch_events ON branch = number
-    WHERE kind = 'records.added' AND seq > ?1 AND coalesce(closed > ?1, 1)"""
+    sql = f"{_RECORDS} AND seq > ?1 AND coalesce(closed > ?1, 1)"
     return [seq for (seq,) in view.db.execute(sql, (seq,))]
+
+
+def records_closed_by(view: View, seq: int) -> set[int]:
+    """The numbers of the records of the branches that had been merged or dropped by an event."""
+    sql = f"{_RECORDS} AND closed <= ?"
+    return {seq for (seq,) in view.db.execute(sql, (seq,))}
 
 
 def only_retires(view: View) -> bool:

@@ -22,13 +22,15 @@ EVENT = "CROSS JOIN events e ON e.seq = r.seq"
 # As `Record.graph_key`.
 GRAPH_KEY = "iif(r.branch, r.graph || ' ' || r.branch, r.graph)"
 AMONG = "IN (SELECT value FROM json_each(?))"
+# Without the plus, a partial index on `relation` makes SQLite compile the statement anew for each value.
+RELATION_IS = "relation = +?"
 _SELECT = f"SELECT {COLUMNS} FROM records r {EVENT}"
 # Spelt as the index has it.
 _UNREPLACED = "(r.retired IS 'replaced') = 0"
 _BY_ID = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? AND {_UNREPLACED} ORDER BY r.seq DESC"
 _VERSIONS = f"{_SELECT} WHERE r.id = ? AND r.seq <= ? ORDER BY r.seq DESC"
 _LINKING = f"""SELECT {COLUMNS} FROM links CROSS JOIN records r ON r.seq = record {EVENT}
-WHERE target = ? AND relation = ? AND record <= ? ORDER BY record"""
+WHERE target = ? AND {RELATION_IS} AND record <= ? ORDER BY record"""
 _EARLIER = "SELECT standing FROM past WHERE record = ? AND until > ? ORDER BY until LIMIT 1"
 # A document's nested @graph is kept as pieces too, but they are the document's.
 _IS_LOADED = (
@@ -154,7 +156,7 @@ def linking_to(view: View, id: str, *relations: str) -> Iterator[Record]:
     """The records that name `id` as a source, or in another of the relations."""
     if len(relations) == 1:
         return loaded(view, view.db.execute(_LINKING, (id, *relations, view.seq)))
-    among = ", ".join("?" * len(relations))
+    among = ", ".join(["+?"] * len(relations))
     links = f"SELECT record FROM links WHERE target = ? AND relation IN ({among})"
     return select(view, f"r.seq IN ({links})", (id, *relations))
 
@@ -349,8 +351,7 @@ def restate(view: View, record: Record, standing: Standing, seq: int) -> None:
 def _restate_row(db: sqlite3.Connection, record: Record, standing: Standing, seq: int) -> None:
     before = record.standing
     if seq != record.seq:
-        keep = "INSERT OR IGNORE INTO past SELECT seq, ?, standing, retired FROM records WHERE seq = ?"
-        db.execute(keep, (seq, record.seq))
+        db.execute(branches.KEEP_STANDING, (seq, record.seq))
     # The column only narrows a search, so it has the higher of the two.
     confidence = standing.confidence if standing.undecayed is None else standing.undecayed
     published = seq if before.draft and not standing.draft else None

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from graphknow.caller import Caller
 from graphknow.errors import Denied
@@ -32,8 +33,9 @@ _RECORDS_PER_COMMIT = 1000
 
 @dataclass(frozen=True, slots=True)
 class Pruned(Result):
-    """`ids` are the facts and documents that went, wholly or an old version. `records` counts loaded RDF too.
+    """`ids` are the facts and documents that went, wholly or an old version.
 
+    `records` also counts loaded RDF, and what was written in closed branches.
     `kept` counts the records that were old enough, but that something live derives from. `freed` is how many
     bytes the ledger shrank by. Live processes drop the `copies_held` at their next call.
     """
@@ -80,14 +82,14 @@ def _in_graph(view: View, id: str, graph: str) -> list[Record]:
     return [each for each in records.by_id(view, id) if each.header["graph"] == graph]
 
 
-def _needed(view: View, old: list[Record]) -> set[int]:
-    """The numbers of records that something live derives from, however indirectly, or that a branch holds."""
+def _unneeded(view: View, old: list[Record]) -> list[Record]:
+    """Those that nothing live derives from, however indirectly, and that no open branch holds."""
     view = everything(view)
     places = {0, *(each.number for each in branches.open_to(view.db, None))}
     # A branch may have restored them, and its merge reads them.
     live = branches.restated_in_open(view)
     sources: defaultdict[int, list[int]] = defaultdict(list)
-    seen, level = {record.seq for record in old}, old
+    seen, level = {record.seq for record in old}, [record for record in old if not record.branch]
     while level:
         found, level = _heirs(view, level), []
         for heir, source in found:
@@ -98,7 +100,8 @@ def _needed(view: View, old: list[Record]) -> set[int]:
                 elif heir.seq not in seen:
                     seen.add(heir.seq)
                     level.append(heir)
-    return set(closure(live, lambda seq: sources.get(seq, ())))
+    needed = set(closure(live, lambda seq: sources.get(seq, ())))
+    return [record for record in old if record.seq not in needed]
 
 
 class _Pruning:
@@ -108,21 +111,23 @@ class _Pruning:
         self._is_stale = False
         # Heirs go before their sources, so that an interruption leaves no hole in a lineage.
         self.old = self._old(view, None)[::-1]
-        needed = _needed(view, self.old)
-        self.due = [record for record in self.old if record.seq not in needed]
+        self.due = _unneeded(view, self.old)
 
     def _old(self, view: View, among: Collection[int] | None) -> list[Record]:
-        found = records.deprecated_by(view, timeline.seq_at(view, self._since), self._since, among)
+        then = timeline.seq_at(view, self._since)
+        closed = branches.records_closed_by(view, then)
+        found = chain(
+            records.by_seqs(everything(view), closed if among is None else closed.intersection(among)),
+            records.deprecated_by(view, then, self._since, among),
+        )
         # A document's parts go with it.
-        return _bare(record for record in found if not record.header.get("is_part"))
+        return _bare(record for record in found if record.body and not record.header.get("is_part"))
 
     def commit(self, due: list[Record], is_last: bool, tx: Transaction) -> tuple[list[Record], int]:
         """Gives the records that went, and the last event."""
         if self._is_stale or tx.base != self._checked_at:
             self._is_stale = True
-            due = self._old(tx, [record.seq for record in due])
-            needed = _needed(tx, due)
-            due = [record for record in due if record.seq not in needed]
+            due = _unneeded(tx, self._old(tx, [record.seq for record in due]))
         doomed = {seq for record in due for seq in (record.seq, *record.header.get("parts", ()))}
         noted = log.numbered(tx, log.with_body(tx, log.mentioning(tx, doomed)))
         # A note on a decision is also about the winner.
@@ -168,5 +173,6 @@ def prune(
             before, gone = size(), pruning.carry_out(caller, progress)
             held = sweep(ledger)
             freed = max(before - size(), 0)
-    ids = {IRI(record.header["id"]): None for record in sorted(gone, key=lambda each: each.seq)}
+    real = sorted((record for record in gone if not record.branch), key=lambda each: each.seq)
+    ids = {IRI(record.header["id"]): None for record in real}
     return Pruned([id for id in ids if id], len(gone), len(pruning.old) - len(gone), dry_run, freed, held)

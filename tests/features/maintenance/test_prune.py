@@ -64,6 +64,24 @@ def test_what_anything_live_derives_from_stays(kg, clock):
     assert (pruned.ids, pruned.kept) == (["urn:f:dropped", "urn:f:dead"], 4)
 
 
+def test_closed_branches_go_and_what_they_made_real_stays(kg, clock):
+    for name in ("dropped", "merged", "open", "recent"):
+        say(kg.branch(name), name)
+    kg.branch("dropped").put({"@id": "urn:f:set", "@graph": [{"@id": "urn:f:x", "says": "about dropped"}]})
+    kg.branches.drop("dropped")
+    kg.branches.merge("merged")
+    say(kg, "heir", "merged", "dropped")
+    clock.advance(days=40)
+    kg.branches.drop("recent")
+    before = [each.to_json() for each in (*kg.find(), *kg.branch("open").find(), *kg.log())]
+    pruned = kg.prune("30d")
+    assert (pruned.ids, pruned.records, pruned.kept) == ([], 3, 0)
+    assert [each.to_json() for each in (*kg.find(), *kg.branch("open").find(), *kg.log())] == before
+    files = b"".join(file.read_bytes() for file in kg.path.rglob("*") if file.is_file())
+    assert b"about dropped" not in files and b"about recent" in files
+    assert say(kg, "dropped").payload and kg.prune("30d").records == 0 and kg.check().ok
+
+
 def test_live_facts_are_as_they_were(kg, clock):
     kg.schemas.add("price", {"x-exclusive": ["eur"]})
 
