@@ -3,13 +3,16 @@
 import time
 from datetime import UTC, datetime, timedelta
 
-from harness import announce, duration, fact, fact_id, report, scratch, start, verdict
+from harness import SUBJECTS, announce, duration, fact, fact_id, report, scratch, start, verdict
 
 import graphknow
 from graphknow.store.write_lock import WriteLock
 
 # One fact in this many contradicts the one before it.
 DISPUTED = 50
+# And one in this many has the name that is forgotten.
+MENTIONED = 1000
+OTHER_SCHEMA = {"x-exclusive": ["growth"], "x-key": ["sku"]}
 
 
 def forecast(number, size):
@@ -22,6 +25,8 @@ def forecast(number, size):
         made["provenance"]["source_fact_ids"] = [fact_id(0)]
     elif number >= size - size // 5:
         made["ttl"] = "3650d"
+    if number % MENTIONED == MENTIONED // 2:
+        made["payload"]["method"] = "asked Ann Lee"
     return made
 
 
@@ -49,6 +54,10 @@ def longest_hold(call):
 clock = time.perf_counter
 
 
+def held_for(seconds):
+    return duration(seconds) + ("" if seconds <= 1 else " (MISSES 1 s)")
+
+
 def main():
     size, ahead = start(__doc__, 100_000), timedelta()
     with scratch() as folder, graphknow.open(folder / "kg", clock=lambda: datetime.now(UTC) + ahead) as kg:
@@ -56,26 +65,34 @@ def main():
         announce("Loading")
         # An iterator lets go of the list once it is used up.
         given = iter([forecast(number, size) for number in range(size)])
-        load, _ = longest_hold(lambda: kg.add_many(given))
+        load, held = longest_hold(lambda: kg.add_many(given))
         reads = {"conflicts.list": kg.conflicts.list, "health": kg.health, "calibrate": kg.calibrate}
+        reads["duplicates"] = kg.duplicates
         times = {name: longest_hold(call)[0] for name, call in reads.items()}
         rows = [(name, duration(took), verdict(took / load, at_most=0.05)) for name, took in times.items()]
         report(("Read", "Time", f"Beside loading, {duration(load)}"), rows)
 
-        rows = []
+        rows = [(f"add_many, {size:,} facts", duration(load), held_for(held))]
 
         def change(name, call):
             took, held = longest_hold(call)
-            rows.append((name, duration(took), duration(held) + ("" if held <= 1 else " (MISSES 1 s)")))
+            rows.append((name, duration(took), held_for(held)))
 
+        change("validate", kg.validate)
+        change("check", kg.check)
         change(f"retract, {size // 5:,} descendants", lambda: kg.retract(fact_id(0)))
         change(f"reaffirm, {size // 5:,} descendants", lambda: kg.reaffirm(fact_id(1)))
         change(f"conflicts.resolve, {size // DISPUTED:,} conflicts", kg.conflicts.resolve)
+        change("erase, one fact", lambda: kg.erase(fact_id(size // 2)))
+        change(f"forget, a name in {size // MENTIONED:,} facts", lambda: kg.forget("Ann Lee"))
+        change(f"forget, the subject of {size // SUBJECTS:,}", lambda: kg.forget("warehouse-123"))
         ahead = timedelta(days=4000)
         before = _megabytes(folder)
         change(f"prune, {size // 5:,} expired", lambda: kg.prune("30d"))
-        report(("Change", "Time", "Longest hold of the write lock"), rows)
-        print(f"\nPruning took the store from {before:,.0f} to {_megabytes(folder):,.0f} MB.")
+        after = _megabytes(folder)
+        change("schemas.add, another exclusive field", lambda: kg.schemas.add("forecast", OTHER_SCHEMA))
+        report(("Call", "Time", "Longest hold of the write lock"), rows)
+        print(f"\nPruning took the store from {before:,.0f} to {after:,.0f} MB.")
 
 
 def _megabytes(folder):

@@ -5,18 +5,24 @@ from __future__ import annotations
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from graphknow.errors import Busy, StoreError
 from graphknow.sparql import folders
-from graphknow.store.directory import PROJECTION
+from graphknow.store import timeline
+from graphknow.store.directory import LEDGER_FILE, PROJECTION
 from graphknow.store.failures import store_error
 from graphknow.store.ledger import Ledger
+from graphknow.store.transaction import Sealed, Transaction
+from graphknow.store.write_lock import give_way
 
 # Holds the sequence number of the last erasure that has left no trace.
 _SCRUBBED = "scrubbed"
-_READER_WAIT_MILLISECONDS = 10_000
+_READER_WAIT_SECONDS = 10
+_TRY_MILLISECONDS = 250
 _LOCK_FILE = "erase.lock"
 
 
@@ -32,30 +38,73 @@ def is_due(ledger: Ledger) -> bool:
 
 
 def scrub(ledger: Ledger) -> bool:
-    """Rewrites the ledger and empties its WAL. False if a long read keeps the old pages for now."""
-    connections = ledger.connections
-    connections.lock()
+    """Rewrites the ledger and empties its WAL. False if a long read keeps the old pages for now.
+
+    Even with secure_delete, a page that was split keeps copies of the cells that left it.
+    """
     try:
-        db = connections.take()
+        db = ledger.connections.take()
         try:
-            last = _last_erasure(db)
-            (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
-            try:
-                # Even with secure_delete, a page that was split keeps copies of the cells that left it.
-                db.executescript("PRAGMA temp_store = FILE; VACUUM")
-                db.execute(f"PRAGMA busy_timeout = {_READER_WAIT_MILLISECONDS}")
-                held = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            finally:
-                db.executescript(f"PRAGMA temp_store = MEMORY; PRAGMA busy_timeout = {patience}")
+            last = None
+            while last is None:
+                with folders.temporary(ledger.path, ledger.epoch) as folder:
+                    last = _rewrite(ledger, db, folder / LEDGER_FILE)
+            is_empty = _empty_wal(ledger, db)
         finally:
-            connections.give_back(db)
-        if not held:
+            ledger.connections.give_back(db)
+        if is_empty:
             (ledger.path / _SCRUBBED).write_bytes(b"%d" % last)
-        return not held
+        return is_empty
     except (sqlite3.DatabaseError, OSError) as error:
         raise store_error(ledger.path, error) from error
+
+
+def _rewrite(ledger: Ledger, db: sqlite3.Connection, file: Path) -> int | None:
+    """A VACUUM that takes the write lock only for its second half, in which the clean copy is written back.
+
+    Gives the last erasure. None, with nothing done, if a replica has met another meanwhile.
+    """
+    db.execute("VACUUM INTO ?", (str(file),))
+    with closing(sqlite3.connect(file, isolation_level=None)) as copy:
+        copy.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+        if not _catch_up(copy, db):
+            return None
+        with ledger.connections.lock():
+            if not _catch_up(copy, db):
+                return None
+            copy.backup(db)
+        return _last_erasure(copy)
+
+
+def _catch_up(copy: sqlite3.Connection, db: sqlite3.Connection) -> bool:
+    """Replays in the copy what others have written since it was made, unless they have erased anything."""
+    tx = Transaction.at_head(copy)
+    copy.execute("BEGIN")
+    rows = db.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq", (tx.head,))
+    with closing(rows):
+        for events in timeline.in_runs(map(Sealed._make, rows)):
+            if any(event.kind.startswith("erasure.") for event in events):
+                return False
+            tx.replay(events)
+    copy.commit()
+    return True
+
+
+def _empty_wal(ledger: Ledger, db: sqlite3.Connection) -> bool:
+    """It must wait for readers, and lets writers have their turn between its tries."""
+    deadline = time.monotonic() + _READER_WAIT_SECONDS
+    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {_TRY_MILLISECONDS}")
+    try:
+        while time.monotonic() < deadline:
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+            with ledger.connections.lock():
+                if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return True
+            give_way()
+        return False
     finally:
-        connections.unlock()
+        db.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 @contextmanager

@@ -67,12 +67,9 @@ class Connections:
             if self._refusal:
                 self._close_idle()
 
-    def lock(self) -> None:
-        """Waits for the turn to write."""
-        self._lock.acquire()
-
-    def unlock(self) -> None:
-        self._lock.release()
+    def lock(self) -> WriteLock:
+        """`with connections.lock()` waits for the turn to write."""
+        return self._lock
 
     def close(self) -> None:
         self._refusal = "the store is closed. Open it again."

@@ -10,11 +10,10 @@ from types import TracebackType
 from typing import TYPE_CHECKING, TypeVar
 
 from graphknow.errors import StoreError
-from graphknow.model.times import EARLIEST
 from graphknow.store import directory, notify
 from graphknow.store.connections import Connections
 from graphknow.store.failures import store_error
-from graphknow.store.view import Settings, View
+from graphknow.store.view import HEAD, Settings, View
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Clock = Callable[[], int]
-
-_HEAD = "SELECT seq, time, config, chain FROM events ORDER BY seq DESC LIMIT 1"
 
 
 class Ledger:
@@ -75,7 +72,7 @@ class Ledger:
         from graphknow.store.transaction import Transaction
 
         directory.make_tables(db)
-        tx = Transaction(db, Settings(db, 0), None, (0, EARLIEST, b""), self.clock())
+        tx = Transaction.at_head(db, self.clock())
         tx.append([StoreCreated(format=directory.FORMAT, body=os.urandom(32))])
         db.commit()
 
@@ -109,21 +106,18 @@ class Ledger:
 
         connections = self.connections
         try:
-            connections.lock()
-            try:
+            with connections.lock():
                 db = connections.take()
                 try:
                     db.execute("BEGIN IMMEDIATE")
                     if os.access(self._log_file, os.F_OK) != self.replicated:
                         raise self._membership_changed()
-                    seq, time, config, chain = db.execute(_HEAD).fetchone()
+                    seq, time, config, chain = db.execute(HEAD).fetchone()
                     tx = Transaction(db, self.settings(db, config), agent, (seq, time, chain), self.clock())
                     result = decide(tx)
                     db.execute("COMMIT")
                 finally:
                     connections.give_back(db)
-            finally:
-                connections.unlock()
         except (sqlite3.DatabaseError, OSError) as error:
             raise store_error(self.path, error) from error
         if tx.head > tx.base:
@@ -180,7 +174,7 @@ class Reading:
             except OSError as error:
                 raise store_error(ledger.path, error) from error
             db.execute("BEGIN")
-            seq, _, config, chain = db.execute(_HEAD).fetchone()
+            seq, _, config, chain = db.execute(HEAD).fetchone()
             view = View(db, ledger.settings(db, config), self._agent, seq, chain, ledger.clock())
             if self._branch:
                 view.enter(self._branch)

@@ -13,7 +13,7 @@ from pathlib import Path
 from graphknow.errors import StoreError
 from graphknow.store.connections import Connections
 from graphknow.store.directory import LEDGER_FILE, LOCK_FILE
-from graphknow.store.write_lock import try_flock
+from graphknow.store.write_lock import WriteLock, try_flock
 
 _WAL_FILE = LEDGER_FILE + "-wal"
 _TRIES = 200
@@ -37,7 +37,7 @@ def stamp_of(store: Path) -> tuple[Stamp, Stamp]:
 
 
 class _Unwritable(Connections):
-    def lock(self) -> None:
+    def lock(self) -> WriteLock:
         store = self._lock_file.parent
         code = errno.EROFS if os.statvfs(store).f_flag & os.ST_RDONLY else errno.EACCES
         raise OSError(code, os.strerror(code), str(store))

@@ -25,6 +25,10 @@ def sealed(view: View, after: int = 0, until: int | None = None) -> Iterator[Sea
     return map(Sealed._make, rows)
 
 
+def sealed_at(view: View, seq: int) -> Sealed:
+    return next(sealed(view, seq - 1, seq))
+
+
 def in_runs(events: Iterable[Sealed], most_bytes: int = 4 * 2**20) -> Iterator[list[Sealed]]:
     """The events in lists that are small enough to replay at once."""
     run, size = [], 0

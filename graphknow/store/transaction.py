@@ -12,11 +12,12 @@ from typing import NamedTuple, TypeVar
 from graphknow.errors import Denied, StoreError
 from graphknow.model import jsontext
 from graphknow.model.iri import OPERATOR
+from graphknow.model.times import EARLIEST
 from graphknow.store.events import Event, Logged, read_event
 from graphknow.store.events.access import GraphCreated
 from graphknow.store.indexes import mentions
 from graphknow.store.permissions import check_may_create
-from graphknow.store.view import Settings, View
+from graphknow.store.view import HEAD, Settings, View
 
 E = TypeVar("E", bound=Event)
 
@@ -76,6 +77,12 @@ class Transaction(View):
         self._time_before = self._last_time
         super().__init__(db, settings, agent, self.base, chain, now)
 
+    @classmethod
+    def at_head(cls, db: sqlite3.Connection, now: int = EARLIEST) -> Transaction:
+        """The operator's, on a ledger that no other connection has open. It may have no event yet."""
+        seq, time, config, chain = db.execute(HEAD).fetchone() or (0, EARLIEST, 0, b"")
+        return cls(db, Settings(db, config), None, (seq, time, chain), now)
+
     @property
     def is_behind(self) -> bool:
         """Whether the clock is behind that of the last write."""
@@ -124,6 +131,10 @@ class Transaction(View):
             if body is not None and body_hash(salt or b"", body) != hashed:
                 raise BrokenChain(f"the body of event {seq} does not match its hash: the log has changed.")
             before = chain
+        self.replay(events)
+
+    def replay(self, events: Sequence[Sealed]) -> None:
+        """As `adopt`, for events that are known to be sound."""
         self.copy(events)
         self.apply([event.opened() for event in events])
 

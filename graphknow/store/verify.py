@@ -9,11 +9,10 @@ from itertools import zip_longest
 from pathlib import Path
 
 from graphknow.model import jsontext
-from graphknow.model.times import EARLIEST
 from graphknow.store import directory, timeline
 from graphknow.store.events.erasure import HeaderRewritten
 from graphknow.store.transaction import Sealed, Transaction, body_hash, chain_hash
-from graphknow.store.view import Settings, View
+from graphknow.store.view import View
 
 # These depend on when records were listed, not just on the events.
 _DEFERRED = ("sqlite_", "field_values", "text_", "layout", "listed", "events")
@@ -84,10 +83,9 @@ def diverged_tables(view: View, folder: Path) -> Iterator[str]:
     with closing(sqlite3.connect(folder / directory.LEDGER_FILE, isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = OFF")
         directory.make_tables(db)
-        replay = Transaction(db, Settings(db, 0), None, (0, EARLIEST, b""), view.now)
+        tx = Transaction.at_head(db)
         for events in timeline.in_runs(timeline.sealed(view)):
-            replay.copy(events)
-            replay.apply([event.opened() for event in events])
+            tx.replay(events)
         for (table,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
             if not table.startswith(_DEFERRED):
                 columns = [

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+HEAD = "SELECT seq, time, config, chain FROM events ORDER BY seq DESC LIMIT 1"
+
 
 class Rule(NamedTuple):
     key: str

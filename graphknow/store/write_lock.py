@@ -58,6 +58,12 @@ class WriteLock:
         # A pid means something only on its own host, which may be a container.
         self._name = f"{os.getpid()} {os.uname().nodename}".encode().ljust(_NAME_BYTES)[:_NAME_BYTES]
 
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
     def acquire(self) -> None:
         if not self._threads.acquire(blocking=False):
             with self._waiting() as seconds:

@@ -33,7 +33,8 @@ def kept(tmp_path, clock):
 
 def tables(store):
     with closing(sqlite3.connect(store / "ledger.sqlite")) as db:
-        return {sql for (sql,) in db.execute("SELECT sql FROM sqlite_schema")}
+        # SQLite does not let a migration drop this table of its own.
+        return {sql for (sql,) in db.execute("SELECT sql FROM sqlite_schema WHERE name != 'sqlite_sequence'")}
 
 
 def test_a_migrated_store_has_todays_tables_and_format(kept, tmp_path_factory):

@@ -1,1 +1,1 @@
-"""Backup, check and erase."""
+"""Backup, check, erase, forget and prune."""

@@ -145,8 +145,8 @@ class Plan:
                 waiting += {value for value in values if value.startswith("_:")} - self._terms
         return found
 
-    def work_out(self, redact: Redact | None = None) -> Changes:
-        """With `redact`, all that stays goes through that."""
+    def work_out(self, redact: Redact | None = None, naming: Iterable[Sealed] = ()) -> Changes:
+        """With `redact`, what stays of the events in `naming` goes through that."""
         view = self._view
         doomed = {seq: record for seq, record in self._records.items() if record.body}
         rewrites: dict[int, Rewrite] = {}
@@ -167,7 +167,7 @@ class Plan:
                 rewrites[seq] = Rewrite(seq, actor, jsontext.dumps(bare.header()))
         bodies = (bodies | {named.filters_at for named, _ in filters}) - log.erased_among(view, bodies)
         if redact:
-            rewrites |= _redacted(view, 0, redact, rewrites, bodies | doomed.keys())
+            rewrites |= _redacted(naming, redact, rewrites, bodies | doomed.keys())
         redacted = [record for record in records.by_seqs(view, rewrites) if record.seq not in doomed]
         triples = sum(
             len(set(lines_in(piece.stored_triples)).difference(_lines_left(piece, rewrites, doomed)))
@@ -191,14 +191,11 @@ class Plan:
         retirement.restore_dependants(tx, doomed)
         tx.append(changes.filters)
         if redact:
-            rewrites = [*rewrites, *_redacted(tx, base, redact, {}, ()).values()]
+            rewrites = [*rewrites, *_redacted(timeline.sealed(tx, base), redact, {}, ()).values()]
         bodies = changes.bodies | redaction.outdated(tx, rewrites, [*doomed, *changes.bodies])
-        tx.append(redaction.replacements(tx, rewrites))
         redacted = tuple(record.seq for record in changes.redacted)
-        tx.append([erasure.Erased(ids=self._ids, records=doomed, events=sorted(bodies), redacted=redacted)])
-        if rewrites:
-            redaction.put_in_place(tx)
-            redaction.rebuild(tx)
+        event = erasure.Erased(ids=self._ids, records=doomed, events=sorted(bodies), redacted=redacted)
+        redaction.carry_out(tx, rewrites, event)
 
     def _is_erased(self, value: str, alone: Criteria) -> bool:
         """Whether a filter's value was named, or stands in erased records and in no other."""
@@ -209,16 +206,16 @@ class Plan:
 
 
 def _unchanged(view: View, seq: int) -> Rewrite:
-    (sealed,) = timeline.sealed(view, seq - 1, seq)
+    sealed = timeline.sealed_at(view, seq)
     return Rewrite(seq, sealed.actor, sealed.header)
 
 
 def _redacted(
-    view: View, after: int, redact: Redact, planned: dict[int, Rewrite], erased: Container[int]
+    events: Iterable[Sealed], redact: Redact, planned: dict[int, Rewrite], erased: Container[int]
 ) -> dict[int, Rewrite]:
-    """What `redact` makes of the events after one, as the plan leaves them."""
+    """What `redact` makes of the events, as the plan leaves them."""
     found = {}
-    for event in timeline.sealed(view, after):
+    for event in events:
         # A replacement is a copy of the event that it is for, and goes when that changes again.
         if event.kind in erasure.REPLACEMENTS:
             continue

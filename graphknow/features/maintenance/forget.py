@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
 from graphknow.features.maintenance.erase import Plan, clearing
-from graphknow.features.maintenance.redact import Redaction
+from graphknow.features.maintenance.redact import Redaction, may_name
 from graphknow.model.context import AGENT, ENTITY, FACT_TERMS, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI, OPERATOR, SYSTEM_GRAPHS, encode_key, entity_iri, owner_of
 from graphknow.model.record import Record
@@ -24,7 +24,7 @@ from graphknow.store.aliases import events_naming
 from graphknow.store.events.records import Added
 from graphknow.store.events.registry import RegistryEvent
 from graphknow.store.intents import IntentEvent
-from graphknow.store.transaction import Transaction
+from graphknow.store.transaction import Sealed, Transaction
 from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 from graphknow.sweep import sweep
@@ -106,12 +106,26 @@ def _nodes(record: Record) -> Iterator[str]:
             yield from _IRI.findall(value.partition('"')[0])
 
 
-def _plan(view: View, iris: list[IRI]) -> tuple[Plan, Redaction]:
-    redactor = _redactor(view, iris)
+class _Search:
+    """Finds the events that may have a name. Asked again, it reads only those that have come since."""
+
+    def __init__(self) -> None:
+        self._iris: list[IRI] = []
+        self._found: list[int] = []
+        self._until = 0
+
+    def run(self, view: View, iris: list[IRI]) -> list[int]:
+        if iris != self._iris:
+            self._iris, self._found, self._until = iris, [], 0
+        redactor = _redactor(view, iris)
+        self._found += [each.seq for each in timeline.sealed(view, self._until) if may_name(redactor, each)]
+        self._until = view.seq
+        return self._found
+
+
+def _plan(view: View, iris: list[IRI], redactor: Redactor, naming: Iterable[Sealed]) -> Plan:
     plan, entities, parts = Plan(view), set[str](iris), set()
-    for sealed in timeline.sealed(view):
-        if not redactor.may_be_in((sealed.header + (sealed.body or b"")).decode(errors="replace")):
-            continue
+    for sealed in naming:
         event = sealed.opened().event
         if isinstance(event, IntentEvent | RegistryEvent):
             iri = event.subject if isinstance(event, IntentEvent) else event.entry.get("iri")
@@ -127,19 +141,23 @@ def _plan(view: View, iris: list[IRI]) -> tuple[Plan, Redaction]:
     for iri in sorted(entities):
         plan.add_node(iri)
     plan.add_events(events_naming(view, entities))
-    return plan, Redaction(view, redactor)
+    return plan
 
 
 def forget(caller: Caller, name: object, aliases: object, dry_run: bool) -> Forgotten:
     caller.require_present()
     with caller.read() as view:
         view.access.require_operator("forget")
-    given = _given(name, aliases)
+        given, search = _given(name, aliases), _Search()
+        # Reading every event takes too long to keep writers waiting.
+        search.run(view, _with_merged(view, given))
 
     def decide(view: View) -> Forgotten:
         iris = _with_merged(view, given)
-        plan, redaction = _plan(view, iris)
-        done = plan.work_out(redaction.of)
+        redactor, found = _redactor(view, iris), search.run(view, iris)
+        plan = _plan(view, iris, redactor, (timeline.sealed_at(view, seq) for seq in found))
+        redaction = Redaction(view, redactor)
+        done = plan.work_out(redaction.of, (timeline.sealed_at(view, seq) for seq in found))
         forgotten = Forgotten(
             [_short_name(iri) or iri for iri in iris],
             _ids(done.erased),

@@ -47,6 +47,12 @@ def without_body(view: View, event: Event) -> Event:
     return event
 
 
+def may_name(redactor: Redactor, event: Sealed) -> bool:
+    """A quick test that is never wrongly false. The first event holds only the store's secret."""
+    text = b"\n".join((event.actor.encode(), event.header, event.body or b""))
+    return event.seq > 1 and redactor.may_be_in(text.decode(errors="replace"))
+
+
 class Redaction:
     """`renamed` gathers the ids, graphs, agents and other names in headers that it has replaced."""
 
@@ -57,22 +63,17 @@ class Redaction:
 
     def of(self, sealed: Sealed) -> Rewrite | None:
         """None if the event does not have the name."""
-        seq, time, _, _, actor, kind, header, _, _, body = sealed
-        if seq == 1 or not self._redactor.may_be_in(
-            b"\n".join((actor.encode(), header, body or b"")).decode(errors="replace")
-        ):
+        if not may_name(self._redactor, sealed):
             return None
+        seq, time, _, _, actor, kind, _, _, _, body = sealed
         old = sealed.opened().event
         if not isinstance(old, Added) and vars(old).get("kind") in _SETTINGS:
             return None
         actor = self._rename(actor)
         renamed = jsontext.dumps(self._header(old.header()))
         new = self._with_body(seq, read_event(seq, time, actor, kind, renamed, body).event)
-        if (actor, new.body, jsontext.dumps(new.header())) == (
-            sealed.actor,
-            body,
-            jsontext.dumps(old.header()),
-        ):
+        is_same = jsontext.dumps(new.header()) == jsontext.dumps(old.header())
+        if is_same and (actor, new.body) == (sealed.actor, body):
             return None
         if isinstance(new, Added) and new.record["id"]:
             new.record["redacted"] = True

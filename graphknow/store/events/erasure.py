@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from graphknow.store import events, records
 from graphknow.store.events import Description, Event, Logged, event
-from graphknow.store.indexes import claims, derivations, indexing
+from graphknow.store.indexes import content, indexing
 from graphknow.store.records import AMONG, as_json
 
 if TYPE_CHECKING:
@@ -32,21 +32,14 @@ class Erased(Event):
     continued: bool = False
 
     def apply(self, tx: Transaction, at: Logged[Event]) -> None:
-        db, numbers, bodies = tx.db, as_json(self.records), [*self.records, *self.events]
-        doomed = list(records.by_seqs(tx, self.records))
-        indexing.forget(db, doomed)
-        if not self.continued:
-            indexing.compact(db)
-        derivations.forget(db, doomed)
+        db, bodies = tx.db, [*self.records, *self.events]
+        # These go first, since forgetting a merge files claims anew.
         for logged in events.numbered(tx, self.events):
             logged.event.forget(tx, logged.seq)
-        # Only now, since forgetting a merge files claims anew.
-        claims.erase(tx, doomed)
-        db.execute(f"DELETE FROM names WHERE record {AMONG}", (numbers,))
-        db.execute(
-            f"UPDATE records SET subject = NULL, valid_from = NULL, valid_to = NULL WHERE seq {AMONG}",
-            (numbers,),
-        )
+        doomed = list(records.by_seqs(tx, self.records))
+        content.remove(tx, doomed)
+        if not self.continued:
+            indexing.compact(db)
         db.execute(f"UPDATE events SET body = NULL, salt = NULL WHERE seq {AMONG}", (as_json(bodies),))
         # One that only redacts enters itself, since a new row is what calls for a sweep of the files.
         rows = [(seq, at.seq) for seq in (*bodies, *[at.seq] * (not bodies))]

@@ -10,7 +10,7 @@ from graphknow.model.record import Header, Record
 from graphknow.model.times import format_time
 from graphknow.store import branches, citations, records, taint
 from graphknow.store.events import Description, Event, InGraph, Logged, event
-from graphknow.store.indexes import claims, derivations, edges, indexing, spellings
+from graphknow.store.indexes import claims, content, edges, indexing
 from graphknow.store.unfiltered import everything, stored
 
 if TYPE_CHECKING:
@@ -205,30 +205,21 @@ def _add(tx: Transaction, added: list[Record]) -> None:
     db = tx.db
     last_listed = indexing.listed_until(db)
     if added[-1].seq - last_listed > indexing.LONGEST_TAIL or any(map(indexing.is_urgent, added)):
-        if tail := list(records.after(everything(tx), last_listed)):
-            rows = zip(indexing.enter(db, tail), (record.seq for record in tail), strict=True)
-            db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
+        indexing.enter_stored(db, list(records.after(everything(tx), last_listed)))
         db.executemany(_INSERT, map(_row, added, indexing.enter(db, added)))
     else:
         db.executemany(_INSERT, [_row(record, None) for record in added])
 
     links: list[tuple[str, str, int]] = []
-    names: list[tuple[str, int, int]] = []
     for record in added:
         for relation, targets in record.header.get("links", {}).items():
             links += [(target, relation, record.seq) for target in targets]
-        if "subjects" in record.detail:
-            names += [(iri, record.detail.get("link", 0), record.seq) for iri in record.detail["subjects"]]
-            derivations.enter(db, record)
     if links:
         db.executemany("INSERT INTO links VALUES (?, ?, ?)", links)
     if sourced := [(row[0], record.seq, row[1]) for record in added if (row := record.header.get("row"))]:
         db.executemany("INSERT INTO source_rows VALUES (?, ?, ?)", sourced)
-    if names:
-        db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, 1, ?)", names)
+    content.enter(tx, added)
 
-    claims.enter(tx, added)
-    spellings.enter(db, added)
     if tx.settings.has_branches and not tx.branch:
         for seq, branch in db.execute(_SHADOWED, (added[0].seq,)).fetchall():
             _shadow(tx.in_branch(branch), seq)

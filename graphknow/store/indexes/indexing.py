@@ -91,7 +91,7 @@ def tail_checksums(view: View) -> dict[int, set[str]]:
 
 
 def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
-    """Lists records that follow all the listed ones, and gives the layout that each one's row needs."""
+    """Lists records, oldest first, and gives the layout that each one's row needs."""
     found, sums = [], []
     for record in records:
         values = []
@@ -103,8 +103,15 @@ def enter(db: sqlite3.Connection, records: Sequence[Record]) -> list[int]:
     text_index.enter(db, records)
     classes.enter(db, records)
     edges.enter(db, records)
-    db.execute("UPDATE listed SET seq = ?", (records[-1].seq,))
+    db.execute("UPDATE listed SET seq = max(seq, ?)", (records[-1].seq,))
     return layouts.enter(db, records, found)
+
+
+def enter_stored(db: sqlite3.Connection, records: Sequence[Record]) -> None:
+    """Lists records that have their rows already."""
+    if records:
+        rows = zip(enter(db, records), (record.seq for record in records), strict=True)
+        db.executemany("UPDATE records SET layout = ? WHERE seq = ?", rows)
 
 
 def forget(db: sqlite3.Connection, records: Sequence[Record]) -> None:

@@ -6,7 +6,7 @@ CREATE VIRTUAL TABLE text_occurrences USING fts5vocab(text_words, instance);
 CREATE TABLE text_graphs (number INTEGER PRIMARY KEY, graph TEXT NOT NULL UNIQUE, entries INTEGER NOT NULL);
 
 -- The nodes that have a label or a description in a piece of loaded RDF, by that piece's sequence number.
-CREATE TABLE text_nodes (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT NULL, subject TEXT NOT NULL);
+CREATE TABLE text_nodes (number INTEGER PRIMARY KEY, seq INTEGER NOT NULL, subject TEXT NOT NULL);
 CREATE INDEX text_nodes_by_seq ON text_nodes (seq);
 
 -- Entities by the words of their names. `record` gave the label, or is 0 for the name in the IRI itself.

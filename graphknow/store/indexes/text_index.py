@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import groupby
 from math import log2
 from typing import Any
 
@@ -54,6 +55,13 @@ def remove(db: sqlite3.Connection, records: Iterable[Record]) -> None:
     db.executemany(unused, [row[:3] for row in rows.names])
 
 
+def last_node(db: sqlite3.Connection, seq: int) -> int:
+    """The number of the last node that had come by the event `seq`."""
+    sql = "SELECT number FROM text_nodes WHERE seq <= ? ORDER BY seq DESC, number DESC LIMIT 1"
+    (number,) = db.execute(sql, (seq,)).fetchone() or (0,)
+    return int(number)
+
+
 @lru_cache(maxsize=1024)
 def key_of(name: str | tuple[str, ...]) -> int:
     """A speaker or a sequence as `text_places` has it. A float holds it exactly."""
@@ -71,10 +79,7 @@ class _Rows:
         self.words: list[tuple[int, str]] = []
         self.places: list[tuple[Any, ...]] = []
         self._uses = Counter[tuple[str, str, int]]()
-        by_graph: dict[str, list[Record]] = {}
-        for record in records:
-            by_graph.setdefault(record.graph_key, []).append(record)
-        for graph, held in by_graph.items():
+        for graph, held in groupby(records, lambda record: record.graph_key):
             self._add_graph(graph, [record for record in held if record.body])
         self.words.sort()
         self.names = sorted(
@@ -115,7 +120,9 @@ class _Rows:
     def _nodes(self, piece: Record) -> Iterator[tuple[int, str]]:
         db, seq, worded = self._db, piece.seq, wordings_in(piece)
         if self._sign > 0:
-            db.executemany("INSERT INTO text_nodes VALUES (NULL, ?, ?)", [(seq, iri) for iri in worded])
+            # Numbers rise with the pieces. A redacted piece gains no node, so it fits its old place.
+            rows = [(number, seq, iri) for number, iri in enumerate(worded, last_node(db, seq) + 1)]
+            db.executemany("INSERT INTO text_nodes VALUES (?, ?, ?)", rows)
         numbered = db.execute("SELECT number, subject FROM text_nodes WHERE seq = ?", (seq,)).fetchall()
         if self._sign < 0:
             db.execute("DELETE FROM text_nodes WHERE seq = ?", (seq,))

@@ -249,9 +249,7 @@ class Corpus:
 
     @cached_property
     def _last_node(self) -> int:
-        sql = "SELECT number FROM text_nodes WHERE seq <= ? ORDER BY seq DESC, number DESC LIMIT 1"
-        (number,) = self.view.db.execute(sql, (self.view.seq,)).fetchone() or (0,)
-        return FIRST_NODE + int(number)
+        return FIRST_NODE + text_index.last_node(self.view.db, self.view.seq)
 
     def holds(self, entries: Numbers) -> NDArray[np.bool_]:
         """Which of these entries of readable graphs exist for the caller."""
