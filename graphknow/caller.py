@@ -143,6 +143,12 @@ def _reviewed(
     return result
 
 
+def _in_branch(decide: Callable[[Transaction], T], branch: int, tx: Transaction) -> T:
+    if tx.enter(branch) != "write":
+        raise Denied("this agent may only read the branch. Ask its creator for `branches grant`.")
+    return decide(tx)
+
+
 class Caller(NamedTuple):
     """An agent's IRI, or None for the operator. With `as_of`, it reads the past and cannot write.
 
@@ -188,6 +194,8 @@ class Caller(NamedTuple):
         self.require_present()
         if self.review:
             decide = partial(_reviewed, decide, self.review)
+        if self.branch:
+            decide = partial(_in_branch, decide, self.branch)
         if not wait:
             return self._write_once(decide)
         deadline = time.monotonic() + parse_duration(wait, "wait") / SECOND
@@ -201,13 +209,8 @@ class Caller(NamedTuple):
                     time.sleep(_RETRY_SECONDS)
 
     def _write_once(self, decide: Callable[[Transaction], T]) -> T:
-        def in_branch(tx: Transaction) -> T:
-            if tx.enter(self.branch) != "write":
-                raise Denied("this agent may only read the branch. Ask its creator for `branches grant`.")
-            return decide(tx)
-
         try:
-            return self.engine.ledger.write(self.agent, in_branch if self.branch else decide)
+            return self.engine.ledger.write(self.agent, decide)
         finally:
             self.engine.drop_erased()
 

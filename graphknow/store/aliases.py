@@ -72,10 +72,8 @@ class Aliases:
 
     def merges_of(self, iri: str) -> list[int]:
         """The event that made the name an alias, or else those that gave it aliases."""
-        sql, values = (
-            f"SELECT since FROM aliases WHERE {{}} = :iri AND {_HOLDS}",
-            {"iri": iri, "seq": self._seq},
-        )
+        sql = f"SELECT since FROM aliases WHERE {{}} = :iri AND {_HOLDS}"
+        values = {"iri": iri, "seq": self._seq}
         rows = self._db.execute(sql.format("alias"), values).fetchall()
         return [seq for (seq,) in rows or self._db.execute(sql.format("parent"), values)]
 

@@ -15,11 +15,8 @@ AND graph IN (:own, :common) AND @published AND @live LIMIT :most)"""
 
 
 def counts(citer: Record, source: Record) -> bool:
-    header = citer.header
-    return header["owner"] != source.header["owner"] and header["graph"] in (
-        source.header["graph"],
-        COMMON_GRAPH,
-    )
+    is_near = citer.header["graph"] in (source.header["graph"], COMMON_GRAPH)
+    return is_near and citer.header["owner"] != source.header["owner"]
 
 
 def reward(view: View, source: Record, seq: int, time: int) -> None:
@@ -27,10 +24,8 @@ def reward(view: View, source: Record, seq: int, time: int) -> None:
     if standing.cited or standing.retired or standing.draft or standing.confidence is None:
         return
     values = {"id": header["id"], "owner": header["owner"], "own": header["graph"], "common": COMMON_GRAPH}
-    if (
-        view.execute(_COUNT, **values, event=seq, now=time, most=policy.cited_by).fetchone()[0]
-        == policy.cited_by
-    ):
+    (citers,) = view.execute(_COUNT, **values, event=seq, now=time, most=policy.cited_by).fetchone()
+    if citers == policy.cited_by:
         # The events of one write have one time, so this looks before them all.
         last_write = next(
             (each for each in timeline.write_times(view, range(seq, 0, -1)) if each != time), time

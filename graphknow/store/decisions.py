@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from graphknow.model import jsontext
 from graphknow.model.record import Record
@@ -12,9 +12,6 @@ from graphknow.store import events
 from graphknow.store.events import Description, Event, InGraph, Logged, event
 from graphknow.store.records import AMONG, as_json
 from graphknow.store.view import View
-
-if TYPE_CHECKING:
-    from graphknow.store.view import View
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,7 +109,7 @@ def create(path: Path, fill: Callable[[sqlite3.Connection], None], *, is_backup:
     return True
 
 
-def move(source: Path, path: Path) -> bool:
+def _move(source: Path, path: Path) -> bool:
     """Moves a closed store to `path`, unless that is a store. A kill leaves all of it there, or nothing."""
     with _vacant(path) as is_vacant:
         if is_vacant:
@@ -181,7 +181,7 @@ def move_store(source: Path, path: Path) -> bool:
     """False, with nothing done, if `path` is a store already. No process may have `source` open."""
     try:
         try:
-            return move(source, path)
+            return _move(source, path)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise

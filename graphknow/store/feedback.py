@@ -15,7 +15,6 @@ from graphknow.store.view import View
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
-    from graphknow.store.view import View
 
 PRAISE = ("verified", "applied")
 KINDS = (*PRAISE, "challenged", "failed")

@@ -15,7 +15,6 @@ from graphknow.store.view import View
 
 if TYPE_CHECKING:
     from graphknow.store.transaction import Transaction
-    from graphknow.store.view import View
 
 _THIS = "graph = :graph AND node = :node AND ended IS NULL"
 _END = f"UPDATE intents SET ended = :seq WHERE {_THIS}"

@@ -24,7 +24,7 @@ CROSS JOIN records r ON r.id = json_extract(j.value, '$[1]') AND (r.retired IS '
 
 
 class Neighbourhood:
-    """Reads the live records that the caller may read, but for those in `without`, by (graph, id).
+    """Reads the live records that the caller may read, except those in `without`, by (graph, id).
 
     Relations are picked by predicate, so the number of a node's other relations costs nothing.
     """

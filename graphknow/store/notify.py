@@ -12,7 +12,7 @@ from pathlib import Path
 # It exists only while somebody listens.
 FOLDER = "listeners"
 _TRIES = 5
-_KNOCK, _END = b"!", b"."
+_WAKE, _END = b"!", b"."
 
 
 def notify_all(folder: str) -> None:
@@ -21,14 +21,14 @@ def notify_all(folder: str) -> None:
         with suppress(OSError):
             for name in os.listdir(folder):  # noqa: PTH208
                 if not name.startswith("."):
-                    _knock(f"{folder}/{name}")
+                    _notify(f"{folder}/{name}")
 
 
-def _knock(pipe: str) -> None:
+def _notify(pipe: str) -> None:
     try:
         descriptor = os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
         try:
-            os.write(descriptor, _KNOCK)
+            os.write(descriptor, _WAKE)
         finally:
             os.close(descriptor)
     except OSError as error:
@@ -56,7 +56,7 @@ class _Pipe:
         # Also for writing, or a read would not block once the first writer has come and gone.
         self._descriptor = os.open(hidden, os.O_RDWR)
         hidden.rename(self._path)
-        threading.Thread(target=self._pass_on, name="graphknow-bell", daemon=True).start()
+        threading.Thread(target=self._pass_on, name="graphknow-listener", daemon=True).start()
 
     def _pass_on(self) -> None:
         while _END not in os.read(self._descriptor, 65536):

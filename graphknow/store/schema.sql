@@ -71,7 +71,7 @@ CREATE INDEX records_by_expiry ON records (expires) WHERE layout IS NOT NULL AND
 CREATE INDEX records_of_drafts ON records (graph) WHERE draft;
 CREATE INDEX records_of_rdf ON records (graph) WHERE kind = 'rdf';
 
--- Every record up to this sequence number is listed.
+-- Every record up to this sequence number is listed, which means that it has entered the search indexes.
 CREATE TABLE listed (seq INTEGER NOT NULL);
 INSERT INTO listed VALUES (0);
 
@@ -88,7 +88,7 @@ CREATE INDEX past_by_until ON past (until);
 
 CREATE TABLE links (target TEXT, relation TEXT, record INTEGER, PRIMARY KEY (target, relation, record)) WITHOUT ROWID;
 
--- The nodes that documents, relations and loaded RDF describe. `link` is 0 but for a relation.
+-- The nodes that documents, relations and loaded RDF describe. `link` is 0 unless it is a relation.
 CREATE TABLE names (
     iri TEXT, link INTEGER, unretired INTEGER, record INTEGER, PRIMARY KEY (iri, link, unretired, record)
 ) WITHOUT ROWID;
@@ -99,7 +99,7 @@ CREATE TABLE derivations (
 ) WITHOUT ROWID;
 CREATE INDEX derivations_by_object ON derivations (object, step);
 
--- What each event is about, but for those that add records: an IRI, its digest, or a record's number.
+-- What each event is about, except those that add records: an IRI, its digest, or a record's number.
 CREATE TABLE mentions (name TEXT, event INTEGER, PRIMARY KEY (name, event)) WITHOUT ROWID;
 
 -- Tells at once that a store has no merges, which spares lineage a look-up for each fact.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from graphknow.model import jsontext
 from graphknow.model.iri import IRI
@@ -12,9 +12,6 @@ from graphknow.model.results.sharing import AuditEntry, Share, field_paths
 from graphknow.model.times import format_time, to_datetime
 from graphknow.store.events import Description, Event, Logged, event
 from graphknow.store.view import View
-
-if TYPE_CHECKING:
-    from graphknow.store.view import View
 
 _READ = """INSERT INTO share_reads SELECT :seq, s.seq,
 (SELECT coalesce(max(number), 0) + 1 FROM share_reads WHERE share = s.seq), {}

@@ -64,9 +64,8 @@ def rows(
 ) -> Iterator[Any]:
     """Columns of the facts that may be live, or retired for a reason in `also`, in no particular order."""
     wanted = ["r.kind = 'fact' AND @published"]
-    wanted += ["r.type = :type"] * bool(type) + ["r.subject IN (SELECT value FROM json_each(:names))"] * bool(
-        subject
-    )
+    wanted += ["r.type = :type"] * bool(type)
+    wanted += ["r.subject IN (SELECT value FROM json_each(:names))"] * bool(subject)
     wanted.append("(@unretired OR @retired IN (SELECT value FROM json_each(:also)))")
     wanted += ["r.seq IN (SELECT value FROM json_each(:among))"] * (among is not None)
     where, index = " AND ".join(wanted), "records_by_subject" if subject else "records_by_type"
@@ -205,7 +204,7 @@ def named(view: View, ids: Iterable[str]) -> Iterator[Statement]:
 
 def linking(view: View, relation: str, ids: Iterable[str] | None = None) -> Iterator[Statement]:
     """The live facts that have this relation to any of `ids`, or to anything."""
-    links, values = "SELECT record FROM links WHERE relation = ?", [relation]
+    links, values = f"SELECT record FROM links WHERE {records.RELATION_IS}", [relation]
     if ids is not None:
         links, values = f"{links} AND target {AMONG}", [relation, as_json(ids)]
     return standing(view, records.select(view, f"r.seq IN ({links})", values))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 from graphknow.caller import Caller
@@ -18,6 +18,7 @@ from graphknow.features.facts.add import FactAdmission
 from graphknow.features.rdf.editor import Editor
 from graphknow.features.rdf.pieces import Staged, lines_in
 from graphknow.formats.line_sort import sorted_blocks
+from graphknow.model.batches import batched
 from graphknow.model.iri import compact
 from graphknow.model.languages import spellings_of
 from graphknow.model.record import Record
@@ -95,7 +96,7 @@ class _Merge:
 
     def run(self) -> None:
         for kind, run in groupby(self._events(), lambda logged: type(logged.event)):
-            while some := list(islice(run, _AT_ONCE)):
+            for some in batched(run, _AT_ONCE):
                 if kind is Added:
                     self._add(records.by_seqs(self._branch, [each.seq for each in some]))
                 for logged in some:
@@ -106,8 +107,8 @@ class _Merge:
             raise Invalid(cause)
 
     def _events(self) -> Iterator[Logged[Event]]:
-        tx, numbers = self._tx, iter(branches.events_of(self._branch))
-        while some := list(islice(numbers, _AT_ONCE)):
+        tx = self._tx
+        for some in batched(branches.events_of(self._branch), _AT_ONCE):
             for logged in events.numbered(tx, some):
                 event = logged.event
                 if tx.agent not in (None, logged.actor) and not isinstance(event, BranchEvent):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import dropwhile, islice
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import pyoxigraph as ox
@@ -12,6 +12,7 @@ import pyoxigraph as ox
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
 from graphknow.model import jsontext
+from graphknow.model.batches import batched
 from graphknow.model.context import FIELD, RDF
 from graphknow.model.fields import AnyOf
 from graphknow.model.filters import FILTERS, Criteria
@@ -110,7 +111,7 @@ def matching(
     """Those that pass the other filters."""
     others = criteria.but(type=None)
     waiting = dropwhile(lambda each: bool(after and order(each) <= order(after)), among)
-    while some := list(islice(waiting, _AT_ONCE)):
+    for some in batched(waiting, _AT_ONCE):
         stored = {each.seq: each for each in records.by_seqs(view, {each.seq for each in some})}
         described = _described(view, [each.id for each in some if not each.is_record])
         for place in some:

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from graphknow.model.batches import batched
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.fields import link_targets
 from graphknow.model.ids import digest
@@ -97,11 +97,8 @@ def claims_of(view: View, record: Record, known: Declarations, aliases: Aliases 
     topic = topic_of(detail, payload, declared.key)
     if topic is None:
         return []
-    type, start, is_open = (
-        digest(secret, header["type"]),
-        detail.get("valid_from", EARLIEST),
-        "valid_to" not in detail,
-    )
+    type = digest(secret, header["type"])
+    start, is_open = detail.get("valid_from", EARLIEST), "valid_to" not in detail
     places = " ".join([str(digest(secret, place)) for place in sorted(places_of(detail))])
     return [
         Claim(
@@ -228,8 +225,8 @@ def redeclare(view: View, first: int) -> None:
     before, known = view.at(first - 1, view.now).read_declarations(), view.read_declarations()
     for type in before.keys() | known.keys():
         old, new = (declaration_for(type, each)._replace(interval=None) for each in (before, known))
-        stored = records.select(view, "r.type = ?", (type,)) if old != new else iter(())
-        while facts := list(islice(stored, _AT_ONCE)):
+        stored = records.select(view, "r.type = ?", (type,)) if old != new else ()
+        for facts in batched(stored, _AT_ONCE):
             changed = [fact for fact in facts if old.of(fact.content)[:2] != new.of(fact.content)[:2]]
             _delete(view, _claimed(view, changed, before))
             _insert(view, _claimed(view, changed, known))
@@ -237,10 +234,8 @@ def redeclare(view: View, first: int) -> None:
 
 def answering_with(view: View, facts: Iterable[Record]) -> set[int]:
     """The standing facts, in graphs that the caller may read, that speak of the same exclusive fields."""
-    sql, graphs = (
-        f"SELECT record {_QUESTION} AND graph {AMONG.replace('?', '?3')}",
-        view.access.readable_json,
-    )
+    sql = f"SELECT record {_QUESTION} AND graph {AMONG.replace('?', '?3')}"
+    graphs = view.access.readable_json
     questions = {claim.question for fact in facts for claim in claims_of(view, fact, view.declarations)}
     return {seq for question in questions for (seq,) in view.db.execute(sql, (*question, graphs))}
 

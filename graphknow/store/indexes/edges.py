@@ -78,14 +78,9 @@ def _rows(db: sqlite3.Connection, records: Iterable[Record], *, adds: bool) -> I
 
     for record in records:
         if edges := edges_of(record):
-            graph, doubt, seq, (start, end) = (
-                record.graph_key,
-                doubt_of(record),
-                record.seq,
-                _sure(record),
-            )
+            graph, doubt, sure = record.graph_key, doubt_of(record), _sure(record)
             for (node, predicate, incoming), size in edges.items():
-                yield node, number(graph, predicate, incoming), doubt, seq, size, start, end
+                yield node, number(graph, predicate, incoming), doubt, record.seq, size, *sure
 
 
 def enter(db: sqlite3.Connection, records: Iterable[Record]) -> None:

@@ -117,15 +117,17 @@ def test_another_thread_can_end_the_wait(kg, later, name, ending):
 def test_nothing_is_left_for_writers_to_do_once_nobody_listens(kg):
     folder, earlier = kg.path / "listeners", set(threading.enumerate())
     closed, dropped = kg.subscribe(), kg.subscribe()
-    (bell,) = (thread for thread in set(threading.enumerate()) - earlier if thread.name == "graphknow-bell")
+    (listener,) = (
+        thread for thread in set(threading.enumerate()) - earlier if thread.name == "graphknow-listener"
+    )
     (pipe,) = folder.iterdir()
     closed.close()
     assert pipe.exists()
     del dropped
     gc.collect()
     assert not folder.exists()
-    bell.join(PATIENCE)
-    assert not bell.is_alive()
+    listener.join(PATIENCE)
+    assert not listener.is_alive()
 
     dying = "import os, sys, graphknow; s = graphknow.open(sys.argv[1]).subscribe(); os._exit(0)"
     subprocess.run([sys.executable, "-c", dying, kg.path], check=True)
