@@ -27,7 +27,7 @@ def param_value(text: str) -> Any:
     """An IRI if it stands in angle brackets, else as `parse_value`."""
     if spaced := re.fullmatch(r"<(entity|agent|type):([^<>]*\s[^<>]*)>", text):
         return resolve(spaced[2], PREFIXES[spaced[1]], "parameter")
-    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*)>", text)
+    iri = re.fullmatch(r"<([^<>\s]*:[^<>\s]*)>", text, re.ASCII)
     return resolve(iri[1], FIELD, "parameter") if iri else parse_value(text)
 
 

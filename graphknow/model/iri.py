@@ -184,3 +184,8 @@ def compact(iri: str, prefixes: Mapping[str, str] = PREFIXES) -> str:
         if iri.startswith(namespace) and not iri.startswith("//", len(namespace)):
             return f"{prefix}:{iri[len(namespace) :]}"
     return iri
+
+
+def split_iris(text: str) -> list[str]:
+    """`str.split` would also cut at a no-break space, which an IRI may hold."""
+    return re.findall(r"\S+", text, re.ASCII)

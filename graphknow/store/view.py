@@ -24,7 +24,7 @@ from graphknow.model.scope import DEFAULT_OUTLOOK, Outlook, Scope, scope_of
 from graphknow.model.standing import Ending, Status, Taints, status_of
 from graphknow.store import branches, taint
 from graphknow.store.aliases import Aliases, last_change
-from graphknow.store.permissions import Access, access_in_branch, access_of
+from graphknow.store.permissions import EVERYONE, Access, access_in_branch, access_of
 
 if TYPE_CHECKING:
     from graphknow.store.succession import Succession
@@ -184,7 +184,8 @@ class View:
         """Puts this new view in a branch, and tells whether the caller may "read" or "write" there."""
         known, key = self.settings.branches, (self.agent, branch)
         if key not in known:
-            found = branches.open_to(self.db, self.agent, number=branch)
+            # Only the operator reads as everyone, to export what all may read.
+            found = branches.open_to(self.db, None if self.agent == EVERYONE else self.agent, number=branch)
             if not found:
                 raise NotFound(
                     "the branch has been merged or dropped, or is not granted to this agent. "

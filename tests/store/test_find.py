@@ -170,3 +170,11 @@ def test_a_window_ends_before_its_end_and_a_place_has_no_case(kg):
         assert names(kg.find(type="note", valid_at="2026-01-01T11:00Z")) == ["11"]
         assert names(kg.find(geo="CHINA")) == ["11", "10"]
         kg.add_many([{}] * 200, type="padding")
+
+
+def test_a_no_break_space_stays_a_part_of_an_id_and_a_type(kg):
+    ids = [f"urn:a\u00a0{number}" for number in range(2)]
+    kg.put_many({"@id": id, "@type": ["urn:A", "urn:B\u00a0C"], "n": 1} for id in ids)
+    (first,) = kg.find(limit=1)
+    assert [first.id, *(each.id for each in kg.find(after=first.cursor))] == ids[::-1]
+    assert kg.count(type="urn:B\u00a0C") == 2

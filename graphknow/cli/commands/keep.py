@@ -35,7 +35,7 @@ def backup(call: Call) -> None:
         echo(f"Backed up to {path}.")
 
 
-@section.runs("check")
+@section.runs("check", omit="branch")
 def check(call: Call) -> None:
     """Verify the ledger's hashes, and compare the graph with it.
 

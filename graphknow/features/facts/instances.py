@@ -16,7 +16,7 @@ from graphknow.model.batches import batched
 from graphknow.model.context import FIELD, RDF
 from graphknow.model.fields import AnyOf
 from graphknow.model.filters import FILTERS, Criteria
-from graphknow.model.iri import COMMON_GRAPH, OPERATOR, compact, decode_key
+from graphknow.model.iri import COMMON_GRAPH, OPERATOR, compact, decode_key, split_iris
 from graphknow.model.record import Header, Record, pack
 from graphknow.model.standing import Status
 from graphknow.model.terms import json_value
@@ -98,7 +98,7 @@ def place_of(record: Record) -> Place:
 
 def cursor_place(among: list[Place], cursor: object) -> Place | None:
     """That of an instance which is no record."""
-    id, *rest = str(cursor).split() or [""]
+    id, *rest = split_iris(str(cursor)) or [""]
     place = next((each for each in among if each.id == id and not each.is_record), None)
     if place and rest not in ([], [place.graph, format_time(place.time)]):
         raise Invalid(f"after: {shown(cursor)} has been described again. Start again from the first page.")

@@ -13,7 +13,7 @@ from graphknow.errors import Conflict, Invalid, NotFound, shown
 from graphknow.features.facts.given_ids import required_id
 from graphknow.model.fact import Document, Fact, present
 from graphknow.model.ids import is_short
-from graphknow.model.iri import graph_iri
+from graphknow.model.iri import graph_iri, split_iris
 from graphknow.model.record import Header, Record
 from graphknow.model.standing import Status
 from graphknow.model.times import Duration, format_time
@@ -62,7 +62,7 @@ def get(caller: Caller, id: object, graph: str | None, wait: Duration | None = N
 
 def _cursor_record(view: View, cursor: object) -> Record:
     """It may have been retired or replaced since, and keeps its place."""
-    id, *place = str(cursor).split() or [""]
+    id, *place = split_iris(str(cursor)) or [""]
     if not place:
         return locate(view, id)
     for record in records.versions(view, required_id(id, "after")):

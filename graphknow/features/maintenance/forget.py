@@ -34,7 +34,7 @@ _PROVENANCE = {f"<{RDF}type>"} | {
     f"<{FACT_TERMS[name]}>"
     for name in ("producer_agent_id", "source_fact_ids", "supersedes", "supports", "refutes", "refines")
 }
-_IRI = re.compile(r"<([^<>\s]+)>")
+_IRI = re.compile(r"<([^<> ]+)>")
 
 
 @dataclass(frozen=True, slots=True)

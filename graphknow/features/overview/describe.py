@@ -72,7 +72,7 @@ def describe(caller: Caller, name: object, limit: int | None, history: bool) -> 
         outgoing, incoming = _outgoing(caller, iri, limit, history), _incoming(caller, iri, limit, history)
         if outgoing or incoming:
             return Description(iri, outgoing, incoming)
-    if not history and any(ask(caller, "is_used", True, name=iri) for iri in meanings):
+    if not history and any(caller.knows(iri, history=True) for iri in meanings):
         raise NotFound(f"only deprecated facts name {compact(meanings[0])}. Pass history=True (--history).")
     raise NotFound(f"there is no node {compact(meanings[0])}. Check the name, or search for it.")
 

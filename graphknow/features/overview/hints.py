@@ -177,9 +177,9 @@ def of_query(caller: Caller, sparql: str, params: Mapping[str, object] | None, h
     vocabulary = _Vocabulary(caller, history)
     hints = []
     for iri in [iri for iri in named if iri not in _ENGINE_TERMS][:_NAMES_CHECKED]:
-        if iri in inferable or ask(caller, "is_used", history, name=IRI(iri)):
+        if iri in inferable or caller.knows(iri, history):
             continue
-        if not history and ask(caller, "is_used", True, name=IRI(iri)):
+        if not history and caller.knows(iri, history=True):
             hints.append(_HISTORY.format(f"have {_as_sparql(compact(iri))}"))
         elif hint := vocabulary.hint(iri):
             hints.append(hint)

@@ -72,7 +72,7 @@ def in_sparql(iri: str) -> str:
 
 
 def _looks_like_iri(text: str) -> bool:
-    found = re.fullmatch(r"<[\w.+-]+:[^<>\s]*>|([a-z]*):\w[\w%-]*", text)
+    found = re.fullmatch(r"<[\w.+-]+:[^<>\0- ]*>|([a-z]*):\w[\w%-]*", text)
     return found is not None and (not found[1] or found[1] in PREFIXES)
 
 

@@ -206,7 +206,7 @@ def read_name(value: Any) -> Any:
     if isinstance(value, dict) and value.keys() == {"@id"}:
         value = value["@id"]
     name = _text(value[0] if isinstance(value, list) and len(value) == 1 else value)
-    return re.sub(r"\A<(\w+:[^<>\s]*)>\Z", r"\1", name.strip()) if isinstance(name, str) else value
+    return re.sub(r"\A<(\w+:[^<>\0- ]*)>\Z", r"\1", name.strip()) if isinstance(name, str) else value
 
 
 def _names(value: Any) -> list[Any]:

@@ -63,12 +63,14 @@ _CONTROLS = dict(zip("bfnrt", "\b\f\n\r\t", strict=True))
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 _JSON_STRING = re.compile(rf"({_STRING})(\s*:\s*)?")
 _VALUE = rf'"[-+.\d][-+.:\dEeTZ]*"\^\^<{re.escape(XSD)}(?!string|anyURI|token|normalizedString)\w+>'
-_TERM = re.compile(rf"({_VALUE})|{_STRING}|<[^<>\s]+>|_:\S+")
+_TERM = re.compile(rf"({_VALUE})|{_STRING}|<[^<> \n]+>|_:[^ \n]+")
 _CODE = re.compile(
-    rf"""(?s:\"\"\".*?\"\"\"|'''.*?''')|{_STRING}|'(?:[^'\\]|\\.)*+'|<[^<>\s]*>|#.*|[?$]\w+|[\w.-]*+:[\w%:.-]*"""
+    rf"""(?s:\"\"\".*?\"\"\"|'''.*?''')|{_STRING}|'(?:[^'\\]|\\.)*+'|<[^<>\0- ]*>|"""
+    r"""#.*|[?$]\w+|[\w.-]*+:[\w%:.-]*"""
 )
 _SCHEME = re.compile(r"[a-zA-Z0-9+.-]*:[^\s\\\"]")
 _FEWEST_DIGITS = 6
+_ANY_GAP, _WORD_END = r"[\W_]*+", "(?![a-z0-9])"
 
 
 @lru_cache(maxsize=4096)
@@ -107,7 +109,9 @@ class Redactor:
 
     def __init__(self, names: Iterable[str], iris: Iterable[str], key: bytes) -> None:
         self._key = key
-        exact, patterns, joined, self._clues = set(iris), [], [], set()
+        exact, patterns, joined = set(iris), [], []
+        # However an IRI is abbreviated, it keeps its last word.
+        clues = [re.escape(_words(_plain(iri, False))[-1]) + _WORD_END for iri in exact]
         for name in sorted(names, key=len, reverse=True):
             words = _words(name)
             letters = "".join(words)
@@ -116,11 +120,12 @@ class Redactor:
             if letters.isascii() and len(letters) < (_FEWEST_DIGITS if letters.isdigit() else 2):
                 # As text, "42" or "x" would hardly ever mean the entity.
                 exact.add(ENTITY + name)
+                clues.append(rf"(?<![a-z0-9]){_ANY_GAP.join(words)}{_WORD_END}")
             else:
                 patterns.append(_pattern(name, words))
                 joined += [re.escape(letters)] * (len(words) > 1)
-                self._clues.add(max(words, key=len))
-        self._clues.update(max(_words(_plain(iri, False)), key=len) for iri in exact)
+                clues.append(_ANY_GAP.join(map(re.escape, words)))
+        self._clues = re.compile("|".join(clues))
         self._names = re.compile("|".join(patterns) or "(?!)")
         self._joined = re.compile("|".join(joined) or "(?!)")
         either = "|".join(map(re.escape, sorted(exact, key=len, reverse=True))) or "(?!)"
@@ -131,7 +136,7 @@ class Redactor:
         forms = (
             fold(_plain(text, quoted)).lower() for quoted in ([False, True] if "\\" in text else [False])
         )
-        return any(clue in form for form in forms for clue in self._clues)
+        return any(map(self._clues.search, forms))
 
     def is_entity(self, iri: str) -> bool:
         """Whether the IRI was given, or is one of the names as a short name gives it."""

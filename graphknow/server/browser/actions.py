@@ -15,6 +15,7 @@ from starlette.responses import Response
 from graphknow.api import KnowledgeGraph, operations
 from graphknow.declaration import FeedbackKind
 from graphknow.errors import Invalid, shown
+from graphknow.model.iri import split_iris
 from graphknow.server.browser.page import Context, Visit, beside_form, drawn
 from graphknow.server.exchange import Exchange
 from graphknow.server.forms import form_of
@@ -38,7 +39,7 @@ def _record(visit: Visit) -> Subject:
 
 
 def _copies(visit: Visit) -> Subject:
-    ids = dict.fromkeys([visit.required("keep"), *visit.required("ids").split()])
+    ids = dict.fromkeys([visit.required("keep"), *split_iris(visit.required("ids"))])
     return Subject("records", [visit.kg.get(id, visit.get("graph")) for id in ids], visit.url("/duplicates"))
 
 
@@ -134,7 +135,7 @@ def _call(name: str, visit: Visit, note: str) -> Callable[[KnowledgeGraph], obje
     given |= {field: visit.get(field) for field in action.optional}
     given |= {action.note: note or None} if action.note else {}
     if "ids" in given:
-        given["ids"] = given["ids"].split()
+        given["ids"] = split_iris(given["ids"])
     if "names" in given:
         given["names"] = [given["names"]]
     return lambda kg: method.call(kg, **given)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from graphknow.errors import Invalid
 from graphknow.model.context import GK, PROV, RDF, SAME_AS
-from graphknow.model.iri import IRI, is_derived
+from graphknow.model.iri import IRI, is_derived, split_iris
 from graphknow.server.browser.page import Context, Visit, stored_query
 from graphknow.server.browser.sugiyama import lay_out
 
@@ -73,7 +73,7 @@ def _expand(visit: Visit, node: IRI, numbers: dict[IRI, int], totals: dict[IRI, 
 
 
 def neighbourhood(visit: Visit) -> Context:
-    start, expanded = visit.kg.entities.get(visit.required("id")).iri, visit["expand"].split()
+    start, expanded = visit.kg.entities.get(visit.required("id")).iri, split_iris(visit["expand"])
     if len(expanded) > MOST_EXPANDED:
         raise Invalid(
             f"expand: at most {MOST_EXPANDED} neighbours are expanded. Open one, and go on from it."

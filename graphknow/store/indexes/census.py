@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from graphknow.model.fields import leaves
+from graphknow.model.iri import split_iris
 from graphknow.model.record import Record
 from graphknow.store import records
 from graphknow.store.indexes import layouts
@@ -76,8 +77,8 @@ def groups(view: View, graphs: Collection[str], history: bool, sampled: bool) ->
 
 def _group(layout: layouts.Layout, owner: str, live: bool, size: int) -> Group:
     graph, kind, type, others, predicate, fields = layout
-    paths = fields.split("\n") if fields else []
-    return Group(graph.partition(" ")[0], kind, [type, *others.split()], predicate, paths, owner, live, size)
+    paths, types = fields.split("\n") if fields else [], [type, *split_iris(others)]
+    return Group(graph.partition(" ")[0], kind, types, predicate, paths, owner, live, size)
 
 
 def pieces(view: View, graph: str, sampled: bool) -> Iterator[Record]:

@@ -492,3 +492,15 @@ def test_a_merged_branch_leaves_no_twins_for_the_columns_to_sort_out(kg):
     ]
     kg.add(quota(NEW, 2), "copies")
     assert counts(kg) == [2, 2]
+
+
+@pytest.mark.local_only
+def test_the_operator_exports_the_public_facts_of_a_branch_as_notes(kg, tmp_path):
+    plan = kg.as_agent("ann").branch("plan")
+    plan.add({"semantic_type": "note", "payload": {"text": "zqpublic"}})
+    plan.add({"semantic_type": "note", "payload": {"text": "zqprivate"}}, "private")
+    kg.branch("ann/plan").vault.export(tmp_path / "notes")
+    text = "".join(file.read_text() for file in (tmp_path / "notes").rglob("*.md"))
+    assert "zqpublic" in text and "zqprivate" not in text
+    with pytest.raises(Invalid, match="reserved"):
+        kg.as_agent("*")

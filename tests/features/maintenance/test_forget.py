@@ -143,6 +143,20 @@ def test_loaded_text_and_foreign_iris_are_redacted(kg, tmp_path):
     assert found == ["http://example.org/*", "http://example.org/p12", 'to:\n*" now']
 
 
+def test_an_iri_with_a_no_break_space_goes(kg):
+    spaced = "Zoë\u00a0Quixby"
+    kg.load(text=f"<urn:a> <urn:by> <urn:{spaced}> . <urn:b> <urn:knows> <iri://entity/{spaced}> .")
+    kg.put({"@id": "urn:c", "knows": {"@id": f"iri://entity/{spaced}"}})
+    assert kg.forget(NAME).erased == ["urn:c"] and gone(kg)
+    assert [masked(row["o"]) for row in kg.query("SELECT ?o { ?s ?p ?o }")] == ["urn:*"]
+
+
+@pytest.mark.parametrize("link", ["42", "entity:42", "iri://entity/42"])
+def test_a_link_to_a_number_goes_however_it_is_written(kg, link):
+    kg.add_many([fact("a", payload={"to": {"@id": link}}), fact("b", payload={"to": {"@id": "421"}})])
+    assert kg.forget("42").erased == [iri("a")]
+
+
 def test_typed_text_and_codes_go_and_numbers_and_uuids_stay(kg):
     uuid = "0b6f1c1e-face-4c55-9d0e-3f1a7c9b2e41"
     kg.add({**fact(payload={"code": "12345678-abcd", "n": 5550100, "see": uuid}), "fact_id": uuid})
