@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Any, NamedTuple, cast
 
 import pyoxigraph as ox
@@ -53,6 +53,7 @@ class Steps:
     def __init__(self, caller: Caller, theory: Theory) -> None:
         self._caller, self._theory, self._axioms = caller, theory, theory.axioms
         self._matches: dict[tuple[Statement, bool], list[Statement]] = {}
+        self._rows: dict[Hashable, list[Binding]] = {}
 
     def matching(self, subject: Any, predicate: Any, value: Any, infer: bool = True) -> list[Statement]:
         """The triples that hold. None matches any term."""
@@ -68,14 +69,17 @@ class Steps:
     def _solutions(self, group: a.Group, binding: Binding, infer: bool = True) -> list[Binding]:
         """Those that agree with the binding, in one order. No query can name a blank node."""
         named = {name: term for name, term in binding.items() if not isinstance(term, ox.BlankNode)}
+        iris = {name: term for name, term in named.items() if isinstance(term, ox.NamedNode)}
         tests = [a.Filter(a.Call("SAMETERM", pair)) for pair in named.items()]
 
         def narrowed(node: Any) -> Any:
             if not isinstance(node, a.Group):
                 return node
-            first = a.variables(tuple(takewhile(lambda part: isinstance(part, a.Triple), node.parts)))
-            given = [a.Values((name,), ((term,),)) for name, term in named.items() if name in first]
-            return a.Group((*given, *node.parts))
+            first = tuple(takewhile(lambda part: isinstance(part, a.Triple), node.parts))
+            given = [a.Values((name,), ((named[name],),)) for name in named if name in a.variables(first)]
+            # With owl:sameAs, a constant narrows a pattern much sooner than VALUES does.
+            constant = a.transform(first, lambda each: iris.get(each, each))
+            return a.Group((*given, *constant, *node.parts[len(first) :]))
 
         where = a.Group((a.transform(group, narrowed, skip=_OWN_SCOPE), *tests))
         query = prepared(a.Query("SELECT", a.Select(where, None, "DISTINCT")))
@@ -119,9 +123,10 @@ class Steps:
                 if isinstance(below, ox.BlankNode) or below in self._ends(subject, TYPE):
                     yield step((subject, TYPE, below), axiom)
             for link, axiom in axioms.typing.get(value, {}).items():
-                start, end = (None, subject) if link.backwards else (subject, None)
-                found = self.matching(start, link.predicate, end) if _is_named(link) else ()
-                yield from (step(each, axiom) for each in islice(found, _LINKS_COMPARED))
+                if isinstance(link.predicate, ox.NamedNode):
+                    start, end = (None, subject) if link.backwards else (subject, None)
+                    found = self.matching(start, link.predicate, end)
+                    yield from (step(each, axiom) for each in found[:_LINKS_COMPARED])
         if predicate in axioms.transitive and not isinstance(subject, ox.Literal):
             axiom = predicate, TYPE, x.TRANSITIVE
             for middle in self._next(subject, predicate, value):
@@ -186,10 +191,18 @@ class Steps:
             return a.Group((*parts, a.Bind(_TRUE, variable)))
 
         marked = a.transform(group, mark, skip=_OWN_SCOPE)
-        scope = a.in_scope(group)
-        for row in self._solutions(marked, {name: binding[name] for name in binding.keys() & scope}):
+        given = {name: binding[name] for name in binding.keys() & a.in_scope(group)}
+        # A simple pattern holds for all the names of a node or for none, so one query answers for them all.
+        exact = a.variables(tuple(part for part in group.parts if not _is_simple(part)))
+        asked = {
+            name: term if name in exact else min(self._axioms.names(term), key=str)
+            for name, term in given.items()
+        }
+        if (key := (marked, frozenset(asked.items()))) not in self._rows:
+            self._rows[key] = self._solutions(marked, asked)
+        for row in self._rows[key]:
             parts = [part for variable, parts in marks.items() if variable in row for part in parts]
-            yield [each for part in parts for each in self._matched(part, row)]
+            yield [each for part in parts for each in self._matched(part, row | given)]
 
     def _matched(self, part: a.Part, row: Binding) -> Iterable[Statement]:
         match part:
@@ -205,8 +218,8 @@ class Steps:
         return []
 
 
-def _is_named(link: Link) -> bool:
-    return isinstance(link.predicate, ox.NamedNode)
+def _is_simple(part: a.Part) -> bool:
+    return isinstance(part, a.Triple) and not isinstance(part.predicate, a.Path)
 
 
 def _unified(head: a.Triple, triple: Statement) -> Binding | None:

@@ -230,6 +230,30 @@ def test_why_gives_the_most_confident_proof_and_its_weakest_premise(kg, predicat
         kg.why("d", predicate, "a")
 
 
+@pytest.mark.local_only
+def test_why_asks_about_a_rule_once_for_all_the_names_of_a_node(kg, monkeypatch):
+    from graphknow.caller import Caller
+
+    kg.rules.add("owns", "CONSTRUCT { ?a :owns ?c } WHERE { ?a :supplies ?b . ?b :owns ?c }")
+    same = "".join(f"e:n{n} owl:sameAs e:n{n + 1} . " for n in range(7))
+    load(kg, same + ":supplies a owl:TransitiveProperty . e:n1 :supplies e:n2 . e:n3 :owns e:n4 .")
+    link = kg.relate("a", "supplies", "n0", confidence=0.7)
+    answer, asked = Caller.answer, []
+    monkeypatch.setattr(Caller, "answer", lambda *given, **more: asked.append(1) or answer(*given, **more))
+    proof = kg.why("a", "owns", "n7")
+    assert proof.confidence == 0.7 and {"owns", "same as"} <= set(proof.rules)
+    assert link.id in [each.id for each in proof.nodes]
+    # Fewer than one for each pair of names.
+    assert len(asked) < 8 * 8
+
+
+def test_a_rule_that_looks_at_a_name_gives_its_proof_under_that_name(kg):
+    kg.rules.add("z", 'CONSTRUCT { ?a :owns ?b } WHERE { ?a :supplies ?b FILTER(STRENDS(STR(?a), "z")) }')
+    load(kg, "e:a owl:sameAs e:z ; :supplies e:b .")
+    assert kg.why("z", "owns", "b").rules[:2] == ["z", "same as"]
+    assert kg.why("a", "owns", "b").rules[:2] == ["same as", "z"]
+
+
 def test_a_path_through_any_predicate_sees_conclusions(kg):
     kg.rules.add("risk", AT_RISK)
     load(kg, "t:Sound rdfs:subClassOf t:Audited . e:a a t:Sound ; :supplies e:b . e:b :supplies e:c .")

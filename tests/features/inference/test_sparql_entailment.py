@@ -160,7 +160,7 @@ def by_turns(turtle, rules):
         turtle += "".join(f"{each} .\n" for each in new)
 
 
-@pytest.mark.parametrize("seed", range(3, 11))
+@pytest.mark.parametrize("seed", range(2, 11))
 def test_rules_reach_the_same_fixpoint_as_triples_come(kg, seed):
     pick = random.Random(seed)
     rules = pick.sample(RULES, 3)
