@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from graphknow.sparql.request import Written
     from graphknow.sparql.results import Answer
 
+QueryTimeout = Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")]
+
 
 class Queries(Part):
     """SPARQL for a program that answers for others. `timeout` is in seconds, and `memory` in bytes."""
@@ -67,7 +69,7 @@ class Queries(Part):
         valid_at: ValidAt = None,
         scenario: Scenario = None,
         infer: Infer = None,
-        timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
+        timeout: QueryTimeout = None,
     ) -> list[str]:
         """Lists the store's scenarios if the query's aggregate mixes a scenario with other facts."""
         from graphknow.features.queries.scenarios import mixed_scenarios
@@ -101,12 +103,8 @@ class Queries(Part):
         from graphknow.features.queries.limited import request_for, serialize
 
         caller = self._caller.asking(valid_at, scenario).inferring(infer)
-        if "search" in str(sparql):
-            from asyncio import to_thread
-
-            sparql, params = await to_thread(as_text, caller, sparql, params, base, history)
         request = request_for(caller, sparql, params, base, dataset, history, formats, max_bytes)
-        return await serialize(self._caller, request, timeout, memory, abandoned)
+        return await serialize(caller, request, timeout, memory, abandoned)
 
 
 class QueriesApi(Part):
@@ -120,7 +118,7 @@ class QueriesApi(Part):
         valid_at: ValidAt = None,
         scenario: Scenario = None,
         infer: Infer = None,
-        timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
+        timeout: QueryTimeout = None,
         base: Base = None,
     ) -> Any:
         """Rows for SELECT, a bool for ASK, triples for CONSTRUCT and DESCRIBE, from what the caller may read.

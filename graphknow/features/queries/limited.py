@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from graphknow.caller import Caller
 from graphknow.errors import QueryError
-from graphknow.features.queries.searching import prepared
+from graphknow.features.queries.searching import as_text, prepared
 from graphknow.model.iri import graph_iri
 from graphknow.sparql.guard import prepare
 from graphknow.sparql.request import Request, Written
@@ -63,6 +63,11 @@ async def serialize(
     caller: Caller, request: Request, timeout: float, memory: int, abandoned: Abandoned | None
 ) -> Written:
     """The event loop waits on the worker's pipe, so no thread stands in between."""
+    if "search" in str(request.sparql):
+        graphs = request.dataset[0] if request.dataset else None
+        asked = request.sparql, request.params, request.base, request.history, graphs
+        sparql, params = await asyncio.to_thread(as_text, caller, *asked)
+        request = request._replace(sparql=sparql, params=params)
     engine = caller.engine
     with engine.workers.asked(request, engine.ledger.clock(), timeout, memory) as worker:
         watcher = abandoned and asyncio.create_task(_stop_when(abandoned, worker))

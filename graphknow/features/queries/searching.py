@@ -21,11 +21,19 @@ def prepared(
 
 
 def as_text(
-    caller: Caller, sparql: str, params: Mapping[str, object] | None, base: str | None, history: bool
+    caller: Caller,
+    sparql: str,
+    params: Mapping[str, object] | None,
+    base: str | None,
+    history: bool,
+    graphs: tuple[str, ...] | None = None,
 ) -> tuple[str, Mapping[str, object] | None]:
-    """The query and its parameters, for a worker process, which has no search."""
+    """The query and its parameters for a worker process, which has no search. `graphs` replace its FROM."""
     if isinstance(sparql, str) and "search" in sparql:
-        query = prepared(caller, sparql, params, base, history)
+        query = caller.prepare(sparql, params, base, history)
+        query = _with_hits(
+            caller, query if graphs is None else query._replace(default_graphs=graphs), history
+        )
         if query.tree:
             return query.text, None
     return sparql, params

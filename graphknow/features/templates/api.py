@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 from graphknow.declaration import Arg, Infer, Mark, Params, Part, Scenario, ValidAt, reads, writes
+from graphknow.features.queries.api import QueryTimeout
 from graphknow.formats.files import PathLike
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Templates(Part):
         valid_at: ValidAt = None,
         scenario: Scenario = None,
         infer: Infer = None,
-        timeout: Annotated[float | None, Arg("Stop after this long: 10 (seconds) or 2m.", "DURATION")] = None,
+        timeout: QueryTimeout = None,
     ) -> Any:
         """As `kg.run`, with the options of `query`."""
         from graphknow.features.templates import templates

@@ -109,7 +109,7 @@ def _try_out(caller: Caller, template: Template) -> None:
     samples = {each.name: 1 if each.kind == "number" else IRI("urn:sample") for each in template.parameters}
     required = {each.name: samples[each.name] for each in template.parameters if each.required}
     queries = {prepare(template.sparql, given): None for given in (samples, required)}
-    for token in scan(template.sparql)[0]:
+    for token in scan(template.sparql).tokens:
         # Left unbound, what was meant as a parameter would match everything.
         if token.kind == "variable" and token.text[0] == "$" and token.text[1:] not in samples:
             raise Invalid(

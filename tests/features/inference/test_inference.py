@@ -1,3 +1,4 @@
+import asyncio
 from itertools import pairwise
 
 import pytest
@@ -378,6 +379,16 @@ def test_search_in_sparql(kg):
     assert bob.query('ASK { entity:t1 gk:search "hall" }') and not bob.query('ASK { ?s gk:search "zebra" }')
     with pytest.raises(QueryError, match="in quotes"):
         bob.query(query)
+
+
+@pytest.mark.local_only
+def test_a_dataset_narrows_a_search_in_place_of_from(kg):
+    load(kg, 'e:a rdfs:label "Boiler" .', "one")
+    load(kg, 'e:b rdfs:label "Boiler" .', "two")
+    for clause in ("", "FROM <graph:one>"):
+        query = f'SELECT ?s {clause} {{ ?s gk:search "boiler" }}'
+        answer = kg.sparql.serialize(query, timeout=60, formats=("csv", None), dataset=(["two"], []))
+        assert asyncio.run(answer).body.split() == [b"s", b"iri://entity/b"]
 
 
 def test_a_template_takes_a_time_of_validity(kg):
