@@ -9,17 +9,17 @@ from hashlib import blake2b
 from io import TextIOWrapper
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyoxigraph import RdfFormat
 
 from graphknow.caller import Caller
 from graphknow.errors import Busy, Denied, Invalid, LimitExceeded, NotFound, shown
+from graphknow.features.facts.previous_load import real_path
 from graphknow.features.prefixes.prefixes import forget, learn
 from graphknow.features.rdf.editor import Editor, check_links
 from graphknow.features.rdf.pieces import Staged, check_literals, tagged, untagged
-from graphknow.formats.files import STDIN, PathLike, name_of
+from graphknow.formats.files import PathLike, name_of
 from graphknow.formats.line_sort import sorted_blocks
 from graphknow.formats.rdf_formats import format_of
 from graphknow.formats.rdf_reader import (
@@ -36,7 +36,6 @@ from graphknow.model import jsontext
 from graphknow.model.iri import COMMON_GRAPH, IRI, PRIVATE_GRAPHS, SYSTEM_GRAPHS, checked, graph_iri
 from graphknow.model.languages import Spellings, spellings_of
 from graphknow.model.results.rdf_change import Changed, Dropped
-from graphknow.model.source import source_name
 from graphknow.model.times import Duration
 from graphknow.store import members, records
 from graphknow.store.events.access import Granted, Revoked
@@ -74,10 +73,7 @@ class Read(NamedTuple):
 
 
 def source_of(
-    path: object,
-    format: str | None,
-    options: Options,
-    progress: Callable[[float], object] | None,
+    path: object, format: str | None, options: Options, progress: Callable[[float], object] | None
 ) -> Source:
     if progress is not None and not callable(progress):
         raise Invalid(f"progress: expected a function, not {shown(progress)}.")
@@ -193,8 +189,7 @@ def load(
         def decide(tx: Transaction) -> Changed:
             tx.claim(*staged.triples)
             for path, _ in source.files if read.has_default_graph else ():
-                is_file = path != STDIN and not isinstance(path, Content) and Path(path).is_file()
-                if is_file and (name := source_name(Path(path) if isinstance(path, str) else path)):
+                if not isinstance(path, Content) and (name := real_path(path)):
                     audience.place_source(tx, name, target, graph is not None)
             if public:
                 _make_public(tx, staged.triples)

@@ -6,13 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
-from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from graphknow.caller import Caller, Engine
 from graphknow.errors import Invalid, shown
 from graphknow.features.search import embedding
-from graphknow.formats.files import PathLike
+from graphknow.formats.files import PathLike, folder_of
 from graphknow.model.result import Result
 from graphknow.store.events.rules import RuleRemoved, RuleSet
 from graphknow.store.transaction import Transaction
@@ -51,22 +50,17 @@ def _model(view: View) -> str | None:
 
 
 def _choose(caller: Caller, model: str | None) -> None:
-    from graphknow.features.search.vectors import folder_of
+    from graphknow.features.search.vectors import cache_folder
     from graphknow.store.indexes import vector_cache
 
     def decide(tx: Transaction) -> str | None:
         tx.access.require_operator("turn semantic search on or off")
         if model != model_of(tx):
-            tx.append(
-                [
-                    RuleSet(kind=_KIND, key=_KEY, body=os.fsencode(model))
-                    if model
-                    else RuleRemoved(kind=_KIND, key=_KEY)
-                ]
-            )
+            chosen = RuleSet(kind=_KIND, key=_KEY, body=os.fsencode(model)) if model else None
+            tx.append([chosen or RuleRemoved(kind=_KIND, key=_KEY)])
         return model and vector_cache.file_name(tx, model)
 
-    vector_cache.remove(folder_of(caller), but=caller.write(decide))
+    vector_cache.remove(cache_folder(caller), but=caller.write(decide))
 
 
 def enable(caller: Caller, given: PathLike | None, progress: Progress | None) -> SemanticStatus:
@@ -76,7 +70,8 @@ def enable(caller: Caller, given: PathLike | None, progress: Progress | None) ->
         given = (model_of(view) or embedding.DEFAULT_MODEL) if given is None else given
     if not isinstance(given, str | os.PathLike) or given == "":
         raise Invalid(f"model: expected a model's name or folder, not {shown(given)}.")
-    model = os.path.realpath(given) if Path(given).is_dir() else os.fspath(given)
+    folder = folder_of(given, "model")
+    model = str(folder) if folder.is_dir() else os.fspath(given)
     embedding.download(model)
     _choose(caller, model)
     return update(caller, progress)

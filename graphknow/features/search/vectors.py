@@ -112,7 +112,7 @@ def similarities(file: Path, question: Floats, entries: Sequence[int]) -> dict[i
     return {rows[at][0]: float(cosines[at]) for at in np.argsort(cosines).tolist()}
 
 
-def folder_of(caller: Caller) -> Path:
+def cache_folder(caller: Caller) -> Path:
     return caller.engine.ledger.path / PROJECTION / CACHE
 
 
@@ -133,7 +133,7 @@ class Embedder:
 
     def _current_file(self) -> Path:
         with self._caller.read() as view:
-            return folder_of(self._caller) / vector_cache.file_name(view, self._name)
+            return cache_folder(self._caller) / vector_cache.file_name(view, self._name)
 
     def counts(self) -> tuple[int, int]:
         """How many of the caller's entries are embedded, and how many are waiting."""

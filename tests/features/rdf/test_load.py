@@ -314,3 +314,16 @@ def test_equal_files_in_two_graphs_have_blank_nodes_of_their_own(kg):
     for graph in ("monday", "tuesday", "monday"):
         load(kg, "[] ex:reading 5 .", graph)
     assert len(kg.query("SELECT * { ?reading ?p 5 }")) == 2
+
+
+def test_a_file_that_went_to_a_private_graph_is_known_under_the_home_folders_short_name(
+    kg, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.nt").write_text("<urn:a> <urn:b> <urn:c> .")
+    ann = kg.as_agent("ann")
+    ann.load("~/a.nt", "private")
+    for path in ("~/a.nt", tmp_path / "a.nt"):
+        with pytest.raises(Invalid, match="was loaded before"):
+            ann.load(path)
+    assert count(kg.as_agent("bob")) == 0

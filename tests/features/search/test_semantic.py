@@ -141,6 +141,13 @@ def test_the_shortlist_finds_the_nearest_of_many_under_a_narrow_filter(kg, monke
         ]
 
 
+def test_a_models_folder_may_start_at_the_home_folder(kg, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(embedding, "download", lambda model: None)
+    (tmp_path / "model").mkdir()
+    assert kg.semantic.enable("~/model").model == str((tmp_path / "model").resolve())
+
+
 def test_only_the_operator_turns_it_on_and_a_missing_model_is_named(kg, tmp_path, monkeypatch):
     for call in (kg.as_agent("ann").semantic.enable, kg.as_agent("ann").semantic.disable):
         with pytest.raises(Denied):
