@@ -101,9 +101,8 @@ class _Page:
         # Only the view knows which of an exclusive group have ended, so more of those are read.
         found = group.best(max(most, self._most) if group.is_exclusive else most)
         lines = [Line(self._view, said, self._time) for said in found]
-        return sorted((line for line in lines if line.key not in self._shown), key=lambda line: line.order)[
-            :most
-        ]
+        new = [line for line in lines if line.key not in self._shown]
+        return sorted(new, key=lambda line: line.order)[:most]
 
     def _place(self, entity: str, wanted: list[tuple[Any, Any, Line | Group]]) -> list[str]:
         placed, onward = [], list[str]()

@@ -87,8 +87,9 @@ def listed(caller: Caller) -> list[Rule]:
 def remove(caller: Caller, name: object) -> Rule:
     def decide(tx: Transaction) -> Rule:
         tx.access.require_operator("remove rules")
-        if not isinstance(name, str) or name not in (stored := _stored(tx)):
-            cure = did_you_mean(str(name), _stored(tx)) or " The rules of a shapes file go with that file."
+        stored = _stored(tx)
+        if not isinstance(name, str) or name not in stored:
+            cure = did_you_mean(str(name), stored) or " The rules of a shapes file go with that file."
             raise NotFound(f"no rule {shown(name)} was added.{cure}")
         tx.append([RuleRemoved(kind=RULE, key=name)])
         return Rule(name, stored[name])

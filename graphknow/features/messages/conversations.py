@@ -65,9 +65,8 @@ def add_messages(
         except GraphknowError as error:
             raise type(error)(error.cause, number) from None
     # Unrelated chats meet in the default conversation, and one must not pass for an edit of another.
-    return update(
-        caller, sequences, partial(compare, finds_edits=CONVERSATIONS + DEFAULT not in sequences), graph, wait
-    )
+    finds_edits = CONVERSATIONS + DEFAULT not in sequences
+    return update(caller, sequences, partial(compare, finds_edits=finds_edits), graph, wait)
 
 
 def _item(turn: Turn, envelope: Mapping[str, Any], number: int) -> Item:
@@ -168,10 +167,8 @@ def _edits(stored: list[Entry], given: list[Entry], common: Pairs) -> Pairs:
     edits = {}
     first, its_index = min(common.items())
     # Before the first turn in common, a window may hold a summary of what it leaves out.
-    bounds = [(-1, its_index - first - 1)] * (its_index >= first) + [
-        *sorted(common.items()),
-        (len(given), len(stored)),
-    ]
+    start = [(-1, its_index - first - 1)] if its_index >= first else []
+    bounds = [*start, *sorted(common.items()), (len(given), len(stored))]
     for (at, index), (next_at, next_index) in pairwise(bounds):
         is_framed = at >= 0 and next_at < len(given) and next_at - at == next_index - index
         for new, old in zip(range(at + 1, next_at), range(index + 1, next_index), strict=False):

@@ -152,11 +152,10 @@ class _Change:
             if index is not None:
                 record = self._stored[index]
                 if before[index].content == entry.content:
-                    is_dead = bool(record.body is None or tx.status(record).reason)
-                    self.unchanged, self.deprecated = (
-                        self.unchanged + (not is_dead),
-                        self.deprecated + is_dead,
-                    )
+                    if record.body is None or tx.status(record).reason:
+                        self.deprecated += 1
+                    else:
+                        self.unchanged += 1
                     continue
                 load.forget(record.seq)
                 if current := current_version(tx, record):

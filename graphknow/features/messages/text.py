@@ -54,14 +54,10 @@ def add_text(
     document = _document(caller, path, text, name)
     shared = {key: value for key, value in envelope.items() if value is not None}
     shared |= {"semantic_type": PASSAGE, "provenance": {"source_fact_ids": [document]}}
-    items = [
-        Item(
-            shared | {"payload": ({"heading": heading} if heading else {}) | {"text": body}},
-            (heading, body),
-            at,
-        )
-        for at, (heading, body) in enumerate(passages_in(text))
-    ]
+    items = []
+    for at, (heading, body) in enumerate(passages_in(text)):
+        payload = {"heading": heading, "text": body} if heading else {"text": body}
+        items.append(Item(shared | {"payload": payload}, (heading, body), at))
     return update(caller, {document: items}, compare, graph, wait)
 
 

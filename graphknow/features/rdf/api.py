@@ -34,6 +34,11 @@ if TYPE_CHECKING:
     from graphknow.features.rdf.export import Exported
     from graphknow.model.results.rdf_change import Changed
 
+Syntax = Annotated[
+    str | None,
+    Arg("turtle, trig, ntriples, nquads, rdfxml or jsonld. Default: by the file's name.", "SYNTAX"),
+]
+
 
 class RdfApi(Part):
     @Mark(reads=False, form="upload")
@@ -45,13 +50,7 @@ class RdfApi(Part):
         *,
         text: Annotated[str | None, LOCAL] = None,
         replace: Annotated[bool, Arg("Swap the graph's loaded RDF for this, in one step.")] = False,
-        format: Annotated[
-            str | None,
-            Arg(
-                "turtle, trig, ntriples, nquads, rdfxml or jsonld. Default: by the file's name.",
-                "SYNTAX",
-            ),
-        ] = None,
+        format: Syntax = None,
         base: Base = None,
         lenient: Lenient = False,
         processing_mode: Annotated[str, Arg("json-ld-1.1 or json-ld-1.0.")] = "json-ld-1.1",
@@ -116,13 +115,7 @@ class RdfApi(Part):
         self,
         path: PathLike,
         graph: OneGraph = None,
-        format: Annotated[
-            str | None,
-            Arg(
-                "turtle, trig, ntriples, nquads, rdfxml or jsonld. Default: by the file's name.",
-                "SYNTAX",
-            ),
-        ] = None,
+        format: Syntax = None,
         *,
         history: History = False,
         infer: Infer = None,

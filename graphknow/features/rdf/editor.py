@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
 
 from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.rdf.pieces import Piece, Staged, cut, lines_in, subject_of
 from graphknow.formats.line_sort import sorted_blocks, without
+from graphknow.model.batches import batched
 from graphknow.model.context import FACT, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI
 from graphknow.model.languages import Spellings, note_spellings, spellings_of
@@ -21,17 +20,10 @@ from graphknow.write import ownership
 from graphknow.write.validation import Pending, rules_of
 from graphknow.write.writer import Admission, Writer
 
-T = TypeVar("T")
-
 _PIECES_AT_ONCE = 64
 _MARKS_OF_A_FACT = (f" <{RDF}type> <{FACT}> .\n", f" <{GK}payload> ", f" <{GK}state> ")
 # Every target of a built-in shape is named so.
 _OWN_TERMS = "<urn:graphknow:"
-
-
-def _in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, _PIECES_AT_ONCE)), [])
 
 
 class RdfAdmission(Admission):
@@ -61,7 +53,7 @@ def _write(
     """Gives the number of triples. Shapes check all that they could refuse, or just the nodes in `only`."""
     header = Header(kind="rdf", id="", graph=graph, type="", owner=owner, time=tx.now, confidence=None)
     has_shapes, triples = rules_of(tx).gate.looks_outside("", open_subjects=True), 0
-    for chunk in _in_chunks(pieces):
+    for chunk in batched(pieces, _PIECES_AT_ONCE):
         batch: list[Pending] = []
         for subjects, text in chunk:
             detail, checked = Detail(subjects=subjects), text if has_shapes or _OWN_TERMS in text else ""
@@ -106,8 +98,11 @@ class Editor:
         self.registered_in: set[str] = set()
 
     def add(self, staged: Staged) -> GraphChange:
-        added = self._store_new(staged, self._survey(staged.pieces(self._graph)))
-        return GraphChange(self._graph, added, 0, staged.triples[self._graph] - added)
+        graph = self._graph
+        near = self._survey(staged.pieces(graph))
+        new = cut(without(staged.blocks(graph), self._sorted(near))) if near else staged.pieces(graph)
+        added = self._store(new)
+        return GraphChange(graph, added, 0, staged.triples[graph] - added)
 
     def replace(self, staged: Staged) -> GraphChange:
         """Only the pieces whose subjects lose a triple are written again."""
@@ -179,7 +174,7 @@ class Editor:
     def _survey(self, pieces: Iterable[Piece]) -> set[int]:
         """Notes what other graphs say of their subjects. Gives the pieces that may hold them already."""
         tx, near, mine = self._tx, set(), self._owner(self._loader)
-        for chunk in _in_chunks(pieces):
+        for chunk in batched(pieces, _PIECES_AT_ONCE):
             subjects = [subject for piece in chunk for subject in piece.subjects]
             if tx.agent:
                 _refuse_facts("".join([piece.text for piece in chunk]))
@@ -199,18 +194,13 @@ class Editor:
         found = records.holders(self._tx, subjects)
         return {seq for seq, is_loaded, graph, _ in found if is_loaded and graph == self._graph}
 
-    def _store_new(self, staged: Staged, near: set[int]) -> int:
-        graph = self._graph
-        pieces = cut(without(staged.blocks(graph), self._sorted(near))) if near else staged.pieces(graph)
-        return self._store(pieces)
-
     def _store(self, pieces: Iterable[Piece]) -> int:
         return _write(
             self._tx, self._writer, RdfAdmission(), self._graph, self._loader, pieces, self._spellings
         )
 
     def _retire(self, numbers: Iterable[int]) -> None:
-        for chunk in _in_chunks(sorted(numbers)):
+        for chunk in batched(sorted(numbers), _PIECES_AT_ONCE):
             # A real change to the same piece would write its triples again, and so bring them back.
             if self._tx.branch and not all(piece.branch for piece in records.by_seqs(self._tx, chunk)):
                 raise Denied(

@@ -203,7 +203,7 @@ def _stored_forms(lines: Collection[str]) -> Iterator[tuple[str, str]]:
     """Each line that Oxigraph spells otherwise, such as one with `01`, and Oxigraph's spelling."""
     typed = [line for line in lines if '"^^<' in line]
     store = ox.Store()
-    stored_lines = masked("".join([line + "\n" for line in typed]), {}).split("\n")[:-1]
+    stored_lines = lines_in(masked("".join([line + "\n" for line in typed]), {}))
     insert(store, "".join([f"{line[:-1]}<n:{number}> .\n" for number, line in enumerate(stored_lines)]))
     for quad in store:
         written, stored = typed[int(str(quad.graph_name)[3:-1])], unmasked_line(f"{quad.triple} .")

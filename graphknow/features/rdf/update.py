@@ -34,8 +34,8 @@ def update(
     base: str | None,
     wait: Duration | None,
     timeout: Duration | None,
-    using: Sequence[str] = (),
-    using_named: Sequence[str] = (),
+    using: Sequence[str],
+    using_named: Sequence[str],
 ) -> Changed:
     def run(trial: Trial) -> Any:
         return trial.run() if timeout is None else caller.in_worker(trial, timeout, "the update", view.now)

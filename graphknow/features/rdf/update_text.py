@@ -21,17 +21,10 @@ NO_LOAD = "LOAD is not allowed: an update never reaches the network or a file. U
 _LOAD = re.compile("load", re.IGNORECASE | re.ASCII)
 _TERMS = ("variable", "iri", "name", "string", "number")
 _TAKES_GRAPH = frozenset({"GRAPH", "WITH", "USING", "NAMED", "TO", "ADD", "MOVE", "COPY", "SILENT"})
-_KEYWORDS_BY_GRAPHS = _TAKES_GRAPH | {
-    "DEFAULT",
-    "ALL",
-    "INSERT",
-    "DELETE",
-    "DATA",
-    "WHERE",
-    "CLEAR",
-    "DROP",
-    "CREATE",
-}
+# The keywords that can stand next to the name of a graph.
+_GRAPH_KEYWORDS = _TAKES_GRAPH | {
+    "DEFAULT", "ALL", "INSERT", "DELETE", "DATA", "WHERE", "CLEAR", "DROP", "CREATE"
+}  # fmt: skip
 _DATA_KEYWORDS = frozenset({"PREFIX", "BASE", "INSERT", "DELETE", "DATA"})
 _PLAIN_SYNTAX = _DATA_KEYWORDS | {"WHERE", "WITH", "GRAPH", "OPTIONAL", "A", "TRUE", "FALSE", "^^", *"{}.;,"}
 
@@ -232,7 +225,5 @@ def _check_word(token: Token) -> None:
     if word.startswith("LOAD"):
         raise QueryError(NO_LOAD)
     # Oxigraph takes keywords that run together, and a graph that we missed would be taken for empty.
-    if word not in _KEYWORDS_BY_GRAPHS and any(
-        keyword in word for keyword in _KEYWORDS_BY_GRAPHS - {"DATA", "TO"}
-    ):
+    if word not in _GRAPH_KEYWORDS and any(each in word for each in _GRAPH_KEYWORDS - {"DATA", "TO"}):
         raise QueryError(f"{word} is no keyword. Check the spaces.")

@@ -33,6 +33,7 @@ _LOADED = "loaded"
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _BOOKKEEPING = frozenset({"speaker", "heading", "position", "message_id", "role"})
+_SHOWN_AS = dict.fromkeys(DESCRIPTIONS, "description") | dict.fromkeys(LABELS, "label") | {RDF + "type": "a"}
 # A node's description is worth more of the budget than its other triples.
 _NODE_WIDTH = 320
 
@@ -135,11 +136,7 @@ class Entries:
         record, triple = said
         if triple is not None:
             subject, predicate, value = self._term(triple.subject), triple.predicate.value, triple.object
-            end = (
-                self._term(value)
-                if not isinstance(value, ox.Literal)
-                else self._json(json_value(value), width)
-            )
+            end = self._json(json_value(value), width) if isinstance(value, ox.Literal) else self._term(value)
         else:
             subject, value = self._name(record.detail["subject"]), record.content["object"]
             predicate, target = link_target(record.content["predicate"]) or "", link_target(value)
@@ -147,9 +144,7 @@ class Entries:
         return subject, self._name(predicate, FIELD), end
 
     def _term(self, term: Any) -> str:
-        if not isinstance(term, ox.NamedNode):
-            return ELLIPSIS
-        return self._name(owner_of(term.value))
+        return self._name(owner_of(term.value)) if isinstance(term, ox.NamedNode) else ELLIPSIS
 
     def describes(self, node: str, piece: Record) -> bool:
         """Whether a node's description has a word of the question."""
@@ -163,13 +158,7 @@ class Entries:
         for _, predicate, term, _ in triples_of(self._view, node, piece):
             iri, is_named = predicate.value, isinstance(term, ox.NamedNode) and not is_derived(term.value)
             if is_named or isinstance(term, ox.Literal):
-                key = (
-                    "a"
-                    if iri == RDF + "type"
-                    else "label"
-                    if iri in LABELS
-                    else "description" * (iri in DESCRIPTIONS)
-                )
+                key = _SHOWN_AS.get(iri)
                 values = worded[key] if key else others.setdefault(self._name(iri, FIELD), [])
                 values.append(self._name(term.value) if is_named else json_value(term))
         worded["label"] = [label for label in worded["label"] if label != name_in(node)]

@@ -54,7 +54,9 @@ class Question:
         """What passes the filters. `blend` adds the ranking by meaning."""
         view, criteria = self._view, self._criteria
         by_words = ranking = self._by_words()
-        self._lift_entities()
+        for named in self._named:
+            entries = np.append(self._corpus.about(named.names), self._corpus.linking(named.names))
+            self._lifts.append((entries, LIFT))
         if short := [period for period in self._periods if period.stop - period.start <= _SHORT_PERIOD]:
             entries = self._corpus.latest(short, _MOST_BY_TIME)
             ranking = ranking.updated(entries, ranking.of(entries) + _BY_TIME_ALONE)
@@ -90,12 +92,6 @@ class Question:
         if places is None or not (speakers or len(ranking.entries)):
             return ranking
         return ranking.updated(places.entries, in_context(places, words.matches, speakers))
-
-    def _lift_entities(self) -> None:
-        for named in self._named:
-            self._lifts.append(
-                (np.append(self._corpus.about(named.names), self._corpus.linking(named.names)), LIFT)
-            )
 
     def _lift_of(self, entries: Numbers) -> Scores:
         """The factor for each of some rising entries."""

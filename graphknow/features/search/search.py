@@ -126,8 +126,6 @@ def _hit(view: View, found: Found, score: float, text: str) -> Hit:
         return Hit(record.id, score, record.graph, record)
     labels, descriptions = wordings(triples_of(view, node, found.record)).get(node, Wording([], []))
     matches = Excerpts(text).matches
-    label, description = (
-        max(labels, key=matches, default=name_in(node)),
-        max(descriptions, key=matches, default=None),
-    )
+    label = max(labels, key=matches, default=name_in(node))
+    description = max(descriptions, key=matches, default=None)
     return Hit(IRI(node), score, IRI(found.record.header["graph"]), label=label, description=description)

@@ -175,11 +175,8 @@ class _Stager:
 
 
 def add_table(caller: Caller, given: Input, type: str, options: Options, how: Writing) -> TableAdded:
-    skip, of_type, name = (
-        skips(how.on_error),
-        type_iri(caller.speller().spelt(type, "type")),
-        source_name(given.name),
-    )
+    skip = skips(how.on_error)
+    of_type, name = type_iri(caller.speller().spelt(type, "type")), source_name(given.name)
     preparer = preparer_for(caller, how.graph, how.draft)
     schema = preparer.rules.schemas.newest(of_type)
     shown_name = name and (PurePath(name).name or name)
@@ -198,11 +195,8 @@ def add_table(caller: Caller, given: Input, type: str, options: Options, how: Wr
         def decide(tx: Transaction) -> tuple[TableAdded, dict[int, str]]:
             for place in place_names:
                 audience.place_source(tx, place, preparer.graph, how.graph is not None)
-            load = (
-                PreviousLoad(tx, (*identity, tx.access.actor, preparer.graph, str(of_type)), set())
-                if place_names
-                else None
-            )
+            source = *identity, tx.access.actor, preparer.graph, str(of_type)
+            load = PreviousLoad(tx, source, set()) if place_names else None
             admission = _RowAdmission(tx, how.graph is not None, load)
             counts, texts = write_batch(tx, batch, admission)
             notes, retracted = list(table.notes), 0

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphknow.errors import Invalid, did_you_mean, shown
 from graphknow.formats.cells import TYPES, Forms, Style, form_of, is_text, reader_for, text_of, types_option
 from graphknow.formats.tables import Row, Table
+from graphknow.model.batches import batched
 from graphknow.model.iri import entity_iri
 from graphknow.model.jsontext import pointer_step
 from graphknow.model.values import simplified
@@ -126,9 +127,8 @@ class Rows:
             fact["subject"] = subject
         for option, at in self._times.items():
             if names[at] in payload:
-                (fact if option == "timestamp" else fact.setdefault("context", {}))[option] = payload[
-                    names[at]
-                ]
+                holder = fact if option == "timestamp" else fact.setdefault("context", {})
+                holder[option] = payload[names[at]]
         for at, link in self._links.items():
             if isinstance(targets := payload.get(names[at]), list):
                 found = (link.of([*cells[:at], each, *cells[at + 1 :]]) for each in targets)
@@ -208,7 +208,7 @@ class Rows:
 
     def _survey(self, asked: Mapping[int, str]) -> tuple[list[Forms], list[Any]]:
         """The forms of each column's cells, and its first value."""
-        forms, rows = [Forms() for _ in self._names], iter(self)
+        forms = [Forms() for _ in self._names]
         examples: list[Any] = [None] * len(forms)
         typed = self._table.is_typed
         looked_at = [
@@ -216,14 +216,15 @@ class Rows:
             for at in range(len(forms))
             if asked.get(at) != "text" and (not typed or at in asked or at in self._times.values())
         ]
-        while (looked_at or any(each is None for each in examples)) and (chunk := list(islice(rows, _CHUNK))):
-            for at, cells in zip(
-                range(len(forms)), zip_longest(*[row[1] for row in chunk], fillvalue=""), strict=False
-            ):
+        for chunk in batched(self, _CHUNK):
+            columns = zip_longest(*[row[1] for row in chunk], fillvalue="")
+            for at, cells in zip(range(len(forms)), columns, strict=False):
                 if examples[at] is None:
                     examples[at] = next((cell for cell in cells if not _is_blank(cell)), None)
                 if at in looked_at:
                     forms[at].count([cell for cell in cells if type(cell) is str] if typed else cells)
+            if not looked_at and all(each is not None for each in examples):
+                break
         return forms, examples
 
     def _leave_out_footer(self) -> None:

@@ -33,10 +33,7 @@ from graphknow.store.permissions import EVERYONE
 _WORD = re.compile(r"[^\W_]+")
 _LONGEST_NAME = 48
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-_RELATIONS = {
-    "source": "sources",
-    **{name: name for name in ("supersedes", "supports", "refutes", "refines")},
-}
+_RELATIONS = {"source": "sources"} | {name: name for name in ("supersedes", "supports", "refutes", "refines")}
 _SCOPE = ("scenario", "geo_scope", "assumptions", "source_kind")
 _NOT_IN_A_LINK = re.compile(r"[\[\]|#^<\x00-\x1f]")
 

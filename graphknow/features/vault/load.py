@@ -28,6 +28,7 @@ from graphknow.write import audience, ownership
 
 LONGEST_NOTE = 2_000_000
 
+# The fields that change when a note only moves.
 _FOLLOW_THE_PATH = ("@id", "title", "file", "folder", "links", "embeds")
 
 
@@ -102,7 +103,7 @@ def load(caller: Caller, folder: PathLike, graph: str | None, name: str | None) 
         if documents and (name or not is_elsewhere or not live):
             audience.set_place(tx, place, here)
         if renames or deprecated:
-            _retire(target, renames, deprecated, tx)
+            _retire(tx, target, renames, deprecated)
 
     try:
         put_many(caller, [documents[id] for id in due], graph, retract=gone - renames.keys(), then=finish)
@@ -193,7 +194,7 @@ def _renames(gone: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     return {same.pop(0): id for id in sorted(new) if sources and (same := sources.get(content(new[id])))}
 
 
-def _retire(graph: str, renames: dict[str, str], deprecated: list[str], tx: Transaction) -> None:
+def _retire(tx: Transaction, graph: str, renames: dict[str, str], deprecated: list[str]) -> None:
     """A note that only moved taints nothing that derives from it."""
     tx.claim(graph)
     for old, new in renames.items():
