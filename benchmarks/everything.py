@@ -20,7 +20,7 @@ from suite.operations import CASES, NOT_TIMED
 
 from graphknow.api.operations import methods
 
-INTERFACES = {"library": "library", "cli": "command_line", "http": "over_http", "mcp": "over_mcp"}
+INTERFACES = {"library": "library", "cli": "command_line", "remote": "remote", "mcp": "over_mcp"}
 
 
 def options():

@@ -19,8 +19,9 @@ _COMMANDS = {
     "subscribe": "watch",
     "registry.is_valid_namespace": None,
     "add_many": "add",
+    "add_table": "add",
     "put_many": "put",
-    "templates.run": "run",
+    "templates.run": None,
     "duplicates": "duplicates list",
     "merge_duplicates": "duplicates merge",
     "intend": "intents add",
@@ -29,6 +30,7 @@ _COMMANDS = {
 # The names that a command may have for an argument of the method.
 _PARAMETERS = {
     **dict.fromkeys(("fact", "facts", "document", "documents"), ("files",)),
+    "messages": ("file",),
     "path": ("file", "files", "context"),
     "text": ("path",),
     "id": ("ids",),
@@ -37,6 +39,8 @@ _PARAMETERS = {
 
 
 def _parameter(command, key):
+    if key == "source":
+        key = "facts"
     known = {
         name: parameter
         for parameter in command.params
@@ -74,6 +78,8 @@ def _call(world, case, arguments):
         return None
     if arguments.get("possible") is False:
         arguments = {"declared": True}
+    elif case.method == "forget":
+        arguments = {**arguments, "yes": True}
     command = main
     for word in name.split():
         command = command.get_command(None, word)

@@ -129,6 +129,10 @@ class World:
                 kg.templates.remove(template.name)
         for token in kg.tokens.list():
             kg.tokens.revoke(token)
+        for part in (kg.rules, kg.predicates):
+            for each in part.list():
+                part.remove(each.name)
+        kg.policy.set({"infer": False})
         for intent in kg.intents():
             intent.release()
         self.settle()

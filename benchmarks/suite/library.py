@@ -22,8 +22,8 @@ def _require_sound(checked):
         raise RuntimeError(checked.problems)
 
 
-def _call(world, case, arguments):
-    kg = world.kg if case.operator else world.worker
+def call(operator, worker, case, arguments):
+    kg = operator if case.operator else worker
     match case.method:
         case "open":
             return lambda: graphknow.open(kg.path, agent=WORKER).close()
@@ -47,4 +47,4 @@ def _call(world, case, arguments):
 
 @contextmanager
 def connect(world):
-    yield partial(_call, world)
+    yield partial(call, world.kg, world.worker)

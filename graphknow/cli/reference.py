@@ -23,8 +23,8 @@ _INTRODUCTION = """\
 
 <!-- Generated from the commands' help: python -m graphknow.cli.reference > docs/reference/cli.md -->
 
-Every command takes these options after its name, and `--help`. Only `demo`, `check`, `branches`, `cluster` and
-`bus` have no `--branch`.
+Every command takes these options after its name, and `--help`. Only `demo`, `check`, `branches`, `cluster`
+and `bus` have no `--branch`.
 
 | Option | Meaning |
 |---|---|

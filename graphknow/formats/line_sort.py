@@ -9,7 +9,7 @@ from contextlib import closing
 from itertools import chain, filterfalse, groupby
 from operator import itemgetter
 
-from graphknow.model.batches import batched
+from graphknow.model.iteration import batched
 
 IN_MEMORY = 16 * 2**20
 _BLOCK_LINES = 512

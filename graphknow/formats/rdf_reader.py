@@ -23,7 +23,7 @@ from graphknow.errors import GraphknowError, Invalid, LimitExceeded
 from graphknow.formats.files import STDIN, PathLike, complaints_about, is_gzipped, name_of, path_of
 from graphknow.formats.rdf_formats import LINE_SYNTAXES
 from graphknow.model import limits
-from graphknow.model.batches import batched
+from graphknow.model.iteration import batched
 from graphknow.model.languages import tags_in
 
 BLANK_GRAPHS = "graph:blank/"

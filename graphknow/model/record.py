@@ -109,6 +109,11 @@ class Record:
         return graph_key(self.header["graph"], self.branch)
 
     @property
+    def version(self) -> int:
+        """A document's versions in one graph count from 1. A fact has only that one."""
+        return self.changed.version if self.changed else 1
+
+    @property
     def is_draft(self) -> bool:
         return "draft" in self.header and (self.changed is None or self.changed.draft)
 

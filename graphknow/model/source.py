@@ -31,7 +31,7 @@ def source_name(given: object) -> str | None:
     if isinstance(given, Upload):
         return given.source
     if isinstance(given, os.PathLike):
-        return os.fsdecode(os.path.realpath(given))
+        return os.fsdecode(os.path.realpath(os.path.expanduser(given)))  # noqa: PTH111
     if given is not None and not (isinstance(given, str) and given.strip()):
         raise Invalid(f"source: expected a name or a file's path, not {shown(given)}.")
     return given

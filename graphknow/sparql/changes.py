@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pyoxigraph as ox
 
-from graphknow.model.batches import batched
 from graphknow.model.iri import COMMON_GRAPH, owner_of
+from graphknow.model.iteration import batched
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import fixed_text, relation_line, status_text
 from graphknow.model.standing import Status, status_of

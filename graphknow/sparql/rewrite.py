@@ -13,9 +13,9 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from graphknow.model.batches import batched
 from graphknow.model.context import XSD
 from graphknow.model.iri import COMMON_GRAPH
+from graphknow.model.iteration import batched
 from graphknow.sparql import algebra as a
 from graphknow.sparql import exact
 from graphknow.sparql.literals import INTEGER_TYPES, MASK, REPEAT, Mends, masked_datatype

@@ -13,10 +13,10 @@ from hashlib import blake2b
 from itertools import groupby
 from operator import itemgetter
 
-from graphknow.model.batches import batched
 from graphknow.model.context import PREFIXES, RDF
 from graphknow.model.expand import DATE_TIME, quoted
 from graphknow.model.iri import IRI, REGISTRY_GRAPH
+from graphknow.model.iteration import batched
 from graphknow.model.results.location import Location
 from graphknow.model.results.sharing import AuditEntry
 from graphknow.model.terms import term_text

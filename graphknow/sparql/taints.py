@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Iterable
 
 import pyoxigraph as ox
 
-from graphknow.model.batches import batched
 from graphknow.model.context import FACT_TERMS
 from graphknow.model.expand import TRUE
 from graphknow.model.iri import COMPANION_GRAPHS
+from graphknow.model.iteration import batched
 from graphknow.model.record import Record
 from graphknow.model.record_rdf import taint_text
 from graphknow.sparql.changes import RECORDS_AT_ONCE, changed_records

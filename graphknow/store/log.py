@@ -70,8 +70,8 @@ def newest_first(
     return merge(found, erasures, key=attrgetter("seq"), reverse=True)
 
 
-def numbered(view: View, seqs: Iterable[int]) -> Iterator[Logged[Event]]:
-    """These events, the newest first."""
+def read(view: View, seqs: Iterable[int]) -> Iterator[Logged[Event]]:
+    """These events, the newest first, without the bodies of records."""
     sql = f"{_SELECT} WHERE seq {AMONG} AND seq <= ? ORDER BY seq DESC"
     return _logged(view.db.execute(sql, (as_json(seqs), view.seq)))
 

@@ -147,11 +147,6 @@ def by_ids(view: View, ids: Collection[str]) -> dict[str, list[Record]]:
     return grouped
 
 
-def version_number(view: View, record: Record) -> int:
-    """A document's versions in one graph count from 1. A fact has only that one."""
-    return record.changed.version if record.changed else 1
-
-
 def linking_to(view: View, id: str, *relations: str) -> Iterator[Record]:
     """The records that name `id` as a source, or in another of the relations."""
     if len(relations) == 1:

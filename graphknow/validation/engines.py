@@ -8,9 +8,10 @@ from typing import Any, Protocol
 
 from graphknow.errors import Invalid
 from graphknow.model.context import XSD
+from graphknow.model.iteration import closure
 from graphknow.validation.findings import BOUNDS, PAIRS, VIOLATION, Finding, cannot_run, local_name
 from graphknow.validation.shape_graph import ShapeGraph, Target
-from graphknow.validation.triples import closure, line, literal, sh, split
+from graphknow.validation.triples import line, literal, sh, split
 
 # The end of a literal that the Rust engine may misjudge: it has 18 decimal places, and knows few datatypes.
 _TYPED = re.escape(f'"^^<{XSD}')

@@ -14,7 +14,7 @@ from jsonschema_rs import Resolver, ValidationError
 from graphknow.errors import Invalid, LimitExceeded, did_you_mean, nearest, shown
 from graphknow.model import jsontext, limits
 from graphknow.model.declarations import check_declaration
-from graphknow.validation.triples import closure
+from graphknow.model.iteration import closure
 
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies")

@@ -14,6 +14,7 @@ from pyoxigraph import RdfFormat
 from graphknow.errors import Invalid, LimitExceeded, did_you_mean, nearest, shown
 from graphknow.formats.rdf_reader import inspect
 from graphknow.model.context import FACT, FACT_TERMS, GK, INDEX, NULL, RELATION, SH, XSD
+from graphknow.model.iteration import closure
 from graphknow.validation.engines import compile_shapes
 from graphknow.validation.inspector import Inspector
 from graphknow.validation.messages import problem_text, term_text
@@ -34,7 +35,7 @@ from graphknow.validation.shape_graph import (
     read_turtle,
     shape_name,
 )
-from graphknow.validation.triples import TYPE, closure, line, sh
+from graphknow.validation.triples import TYPE, line, sh
 from graphknow.validation.xsd import DATATYPES
 
 _CONSTRAINTS = [

@@ -7,11 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from graphknow.model.iteration import closure
 from graphknow.validation.engines import Engine, compile_shapes
 from graphknow.validation.findings import VIOLATION, Finding
 from graphknow.validation.reach import OutOfReach, routes
 from graphknow.validation.shape_graph import NODE, PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target
-from graphknow.validation.triples import Triples, canonical, closure, line, sh
+from graphknow.validation.triples import Triples, canonical, line, sh
 
 # A node and the shape to check it against.
 Question = tuple[str, str]

@@ -9,8 +9,8 @@ from jsonschema_rs import is_valid
 
 from graphknow.errors import shown
 from graphknow.model import jsontext
+from graphknow.model.iteration import closure
 from graphknow.validation.json_schema import REFERENCES, TYPED_FORMATS, Subschema
-from graphknow.validation.triples import closure
 
 _NUMBERS = frozenset({"integer", "number"})
 _ALL_TYPES = _NUMBERS | {"object", "array", "string", "boolean", "null"}

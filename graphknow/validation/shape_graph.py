@@ -14,7 +14,8 @@ from pyoxigraph import BlankNode, Literal, RdfFormat, Triple, parse
 from graphknow.errors import Invalid
 from graphknow.model.assets import SHAPES
 from graphknow.model.context import FIELD, PREFIXES, RDFS, XSD
-from graphknow.validation.triples import FIRST, SUBCLASS, TYPE, Triples, closure, line, literal, sh
+from graphknow.model.iteration import closure
+from graphknow.validation.triples import FIRST, SUBCLASS, TYPE, Triples, line, literal, sh
 
 # Where the shapes that a file leaves unnamed get their names.
 UNNAMED = "<urn:graphknow:shape:"

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from pyoxigraph import Literal, RdfFormat, parse
 
 from graphknow.model.context import RDF, RDFS, SH
+from graphknow.model.iteration import closure
 
 TYPE = f"<{RDF}type>"
 FIRST = f"<{RDF}first>"
 REST = f"<{RDF}rest>"
 SUBCLASS = f"<{RDFS}subClassOf>"
-
-_T = TypeVar("_T")
 
 
 def sh(name: str) -> str:
@@ -41,18 +39,6 @@ def literal(term: str) -> Literal | None:
 def canonical(term: str) -> str:
     """The one spelling of a term, in which the engines report it."""
     return str(literal(term) or term) if term[0] == '"' else term
-
-
-def closure(start: Iterable[_T], following: Callable[[_T], Iterable[_T]]) -> list[_T]:
-    """`start` and all that can be reached from it, nearest first."""
-    found = list(dict.fromkeys(start))
-    seen = set(found)
-    for item in found:
-        for other in following(item):
-            if other not in seen:
-                seen.add(other)
-                found.append(other)
-    return found
 
 
 class Triples:

@@ -106,7 +106,7 @@ def _rewritten_source(view: View, record: Record) -> str | None:
     """Once merged, the record would seem to derive from the new version, and so lose its taint."""
     for id in record.links("source") if view.taints(record) else ():
         for source in taint.meant(records.by_id(view, id), record):
-            if source.seq > record.seq and not source.branch and records.version_number(view, source) > 1:
+            if source.seq > record.seq and not source.branch and source.version > 1:
                 return id
     return None
 

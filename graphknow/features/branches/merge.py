@@ -18,8 +18,8 @@ from graphknow.features.facts.add import FactAdmission
 from graphknow.features.rdf.editor import Editor
 from graphknow.features.rdf.pieces import Staged, lines_in
 from graphknow.formats.line_sort import sorted_blocks
-from graphknow.model.batches import batched
 from graphknow.model.iri import compact
+from graphknow.model.iteration import batched
 from graphknow.model.languages import spellings_of
 from graphknow.model.record import Record
 from graphknow.model.results.branch import Diff

@@ -13,11 +13,12 @@ import pyoxigraph as ox
 from graphknow.model.context import FIELD, PREFIXES
 from graphknow.model.expand import FALSE, TRUE, quoted
 from graphknow.model.iri import IRI, owner_of
+from graphknow.model.iteration import closure
 from graphknow.model.jsonout import iso
 from graphknow.model.terms import to_python
 from graphknow.validation.findings import VIOLATION, Finding
 from graphknow.validation.shape_graph import PATH, ShapeGraph
-from graphknow.validation.triples import TYPE, closure, line, sh
+from graphknow.validation.triples import TYPE, line, sh
 
 
 @dataclass(frozen=True, slots=True)

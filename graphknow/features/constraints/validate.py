@@ -11,12 +11,13 @@ from graphknow.errors import Invalid, NotFound, shown
 from graphknow.features.constraints.report import Report, Result, result_of
 from graphknow.features.rdf.export import system_text
 from graphknow.model.iri import AUDIT_GRAPH, SYSTEM_GRAPHS, derived, graph_iri, owner_of
+from graphknow.model.iteration import closure
 from graphknow.sparql.subsets import texts_in
 from graphknow.store.view import View
 from graphknow.validation.findings import VIOLATION, Finding
 from graphknow.validation.inspector import Inspector
 from graphknow.validation.shape_graph import PATH, PROPERTY, TARGET_OBJECTS, ShapeGraph, Target, built_in
-from graphknow.validation.triples import closure, only, split
+from graphknow.validation.triples import only, split
 
 if TYPE_CHECKING:
     from graphknow.model.times import Duration

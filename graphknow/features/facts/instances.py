@@ -12,11 +12,11 @@ import pyoxigraph as ox
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, shown
 from graphknow.model import jsontext
-from graphknow.model.batches import batched
 from graphknow.model.context import FIELD, RDF
 from graphknow.model.fields import AnyOf
 from graphknow.model.filters import FILTERS, Criteria
 from graphknow.model.iri import COMMON_GRAPH, OPERATOR, compact, decode_key, split_iris
+from graphknow.model.iteration import batched
 from graphknow.model.record import Header, Record, pack
 from graphknow.model.standing import Status
 from graphknow.model.terms import json_value

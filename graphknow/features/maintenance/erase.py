@@ -116,14 +116,14 @@ class Plan:
         return self._add_triples(iri) or bool(events)
 
     def _intents_and_entries(self, iri: str) -> Iterator[int]:
-        for seq, _, _, event in log.numbered(self._view, log.mentioning(self._view, [iri])):
+        for seq, _, _, event in log.read(self._view, log.mentioning(self._view, [iri])):
             if isinstance(event, IntentEvent | RegistryEvent) and self._graph in (None, event.graph):
                 yield seq
 
     def _producers_intents(self, record: Record) -> Iterator[int]:
         """An intent's purpose may tell what its holder then wrote."""
         subject, header = record.detail.get("subject"), record.header
-        for seq, _, actor, event in log.numbered(
+        for seq, _, actor, event in log.read(
             self._view, log.mentioning(self._view, [subject] if subject else [])
         ):
             if isinstance(event, IntentEvent) and (actor, event.graph) == (header["owner"], header["graph"]):
@@ -161,8 +161,11 @@ class Plan:
         filters = [
             (each, body) for each in stored.visible(view) if (body := each.without(view, self._is_erased))
         ]
-        bodies = self._events | log.with_body(view, log.mentioning(view, doomed)) | stored.removed(view)
-        for seq, _, actor, event in log.numbered(view, self._events):
+        bodies = self._events | log.with_body(view, log.mentioning(view, doomed))
+        if doomed or not redact:
+            # The filters of a removed subscription may have what is erased.
+            bodies |= stored.removed(view)
+        for seq, _, actor, event in log.read(view, self._events):
             if (bare := without_body(view, event)) is not event:
                 rewrites[seq] = Rewrite(seq, actor, jsontext.dumps(bare.header()))
         bodies = (bodies | {named.filters_at for named, _ in filters}) - log.erased_among(view, bodies)

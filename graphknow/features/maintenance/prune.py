@@ -12,6 +12,7 @@ from graphknow.caller import Caller
 from graphknow.errors import Denied
 from graphknow.features.maintenance.erase import clearing
 from graphknow.model.iri import IRI
+from graphknow.model.iteration import closure
 from graphknow.model.record import Record
 from graphknow.model.result import Result
 from graphknow.model.standing import status_of
@@ -25,7 +26,6 @@ from graphknow.store.unfiltered import everything
 from graphknow.store.view import View
 from graphknow.store.write_lock import give_way
 from graphknow.sweep import sweep
-from graphknow.validation.triples import closure
 
 # Other writers get their turn between two commits.
 _RECORDS_PER_COMMIT = 1000
@@ -129,7 +129,7 @@ class _Pruning:
             self._is_stale = True
             due = _unneeded(tx, self._old(tx, [record.seq for record in due]))
         doomed = {seq for record in due for seq in (record.seq, *record.header.get("parts", ()))}
-        noted = log.numbered(tx, log.with_body(tx, log.mentioning(tx, doomed)))
+        noted = log.read(tx, log.with_body(tx, log.mentioning(tx, doomed)))
         # A note on a decision is also about the winner.
         notes = {each.seq for each in noted if doomed.issuperset(each.event.concerns())}
         notes |= redaction.outdated(tx, (), doomed | notes)

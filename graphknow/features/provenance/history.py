@@ -11,9 +11,9 @@ from typing import Any
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.facts.given_ids import given_node
-from graphknow.model.batches import batched
 from graphknow.model.filters import Criteria, read_limit
 from graphknow.model.iri import IRI, agent_iri, graph_iri
+from graphknow.model.iteration import batched
 from graphknow.model.record import Record
 from graphknow.model.results.entry import Entry
 from graphknow.model.times import parse_moment, to_datetime
@@ -104,7 +104,7 @@ def _of_records(view: View, iri: IRI, describers: set[int]) -> Iterator[_Numbere
     falls = {taint.fell for record in versions for taint in view.status(record).taints}
     own = sorted(numbers | successors | falls | log.mentioning(view, [iri, *numbers]), reverse=True)
     seqs = (seq for seq, _ in groupby(merge(own, _about(view, iri), reverse=True)))
-    for event in (event for some in batched(seqs, _AT_ONCE) for event in log.numbered(view, some)):
+    for event in (event for some in batched(seqs, _AT_ONCE) for event in log.read(view, some)):
         for each in entries_of(view, _narrowed(view, event, iri, numbers)):
             tainted = {"tainted": iri} if event.seq in falls else {}
             yield event.seq, replace(each, details=each.details | tainted)
@@ -125,7 +125,7 @@ def _of_triples(view: View, iri: IRI, pieces: list[Record]) -> Iterator[_Numbere
     """A change rewrites whole pieces, so only the difference in what they say of the node counts."""
     lines = {piece.seq: set(records.lines_about(piece.stored_triples, {iri})) for piece in pieces}
     writes: dict[tuple[int, str, str], tuple[Logged[Event], set[str], set[str]]] = {}
-    for logged in log.numbered(view, lines.keys() | log.mentioning(view, lines)):
+    for logged in log.read(view, lines.keys() | log.mentioning(view, lines)):
         seq, time, actor, event = logged
         if event.branch not in (0, view.branch):
             continue

@@ -8,8 +8,8 @@ from functools import partial
 from graphknow.caller import Caller
 from graphknow.errors import Invalid, NotFound, did_you_mean, shown
 from graphknow.features.facts.given_ids import given_node
-from graphknow.model.batches import batched
 from graphknow.model.iri import COMMON_GRAPH, IRI, graph_iri
+from graphknow.model.iteration import batched
 from graphknow.model.record import Record
 from graphknow.model.results.trace import DERIVED_FROM, MERGED, MERGED_INTO, Direction, Edge, Node, Trace
 from graphknow.model.text.glance import abridged, clipped

@@ -50,8 +50,6 @@ def _with_hits(caller: Caller, query: Prepared, history: bool) -> Prepared:
 
     if SEARCH not in survey(query.text, query.base).iris:
         return query
-    from graphknow.features.search.search import search
-
     if query.risky:
         raise QueryError("a query with gk:search must be shorter, and less deeply nested. Split it.")
     check_syntax(query)
@@ -65,11 +63,24 @@ def _with_hits(caller: Caller, query: Prepared, history: bool) -> Prepared:
         subject, words = part.subject, part.object
         if part.predicate != predicate or not isinstance(words, ox.Literal) or type(subject) is ox.BlankNode:
             raise QueryError('write it as ?s gk:search "words", with the words in quotes or as a parameter.')
-        hits = search(caller, words.value, {"history": history}, None, semantic=False)
-        graphs = query.default_graphs
-        ids = dict.fromkeys(ox.NamedNode(hit.id) for hit in hits if graphs is None or hit.graph in graphs)
+        ids = _hits(caller, words.value, history, query.default_graphs)
         if isinstance(subject, ox.Variable):
             return a.Values((subject,), tuple((id,) for id in ids))
         return a.Filter(ox.Literal(subject in ids))
 
     return unparser.prepared(a.transform(tree, change, skip=(a.Triple, a.Values)), query)
+
+
+def _hits(caller: Caller, words: str, history: bool, graphs: tuple[str, ...] | None) -> dict[Any, None]:
+    """The nodes that match, best first, of the query's graphs, time and scenario."""
+    import pyoxigraph as ox
+
+    from graphknow.features.search.search import best_first
+
+    with best_first(caller, words, {"history": history}, None, semantic=False) as (view, _, scored):
+        asked = view.asking(caller.outlook)
+        return {
+            ox.NamedNode(found.node or found.record.header["id"]): None
+            for found, _ in scored
+            if (graphs is None or found.record.header["graph"] in graphs) and asked.includes(found.record)
+        }

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from graphknow.errors import Denied, Invalid, shown
 from graphknow.features.rdf.pieces import Piece, Staged, cut, lines_in, subject_of
 from graphknow.formats.line_sort import sorted_blocks, without
-from graphknow.model.batches import batched
 from graphknow.model.context import FACT, GK, RDF
 from graphknow.model.iri import COMMON_GRAPH, IRI
+from graphknow.model.iteration import batched
 from graphknow.model.languages import Spellings, note_spellings, spellings_of
 from graphknow.model.record import Detail, Header, Record, pack
 from graphknow.model.results.rdf_change import GraphChange

@@ -12,7 +12,7 @@ from graphknow.store.transaction import Transaction
 
 def preview_of(tx: Transaction) -> Preview:
     earlier, numbers = tx.at(tx.base, tx.now), range(tx.base + 1, tx.head + 1)
-    events = list(log.numbered(tx, numbers))[::-1]
+    events = list(log.read(tx, numbers))[::-1]
     entries = [entry for logged in events for entry in entries_of(tx, logged)]
     named = {seq for logged in events for seq in logged.event.concerns()}
     named.update(seq for record in records.by_seqs(tx, numbers) for seq in record.header.get("replaces", ()))
@@ -34,7 +34,7 @@ def preview_of(tx: Transaction) -> Preview:
         (old.id, old.received_at, *Effect.standing(old)) if old else now.payload for old, now in changes
     ]
     # Whatever has happened to the records that it names, even if that did not move them.
-    past = log.numbered(earlier, log.mentioning(earlier, named & before.keys()))
+    past = log.read(earlier, log.mentioning(earlier, named & before.keys()))
     happened = sum(1 for logged in past for _ in entries_of(earlier, logged))
     outcome = [Effect.standing(each.after) for each in changes]
     return Preview(entries, changes, sha256(repr((done, standings, outcome, happened)).encode()).hexdigest())

@@ -16,6 +16,7 @@ from graphknow.model.iri import OPERATOR, is_derived, owner_of
 from graphknow.model.record import Record
 from graphknow.model.scope import scope_of
 from graphknow.model.sequences import CONVERSATIONS, DOCUMENTS, MESSAGE
+from graphknow.model.standing import causes_of
 from graphknow.model.terms import json_value
 from graphknow.model.text.excerpt import ELLIPSIS, Excerpts, gist
 from graphknow.model.text.names import DESCRIPTIONS, LABELS, wordings
@@ -199,7 +200,7 @@ class Entries:
         if status.state != "open":
             yield f"DEPRECATED as {status.reason}" if status.reason else status.state
         if status.taints:
-            yield "TAINTED by " + _some(short(taint.cause) for taint in status.taints)
+            yield "TAINTED by " + _some(map(short, causes_of(status.taints)))
         facts = [each for each in (record, *duplicates) if each.header["kind"] != "rdf"]
         if rivals := [id for each in facts for id in rivals_of(view, each, _NAMED + 1)]:
             yield "DISPUTED by " + _some(map(short, rivals))

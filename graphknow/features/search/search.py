@@ -23,7 +23,6 @@ from graphknow.model.results.hit import Hit
 from graphknow.model.text.excerpt import Excerpts
 from graphknow.model.text.names import Wording, wordings
 from graphknow.model.text.spelling import name_in
-from graphknow.store import records
 from graphknow.store.indexes.text_search import Corpus, Found, triples_of
 from graphknow.store.view import View
 
@@ -59,9 +58,7 @@ class _Cursor(NamedTuple):
         marks = set(self.marks)
         for found, score in scored:
             record = found.record
-            is_new = (
-                record.received > self.time and not found.node and records.version_number(view, record) == 1
-            )
+            is_new = record.received > self.time and not found.node and record.version == 1
             if not is_new and _mark(view, found, history) not in marks:
                 yield found, score
 
@@ -69,7 +66,7 @@ class _Cursor(NamedTuple):
 def _mark(view: View, found: Found, history: bool) -> bytes:
     """The versions of a document are one row, unless the history is listed."""
     header = found.record.header
-    version = records.version_number(view, found.record) if history and not found.node else 0
+    version = found.record.version if history and not found.node else 0
     row = header["graph"], found.node or header["id"], bool(found.node), version
     return blake2b(" ".join(map(str, row)).encode(), digest_size=_MARK_BYTES).digest()
 

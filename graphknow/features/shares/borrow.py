@@ -129,7 +129,7 @@ def _read(caller: Caller, iri: str, graph: str | None, wait: Duration | None) ->
             tx.append([loan.event(ShareDenied)])
             # Raising it here would roll its entry back.
             return _refusal(loan, tx.now)
-        tx.append([loan.event(ShareResolved, version=records.version_number(tx, record))])
+        tx.append([loan.event(ShareResolved, version=record.version)])
         return excerpt(tx, loan, record)
 
     # A share lends the real record, and reading it is really audited.

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from graphknow.errors import Invalid, did_you_mean, shown
 from graphknow.formats.cells import TYPES, Forms, Style, form_of, is_text, reader_for, text_of, types_option
 from graphknow.formats.tables import Row, Table
-from graphknow.model.batches import batched
 from graphknow.model.iri import entity_iri
+from graphknow.model.iteration import batched
 from graphknow.model.jsontext import pointer_step
 from graphknow.model.values import simplified
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyoxigraph as ox
 
 from graphknow.model.context import PREFIXES, RDF, RDFS
-from graphknow.validation.triples import closure
+from graphknow.model.iteration import closure
 
 # A subject, a predicate and an object, as pyoxigraph's terms.
 Statement = tuple[Any, Any, Any]

@@ -10,6 +10,7 @@ import pyoxigraph as ox
 
 from graphknow.errors import QueryError, shown
 from graphknow.model import jsontext
+from graphknow.model.iteration import closure
 from graphknow.sparql import algebra as a
 from graphknow.sparql.inference import axioms as x
 from graphknow.sparql.inference import rules as r
@@ -17,7 +18,6 @@ from graphknow.sparql.inference.axioms import Axioms, Statement
 from graphknow.sparql.inference.expansion import ACCEPTED, Expansion, Kind
 from graphknow.sparql.inference.rules import Index, Rule
 from graphknow.store.view import View
-from graphknow.validation.triples import closure
 
 RULE = "rule"
 _AXIOM_KINDS = {*((each, None) for each in x.PREDICATES), *((x.TYPE, each) for each in x.CLASSES)}

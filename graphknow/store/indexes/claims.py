@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from graphknow.model.batches import batched
 from graphknow.model.declarations import Declaration, declaration_for
 from graphknow.model.fields import link_targets
 from graphknow.model.ids import digest
+from graphknow.model.iteration import batched
 from graphknow.model.record import Record
 from graphknow.model.scope import places_of, scope_of
 from graphknow.model.statement import topic_of, value_at

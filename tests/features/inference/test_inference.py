@@ -395,3 +395,17 @@ def test_a_template_takes_a_time_of_validity(kg):
     kg.templates.add(text="# Links.\nSELECT * { ?a :supplies ?b }", name="links")
     kg.relate("a", "supplies", "b", valid_to="2021-01-01")
     assert (len(kg.templates.run("links")), len(kg.templates.run("links", valid_at="2020-01-01"))) == (0, 1)
+
+
+def test_a_search_in_a_query_keeps_to_its_time_and_scenario(kg):
+    contexts = {"old": {"valid_to": "2020-01-01"}, "dry": {"scenario": "dry"}, "plain": {}}
+    for name, context in contexts.items():
+        kg.add(
+            {"fact_id": f"urn:{name}", "semantic_type": "n", "payload": {"t": "boiler"}, "context": context}
+        )
+
+    def found(**outlook):
+        return sorted(row["s"][4:] for row in kg.query('SELECT ?s { ?s gk:search "boiler" }', **outlook))
+
+    assert (found(), found(scenario="dry")) == (["dry", "old", "plain"],) * 2
+    assert (found(valid_at="2026-01-01"), found(scenario="")) == (["dry", "plain"], ["old", "plain"])

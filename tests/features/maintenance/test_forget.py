@@ -202,6 +202,13 @@ def test_notes_intents_filters_entries_rules_and_agents(kg):
         ann.add(fact(semantic_type="call", payload={"by": NAME}))
 
 
+def test_a_name_that_is_nowhere_changes_nothing(kg):
+    kg.subscribe(name="gone", subject=NAME).close()
+    kg.subscriptions.remove("gone")
+    assert not kg.forget("Yorick")
+    assert kg.forget(NAME).entries and gone(kg)
+
+
 def test_merged_names_are_aliases(kg):
     kg.add_many(fact(subject, subject=subject) for subject in ("zqnick", "zoe-quixby-ltd", "firm"))
     kg.add_many([fact("hers", subject=NAME), fact("note", payload={"text": "for zqnick"})])
