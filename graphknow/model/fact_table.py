@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -59,15 +59,26 @@ class FactTable:
 
     def claims(self, rows: Sequence[int], field: str) -> dict[int, Claim]:
         """By timestamp, in whatever order the facts arrived. A fact's copies in other graphs are left out."""
-        found: dict[tuple[str, str], tuple[int, int, int, Claim]] = {}
-        for row in rows:
-            header, value = loads(self.headers[row]), value_at(self.payloads[row], field)
-            said = value, value_key(value), self.stated[row], self.confidences[row]
-            about = self.detail(row).get("source_kind"), self.decays[row], header["time"]
-            claim = Claim(header["id"], header["owner"], *said, *about)
-            entry = header["time"], self.seqs[row], row, claim
-            found[claim[:2]] = min(found.get(claim[:2], entry), entry)
-        return {row: claim for _, _, row, claim in sorted(found.values())}
+        seen, claims = set(), {}
+        for time, _, row, id, source_kind in sorted(map(self._envelope, rows)):
+            if (key := (id, self.agents[row])) not in seen:
+                seen.add(key)
+                value = value_at(self.payloads[row], field)
+                said = value, value_key(value), self.stated[row], self.confidences[row]
+                claims[row] = Claim(*key, *said, source_kind, self.decays[row], time)
+        return claims
+
+    @cached_property
+    def _envelope(self) -> Callable[[int], tuple[int, int, int, str, str | None]]:
+        """A row's time, number, place, id and kind of source. Each of its fields needs them."""
+        headers, details, seqs = self.headers, self.details, self.seqs
+
+        @cache
+        def read(row: int) -> tuple[int, int, int, str, str | None]:
+            header = loads(headers[row])
+            return header["time"], seqs[row], row, header["id"], loads(details[row]).get("source_kind")
+
+        return read
 
 
 def column(payloads: Sequence[dict[str, Any]], field: str) -> list[Any]:

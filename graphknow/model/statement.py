@@ -26,13 +26,9 @@ class Statement(NamedTuple):
     detail: Detail
     payload: dict[str, Any]
     links: Mapping[str, Sequence[str]]
-    ended: Ending | None = None
+    scope: Scope
     # The confidence before any decay, unless feedback has mixed the two.
-    fresh: float | None = None
-
-    @property
-    def scope(self) -> Scope:
-        return scope_of(self.detail, self.ended)
+    fresh: float | None
 
 
 def statement_of(record: Record, confidence: float | None, ended: Ending | None = None) -> Statement:
@@ -42,7 +38,7 @@ def statement_of(record: Record, confidence: float | None, ended: Ending | None 
         *(record.seq, header["id"], header["graph"], header["owner"], header["type"], header["time"]),
         0.5 if confidence is None else confidence,
         header["confidence"] if states else None,
-        *(record.detail, record.content, header.get("links", {}), ended),
+        *(record.detail, record.content, header.get("links", {}), scope_of(record.detail, ended)),
         header["confidence"] if record.changed is None else None,
     )
 

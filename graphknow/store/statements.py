@@ -11,7 +11,7 @@ from graphknow.model.ids import digest
 from graphknow.model.iri import COMMON_GRAPH
 from graphknow.model.jsontext import loads
 from graphknow.model.record import Record
-from graphknow.model.standing import Status, decay
+from graphknow.model.standing import Status, decay, status_of
 from graphknow.model.statement import Statement, statement_of
 from graphknow.model.times import LATEST
 from graphknow.model.voices import Origins
@@ -148,10 +148,11 @@ def count(view: View, type: str, graphs: Collection[str], also: Collection[str])
 
 
 def counting(view: View, stored: Iterable[Record], also: Collection[str]) -> Iterator[tuple[Record, Status]]:
-    """The records that the caller may read and that are live or in `also`, with their status."""
+    """The records that the caller may read and that are live or in `also`, with their own status."""
+    policy = view.policy
     for record in stored:
         if record.body and not record.is_draft:
-            status = view.status(record)
+            status = status_of(record, policy, view.now)
             if status.reason is None or status.reason in also:
                 yield record, status
 
@@ -161,7 +162,7 @@ def standing(view: View, stored: Iterable[Record], also: Collection[str] = ()) -
 
 
 def _statement(view: View, record: Record, status: Status) -> Statement:
-    return statement_of(view.aliases.resolved(record), status.confidence, status.ended)
+    return statement_of(view.aliases.resolved(record), status.confidence, view.ending(record))
 
 
 def merged_into(view: View, kept: Iterable[int], graphs: Collection[str]) -> Iterator[tuple[int, Statement]]:

@@ -34,6 +34,7 @@ _DOWNSTREAM = f"""WITH RECURSIVE reached (id) AS (
     SELECT value FROM json_each(?2) WHERE value IN suspects
     UNION SELECT r.id FROM reached {_HEIRS} WHERE record < ?1
 ) SELECT DISTINCT record FROM reached {_HEIRS} WHERE record < ?1 ORDER BY record"""
+_IS_SUSPECT = "SELECT 1 FROM suspects WHERE id = ?"
 _CACHES_KEPT = 32
 
 
@@ -146,15 +147,14 @@ class Walk:
         if not self._any_suspect:
             return ()
         known = self._known(record.seq)
-        if known is None:
-            heirs = self._upstream(record)
-            if not heirs[record.seq].sources:
-                return ()
-            found = self._inherited(heirs)
-            for seq, taints in found.items():
-                (self._cache.taints if seq <= self._view.committed else self._uncommitted)[seq] = taints
-            return found[record.seq]
-        return known
+        if known is not None:
+            return known
+        if not self._view.db.execute(_IS_SUSPECT, (record.header["id"],)).fetchone():
+            return ()
+        found = self._inherited(self._upstream(record))
+        for seq, taints in found.items():
+            (self._cache.taints if seq <= self._view.committed else self._uncommitted)[seq] = taints
+        return found[record.seq]
 
     def _known(self, seq: int) -> Taints | None:
         return (self._cache.taints if seq <= self._view.committed else self._uncommitted).get(seq)

@@ -126,10 +126,10 @@ class Ballots:
         self.agents, agent = numbered([table.agents[at] for at in self._row.tolist()])
         self._counts = np.ones(len(agent), bool)
         for number in self._with_repeats(agent):
-            claims = table.claims(self.rows(number), field)
+            rows = self._row[span := self._span(number)].tolist()
+            claims = table.claims(rows, field)
             left = uncounted(list(claims.values()), origins)
-            counts = [at in claims and claims[at].id not in left for at in self.rows(number)]
-            self._counts[self._span(number)] = counts
+            self._counts[span] = [at in claims and claims[at].id not in left for at in rows]
         self.voices = tuple(each[self._counts] for each in (self.question, self._row, agent, self._value))
 
     def _with_repeats(self, agent: Integers) -> set[int]:

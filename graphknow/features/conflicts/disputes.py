@@ -22,6 +22,8 @@ from graphknow.store.view import View
 EXCLUSIVE, REFUTES, POSSIBLE = "exclusive", "refutes", "possible"
 
 Side = list[Statement]
+# Where a fact holds, and the value that it gives.
+_Stance = tuple[Scope, Hashable]
 _ID = re.compile(r"(?:conflict:)?([0-9a-f]{20})")
 # An id has two halves, of ten hex digits each.
 _HALF = 2**40
@@ -104,27 +106,22 @@ def disputes_over(kind: str, field: str, statements: Sequence[Statement]) -> Ite
     values = [value_key(value_at(each.payload, field)) for each in statements]
     if len(set(values)) < 2:
         return
-    stances = [_Stance(each.scope, value) for each, value in zip(statements, values, strict=True)]
+    stances = list(zip([each.scope for each in statements], values, strict=True))
     group_of = _grouped(list(dict.fromkeys(stances)))
     groups: defaultdict[int, dict[Hashable, Side]] = defaultdict(dict)
     for statement, stance in zip(statements, stances, strict=True):
-        groups[group_of[stance]].setdefault(stance.value, []).append(statement)
+        groups[group_of[stance]].setdefault(stance[1], []).append(statement)
     for sides in groups.values():
         producers = {each.agent for side in sides.values() for each in side}
         if len(sides) > 1 and (kind == EXCLUSIVE or len(producers) > 1):
             yield Dispute(kind, field, list(sides.values()))
 
 
-class _Stance(NamedTuple):
-    scope: Scope
-    value: Hashable
-
-
 def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
     """A number for each stance, the same for those that a chain of contradictions joins."""
-    if len({stance.scope for stance in stances}) == 1:
+    if len({scope for scope, _ in stances}) == 1:
         return dict.fromkeys(stances, 0)
-    stances.sort(key=lambda stance: stance.scope.start)
+    stances.sort(key=lambda stance: stance[0].start)
     parent = list(range(len(stances)))
 
     def root(at: int) -> int:
@@ -134,7 +131,7 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
         return at
 
     def stop(at: int) -> int:
-        return stances[at].scope.stop
+        return stances[at][0].stop
 
     def sweep(here: list[int]) -> None:
         earlier: dict[Hashable, list[int]] = {}
@@ -147,7 +144,7 @@ def _grouped(stances: list[_Stance]) -> dict[_Stance, int]:
             # They are one group now, and whatever meets it meets one of the two values that last longest.
             longest = nlargest(2, (max(same, key=stop) for same in met if same), key=stop)
             own.append(at)
-            earlier = {stances[other].value: [other] for other in longest} | {value: own}
+            earlier = {stances[other][1]: [other] for other in longest} | {value: own}
 
     alike: defaultdict[Scope, list[int]] = defaultdict(list)
     for at, (scope, _) in enumerate(stances):

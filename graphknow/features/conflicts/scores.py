@@ -59,7 +59,10 @@ def scores(
 
     # An echo makes a side neither newer nor surer.
     own = [voices(case.claims) for case in cases]
-    heard = [voices([*case.supporters, *case.claims]) for case in cases]
+    heard = [
+        voices([*case.supporters, *case.claims]) if case.supporters else side
+        for case, side in zip(cases, own, strict=True)
+    ]
     latest = [max(claim.time for claim in side) for side in own]
     backing = [sum(map(authority, side)) for side in heard]
     newest, all_backing = max(latest), sum(backing)
