@@ -299,8 +299,9 @@ class Caller(NamedTuple):
         from graphknow.sparql import router
 
         engine = self.engine
-        question = router.question(query, self.agent, self.as_of, bool(history), wants_plan, self.outlook)
-        question = question._replace(branch=self.branch) if self.branch else question
+        question = router.question(
+            query, self.agent, self.as_of, bool(history), self.outlook, self.branch, wants_plan
+        )
         if timeout is None and not query.risky and not router.is_forked():
             answer = engine.router.answer(question)
             engine.drop_erased()

@@ -16,13 +16,12 @@ from graphknow.cluster.replica import Link, Replica, diverged, upgrade
 from graphknow.errors import Conflict, GraphknowError, Unreachable
 from graphknow.model import jsontext
 from graphknow.model.result import Result
-from graphknow.model.times import EARLIEST
 from graphknow.store import directory, timeline
 from graphknow.store.events.store import StoreCreated
 from graphknow.store.failures import store_error
 from graphknow.store.ledger import Clock, Ledger
 from graphknow.store.transaction import Transaction
-from graphknow.store.view import Settings, View
+from graphknow.store.view import View
 
 
 @contextmanager
@@ -93,19 +92,16 @@ def _begin_replica(db: sqlite3.Connection, path: Path, clock: Clock, log: Log) -
     log.broker.run(log.require_unlimited())
     directory.make_tables(db)
 
-    def begin() -> Transaction:
-        return Transaction(db, Settings(db, 0), None, (0, EARLIEST, b""), clock())
-
     if log.broker.run(log.last()) == NOTHING:
         db.execute("SAVEPOINT offer")
-        offer = begin()
+        offer = Transaction.at_head(db, clock())
         offer.append([StoreCreated(format=directory.FORMAT, body=os.urandom(32))])
         log.append(NOTHING, timeline.sealed(offer))
         db.execute("ROLLBACK TO offer")
     first = log.event(1)
     if first is None or first.body is None:
         raise log.damaged("the log's first event is gone")
-    begin().adopt([first])
+    Transaction.at_head(db).adopt([first])
     db.commit()
     _remember(path, log.address)
 

@@ -61,11 +61,11 @@ class FactTable:
         """By timestamp, in whatever order the facts arrived. A fact's copies in other graphs are left out."""
         seen, claims = set(), {}
         for time, _, row, id, source_kind in sorted(map(self._envelope, rows)):
-            if (key := (id, self.agents[row])) not in seen:
-                seen.add(key)
+            if (id, agent := self.agents[row]) not in seen:
+                seen.add((id, agent))
                 value = value_at(self.payloads[row], field)
                 said = value, value_key(value), self.stated[row], self.confidences[row]
-                claims[row] = Claim(*key, *said, source_kind, self.decays[row], time)
+                claims[row] = Claim(id, agent, *said, source_kind, self.decays[row], time)
         return claims
 
     @cached_property

@@ -82,9 +82,15 @@ class Question(NamedTuple):
 
 
 def question(
-    query: Prepared, agent: str | None, as_of: int | None, history: bool, wants_plan: bool, outlook: Outlook
+    query: Prepared,
+    agent: str | None,
+    as_of: int | None,
+    history: bool,
+    outlook: Outlook,
+    branch: int,
+    plan: bool,
 ) -> Question:
-    return Question(query, agent, as_of, history, None if wants_plan else materialised, _forced, outlook)
+    return Question(query, agent, as_of, history, None if plan else materialised, _forced, outlook, branch)
 
 
 class Limits(NamedTuple):

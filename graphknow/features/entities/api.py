@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Entities(Part):
-    """Every read follows a merge, for every caller. Stored records keep the names that they were given."""
+    """A merge holds for every caller. Stored records keep the names that they were given."""
 
     @reads
     def get(self, name: Node) -> Entity:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphknow.caller import Caller
+from graphknow.features.facts.instances import places
 from graphknow.features.facts.read import selected, selecting
 from graphknow.model.filters import Criteria, read_limit
 from graphknow.store.find import matching
@@ -19,9 +20,9 @@ _AT_ONCE = 20_000
 
 def count(caller: Caller, filters: Mapping[str, Any], limit: object) -> int:
     most = read_limit(limit)
-    with selecting(caller, filters) as (view, criteria, instances):
-        if instances:
-            return sum(1 for _ in selected(view, criteria, instances, most))
+    with selecting(caller, filters) as (view, criteria, members):
+        if any(places(view, criteria, members)):
+            return sum(1 for _ in selected(view, criteria, members, most))
         is_plain = criteria.keys() <= _IN_CENSUS and criteria.state in (None, "deprecated")
         total = _from_census(view, criteria) if is_plain else _read(view, criteria, most)
     return total if most is None else min(total, most)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from graphknow.store.indexes.classes import loaded_instances
 from graphknow.store.registry import is_registrable
 from graphknow.store.view import View
 
-_AT_ONCE = 500
+_AT_ONCE = 200
 
 
 class Place(NamedTuple):
@@ -69,16 +69,11 @@ def with_same_subjects(caller: Caller, criteria: Criteria) -> Criteria:
     return criteria.but(subject=AnyOf(names)) if len(same) > 1 else criteria
 
 
-def places(view: View, criteria: Criteria, members: Collection[str] | None) -> list[Place]:
+def places(view: View, criteria: Criteria, members: Collection[str] | None) -> Iterable[Place]:
     """Of the `members`, or else of the loaded instances. The newest come first."""
     graphs = [criteria.graph] if criteria.graph else None
     if members is None:
-        found = {
-            node: Place(piece.header["time"], piece.seq, node, piece.header["graph"], False)
-            for piece, nodes in loaded_instances(view, criteria.type, graphs)
-            for node in map(view.aliases.canonical, filter(is_registrable, nodes))
-        }
-        return sorted(found.values(), key=order)
+        return _loaded_places(view, criteria.type, graphs) if criteria.type else ()
     nodes = set(filter(is_registrable, members))
     own = [Place._make((*row, True)) for row in records.places_with_ids(view, nodes, graphs)]
     nodes -= {each.id for each in own}
@@ -86,6 +81,14 @@ def places(view: View, criteria: Criteria, members: Collection[str] | None) -> l
     found = {node: Place(0, 0, node, criteria.graph or COMMON_GRAPH, False) for node in nodes}
     naming = sorted(Place._make((*row, False)) for row in records.places_describing(view, nodes, graphs))
     return sorted([*own, *(found | {each.id: each for each in naming}).values()], key=order)
+
+
+def _loaded_places(view: View, class_: str, graphs: list[str] | None) -> Iterator[Place]:
+    seen: set[str] = set()
+    for piece, nodes in loaded_instances(view, class_, graphs):
+        for node in sorted(set(map(view.aliases.canonical, filter(is_registrable, nodes))) - seen):
+            seen.add(node)
+            yield Place(piece.header["time"], piece.seq, node, piece.header["graph"], False)
 
 
 def order(place: Place) -> tuple[int, int, str]:
@@ -96,7 +99,7 @@ def place_of(record: Record) -> Place:
     return Place(record.header["time"], record.seq, record.header["id"], record.header["graph"], True)
 
 
-def cursor_place(among: list[Place], cursor: object) -> Place | None:
+def cursor_place(among: Iterable[Place], cursor: object) -> Place | None:
     """That of an instance which is no record."""
     id, *rest = split_iris(str(cursor)) or [""]
     place = next((each for each in among if each.id == id and not each.is_record), None)
@@ -106,7 +109,7 @@ def cursor_place(among: list[Place], cursor: object) -> Place | None:
 
 
 def matching(
-    view: View, criteria: Criteria, among: list[Place], after: Place | None
+    view: View, criteria: Criteria, among: Iterable[Place], after: Place | None
 ) -> Iterator[tuple[Record, Status]]:
     """Those that pass the other filters."""
     others = criteria.but(type=None)

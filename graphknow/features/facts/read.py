@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from heapq import merge
-from itertools import groupby, islice
+from itertools import groupby, islice, tee
 from typing import TYPE_CHECKING, Any, cast
 
 from graphknow.caller import Caller
@@ -21,7 +21,6 @@ from graphknow.store import records
 from graphknow.store.view import View
 
 if TYPE_CHECKING:
-    from graphknow.features.facts.instances import Place
     from graphknow.model.filters import Criteria
 
 
@@ -77,13 +76,15 @@ def find(
     from graphknow.model.filters import read_limit
 
     most = read_limit(limit)
-    with selecting(caller, filters) as (view, criteria, instances):
-        return [present(*each) for each in selected(view, criteria, instances, most, after)]
+    with selecting(caller, filters) as (view, criteria, members):
+        return [present(*each) for each in selected(view, criteria, members, most, after)]
 
 
 @contextmanager
-def selecting(caller: Caller, filters: Mapping[str, Any]) -> Iterator[tuple[View, Criteria, list[Place]]]:
-    """Also gives what is of the type without being a record that states it."""
+def selecting(
+    caller: Caller, filters: Mapping[str, Any]
+) -> Iterator[tuple[View, Criteria, list[str] | None]]:
+    """Also gives all that is of the type, if inference adds anything to it."""
     from graphknow.features.facts import instances
     from graphknow.model.filters import read_filters
 
@@ -91,21 +92,22 @@ def selecting(caller: Caller, filters: Mapping[str, Any]) -> Iterator[tuple[View
         criteria = read_filters(filters, caller.agent, view.now)
         infers = view.policy.infer if caller.outlook.infer is None else caller.outlook.infer
         if not (infers and (criteria.type or criteria.subject)):
-            yield view, criteria, instances.places(view, criteria, None) if criteria.type else []
+            yield view, criteria, None
             return
     criteria = instances.with_same_subjects(caller, criteria) if criteria.subject else criteria
     members = instances.inferred_members(caller, criteria) if criteria.type else None
     with caller.read() as view:
-        yield view, criteria, instances.places(view, criteria, members) if criteria.type else []
+        yield view, criteria, members
 
 
 def selected(
-    view: View, criteria: Criteria, among: list[Place], limit: int | None, after: object = None
+    view: View, criteria: Criteria, members: list[str] | None, limit: int | None, after: object = None
 ) -> Iterator[tuple[Record, Status]]:
     from graphknow.features.facts import instances
     from graphknow.store.find import matching
 
-    place = None if after is None else instances.cursor_place(among, after)
+    among, for_cursor, for_any = tee(instances.places(view, criteria, members), 3)
+    place = None if after is None else instances.cursor_place(for_cursor, after)
     last: Record | None
     if place:
         last = Record(place.seq, 0, cast("Header", {"time": place.time}), None)
@@ -113,7 +115,7 @@ def selected(
         last = None if after is None else _cursor_record(view, after)
         place = instances.place_of(last) if last else None
     stated = matching(view, criteria, limit, last)
-    if not among:
+    if not any(for_any):
         return stated
 
     def order(found: tuple[Record, Status]) -> tuple[int, int, str]:

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from graphknow.model.context import RDF
 from graphknow.model.record import Record
-from graphknow.store.records import by_seqs, unindexed
+from graphknow.store.records import by_seq, unindexed
 
 if TYPE_CHECKING:
     from graphknow.store.view import View
@@ -40,15 +40,15 @@ def classes_in(record: Record, nodes: Collection[str] | None = None) -> dict[str
 
 
 def loaded_instances(view: View, class_: str, graphs: list[str] | None) -> Iterator[tuple[Record, list[str]]]:
-    """The pieces of loaded RDF that give nodes the class, oldest first, each with those nodes."""
+    """The pieces of loaded RDF that give nodes the class, newest first, each with those nodes."""
     sql = (
-        "SELECT record FROM listed_classes INDEXED BY listed_classes_of_rdf "
-        "CROSS JOIN records r NOT INDEXED ON r.seq = record "
-        f"WHERE class = :class_ AND is_rdf AND {_LOADED} UNION {unindexed('r.seq', _LOADED)}"
+        "SELECT r.time, r.seq FROM listed_classes INDEXED BY listed_classes_of_rdf "
+        "CROSS JOIN records r NOT INDEXED ON r.seq = record WHERE class = :class_ AND is_rdf "
+        f"AND {_LOADED} UNION {unindexed('r.time, r.seq', _LOADED)} ORDER BY 1 DESC, 2 DESC"
     )
-    seqs = [seq for (seq,) in view.execute(sql, graphs, class_=checksum(class_))]
     marker = _TYPED + f"{class_}> .".encode()
-    for piece in by_seqs(view, seqs) if seqs else ():
+    for _, seq in view.execute(sql, graphs, class_=checksum(class_)).fetchall():
+        piece = by_seq(view, seq)
         if marker in (piece.body or b""):
             yield piece, [node for node, classes in classes_in(piece).items() if class_ in classes]
 
