@@ -70,7 +70,7 @@ _CODE = re.compile(
 )
 _SCHEME = re.compile(r"[a-zA-Z0-9+.-]*:[^\s\\\"]")
 _FEWEST_DIGITS = 6
-_ANY_GAP, _WORD_END = r"[\W_]*+", "(?![a-z0-9])"
+_ANY_GAP = f"[^{_LETTER}0-9]*+"
 
 
 @lru_cache(maxsize=4096)
@@ -111,7 +111,7 @@ class Redactor:
         self._key = key
         exact, patterns, joined = set(iris), [], []
         # However an IRI is abbreviated, it keeps its last word.
-        clues = [re.escape(_words(_plain(iri, False))[-1]) + _WORD_END for iri in exact]
+        clues = [re.escape(_words(_plain(iri, False))[-1]) for iri in exact]
         for name in sorted(names, key=len, reverse=True):
             words = _words(name)
             letters = "".join(words)
@@ -120,7 +120,7 @@ class Redactor:
             if letters.isascii() and len(letters) < (_FEWEST_DIGITS if letters.isdigit() else 2):
                 # As text, "42" or "x" would hardly ever mean the entity.
                 exact.add(ENTITY + name)
-                clues.append(rf"(?<![a-z0-9]){_ANY_GAP.join(words)}{_WORD_END}")
+                clues.append(rf"(?<![a-z0-9]){_ANY_GAP.join(words)}")
             else:
                 patterns.append(_pattern(name, words))
                 joined += [re.escape(letters)] * (len(words) > 1)

@@ -58,7 +58,11 @@ def under(db: sqlite3.Connection, keys: Collection[str]) -> dict[str, list[str]]
 
 def forget(db: sqlite3.Connection, records: Sequence[Record]) -> None:
     """A name goes with the last record that has it. The records' edges must be gone already."""
-    if not (names := {name for record in records for name in names_of(record)}):
+    # More than `names_of`, since any subject or link has kept a name here.
+    names = {edge[0] for record in records for edge in edges_of(record)}
+    for detail in (record.detail for record in records):
+        names.update(detail.get("subjects", ()), [detail["subject"]] if "subject" in detail else ())
+    if not names:
         return
     values = {"names": as_json(names), "gone": as_json(record.seq for record in records)}
     names.difference_update(name for (name,) in db.execute(_STILL_LISTED, values))

@@ -12,10 +12,13 @@ from pathlib import Path
 import pytest
 from cli_runner import ok, run
 from facts import fact, iri, names
+from hypothesis import given, reject, settings
+from hypothesis import strategies as st
 from serving import served
 
 import graphknow
 from graphknow import Denied, Invalid, NotFound
+from graphknow.model.text.redactor import Redactor
 
 NAME = "Zoë Quixby"
 ENTITY = "iri://entity/Zoë%20Quixby"
@@ -155,6 +158,29 @@ def test_an_iri_with_a_no_break_space_goes(kg):
 def test_a_link_to_a_number_goes_however_it_is_written(kg, link):
     kg.add_many([fact("a", payload={"to": {"@id": link}}), fact("b", payload={"to": {"@id": "421"}})])
     assert kg.forget("42").erased == [iri("a")]
+
+
+@pytest.mark.parametrize("name", ["สมชาย ใจดี", "សុខ សាន", "Ann 🌸 Lee", "अनिल कुमार", "O'Neil-Ray", "张伟"])
+def test_a_name_in_any_script_goes(kg, name):
+    kg.add_many([fact("about", subject=name), fact("note", payload={"text": f"({name})"})])
+    done = kg.forget(name)
+    assert (done.erased, done.redacted) == ([iri("about")], [iri("note")]) and gone(kg, name.lower())
+
+
+def test_an_iri_goes_whatever_sign_follows_it(kg):
+    kg.add(fact("a", payload={"text": "see mailto:quixby@b.org™ or mailto:quixby@b.org\u00adx"}))
+    assert kg.forget("mailto:quixby@b.org").redacted and gone(kg)
+
+
+@pytest.mark.parametrize("call", ["forget", "erase"])
+def test_a_subject_goes_with_the_last_record_that_links_to_it(kg, call):
+    page = "http://example.org/Zoe_Quixby"
+    kg.add(fact("a", subject=page))
+    kg.relate(NAME, "homepage", page, fact_id=iri("b"))
+    kg.add_many(fact(number) for number in range(140))
+    for each in [NAME] if call == "forget" else [iri("a"), iri("b")]:
+        getattr(kg, call)(each)
+    assert gone(kg)
 
 
 def test_typed_text_and_codes_go_and_numbers_and_uuids_stay(kg):
@@ -387,3 +413,15 @@ def test_the_command_asks_first_and_a_running_process_follows(tmp_path):
         assert masked(kg.query(texts)[0]["t"]) == "*'s call was long"
         assert gone(kg)
         assert "Nothing" in ok("forget", NAME, "--yes", store=kg.path).out
+
+
+@given(st.text(min_size=1, max_size=12), st.text(max_size=4), st.text(max_size=4), st.booleans())
+@settings(max_examples=400)
+def test_the_quick_test_passes_whatever_the_close_one_would_change(name, before, after, quoted):
+    try:
+        redactor, unguarded = (Redactor([name], [], b"key") for _ in range(2))
+    except Invalid:
+        reject()
+    unguarded.may_be_in = lambda text: True
+    text = json.dumps(before + name + after) if quoted else before + name + after
+    assert redactor.text(text, quoted=quoted) == unguarded.text(text, quoted=quoted)
