@@ -23,6 +23,9 @@ def test_schemathesis_finds_no_server_error(tmp_path):
     (tmp_path / "schemathesis.toml").write_text(
         '[[operations]]\ninclude-path = "/api/subscribe"\nparameters = { timeout = 0 }\n'
     )
+    (hooks := tmp_path / "hooks.py").write_text(
+        'import schemathesis\nschemathesis.serializer.alias("text/csv", "application/octet-stream")\n'
+    )
     with serve_command(tmp_path / "kg", "--timeout", 1) as (process, client):
         paths = ok(client.get("/openapi.json"))["paths"]
         done = subprocess.run(
@@ -33,6 +36,7 @@ def test_schemathesis_finds_no_server_error(tmp_path):
                 *("--suppress-health-check", "all", "--generation-database", "none"),
             ],
             cwd=tmp_path,
+            env=os.environ | {"SCHEMATHESIS_HOOKS": hooks.stem},
             capture_output=True,
             text=True,
         )
