@@ -56,7 +56,6 @@ def on_terminal(*words, store, **streams):
         [*COMMAND, *map(str, words), "--store", str(store)],
         **dict.fromkeys(("stdin", "stdout", "stderr"), theirs) | streams,
         env=environment(),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         os.close(theirs)
         try:

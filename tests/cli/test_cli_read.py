@@ -165,7 +165,6 @@ def test_ctrl_c_stops_a_long_query(tmp_path, options):
         [*COMMAND, "query", ENDLESS, "--store", tmp_path / "kg", *options],
         env=environment(),
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as query:
         try:
             while query.poll() is None and not list(tmp_path.glob("kg/projection/slot-*/graph/CURRENT")):
