@@ -254,6 +254,8 @@ def test_a_double_click_acts_once_and_an_old_page_does_not(chromium, site):
         kg.relate("double", "near", "treble")
         kg.relate("treble", "near", "bass")
         page.goto(address("/node", id="double"))
+        # The values above the graph move it when they arrive.
+        settle(page)
         page.locator(".node.closed").dblclick(delay=150)
         expect(page.locator("entity-graph .node")).to_have_count(3)
         expect(page.locator("main h1")).to_have_text("double")
