@@ -71,8 +71,12 @@ class User:
         if self.way == "keyboard":
             self.reach(target)
             self.page.keyboard.press("Enter")
+        elif self.way == "phone":
+            # A quicker tap near the last one is a double tap, whose second half the page ignores.
+            self.page.wait_for_timeout(500)
+            target.tap()
         else:
-            target.tap() if self.way == "phone" else target.click()
+            target.click()
         self.look()
 
     def follow(self, name, within="main"):
