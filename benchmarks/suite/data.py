@@ -119,7 +119,13 @@ class World:
     def tidy(self):
         """Removes what timing left behind, which would lengthen the lists at the next size."""
         kg = self.kg
-        for part, key in ((kg.shapes, "name"), (kg.contexts, "url"), (self.worker.subscriptions, "name")):
+        for part, key in (
+            (kg.shapes, "name"),
+            (kg.contexts, "url"),
+            (kg.rules, "name"),
+            (kg.predicates, "iri"),
+            (self.worker.subscriptions, "name"),
+        ):
             for each in part.list():
                 part.remove(getattr(each, key))
         for type in {schema.type for schema in kg.schemas.list() if _NEW in schema.type}:
@@ -129,9 +135,6 @@ class World:
                 kg.templates.remove(template.name)
         for token in kg.tokens.list():
             kg.tokens.revoke(token)
-        for part in (kg.rules, kg.predicates):
-            for each in part.list():
-                part.remove(each.name)
         kg.policy.set({"infer": False})
         for intent in kg.intents():
             intent.release()
