@@ -87,6 +87,15 @@ def test_eight_times_the_store_is_little_more_work(stores, question, monkeypatch
     assert 0 < large < 1.5 * small
 
 
+def test_looking_for_mixed_scenarios_does_not_read_each_fact_that_has_one(kg):
+    ann, counts = kg.as_agent("ann"), []
+    for size in (100, 700):
+        kg.add_many(note(n, context={"scenario": f"case {n % 3}"}) for n in range(size))
+        ann.sparql.mixed_scenarios("ASK {}")
+        counts.append(steps(ann, lambda kg: kg.sparql.mixed_scenarios("ASK {}")))
+    assert 0 < counts[1] < 1.5 * counts[0]
+
+
 def test_the_registry_does_not_read_the_rdf_that_updates_replaced(kg, tmp_path, monkeypatch):
     (tmp_path / "a.ttl").write_text("<iri://product/1> a <urn:Product> ; <urn:code> 0 .")
     kg.load(tmp_path / "a.ttl", "shop")

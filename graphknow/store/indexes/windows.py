@@ -21,6 +21,13 @@ _LISTED = "windows w CROSS JOIN records r ON r.seq = w.record WHERE @listed"
 _SEEN = f"SELECT 1 FROM {_LISTED} AND "
 _ABOUT = """SELECT 1 FROM json_each(:names) CROSS JOIN names n ON n.iri = value AND n.link > 0
 CROSS JOIN windows w ON w.record = n.record CROSS JOIN records r ON r.seq = n.record WHERE @listed"""
+# It steps through the index from one scenario to the next. GROUP BY would read every fact that has one.
+_OF_SCENARIOS = f"""WITH RECURSIVE scenarios (key) AS (
+SELECT min(scenario) FROM windows WHERE scenario != 0 UNION ALL
+SELECT (SELECT min(scenario) FROM windows WHERE scenario != 0 AND scenario > key)
+FROM scenarios WHERE key IS NOT NULL)
+SELECT (SELECT w.record FROM {_LISTED} AND @live AND w.scenario != 0 AND w.scenario = scenarios.key LIMIT 1)
+FROM scenarios"""
 
 
 def key_of(view: View, name: str | None) -> int:
@@ -71,8 +78,7 @@ def last_boundary(view: View) -> int:
 
 def of_scenarios(view: View) -> list[int]:
     """A live fact of each scenario that the caller may read."""
-    sql = f"SELECT min(w.record) FROM {_LISTED} AND @live AND w.scenario != 0 GROUP BY w.scenario"
-    return [seq for (seq,) in view.execute(sql)]
+    return [seq for (seq,) in view.execute(_OF_SCENARIOS) if seq is not None]
 
 
 def has_facts(view: View) -> bool:

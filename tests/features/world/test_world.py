@@ -148,6 +148,16 @@ def test_a_merge_reaches_parameters_blank_nodes_and_arrays(kg, engine):
     assert (counts(), kg.check().problems) == (before, [])
 
 
+def test_a_scenario_is_named_only_for_a_live_fact_that_the_caller_may_read(kg):
+    ann, bob = kg.as_agent("ann"), kg.as_agent("bob")
+    bob.add_many([sales(1, "boom"), sales(2, "secret")], "private")
+    for name in ("bust", "dropped"):
+        ann.retract(ann.add(sales(4, name)).id)
+    ann.add_many([sales(8), sales(16, "boom"), sales(32, "bust")])
+    assert ann.sparql.mixed_scenarios(TOTAL) == ["boom", "bust"]
+    assert bob.sparql.mixed_scenarios(TOTAL) == ["boom", "bust", "secret"]
+
+
 @pytest.mark.slow
 def test_the_command_and_the_tool_say_when_an_aggregate_mixes_scenarios(tmp_path):
     with graphknow.open(store := tmp_path / "kg") as kg:
